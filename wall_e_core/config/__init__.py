@@ -1,0 +1,1 @@
+"""The recipe and its file format."""

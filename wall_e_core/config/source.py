@@ -1,0 +1,81 @@
+"""Where the rows come from, how they are read and how they are split."""
+
+import math
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from wall_e_core.config.base import Settings
+
+
+class ReadOptions(Settings):
+    """Overrides for how a file is read. What is left unset is worked out from the content."""
+
+    format: str | None = None
+    """The file format, whatever the extension says."""
+    encoding: str | None = None
+    """A Python codec name, such as gbk or cp1252."""
+    delimiter: str | None = None
+    """The character between fields."""
+    quoting: bool | None = None
+    """Whether double quotes wrap fields, or are ordinary text."""
+    header: bool | None = None
+    """Whether the first row names the columns."""
+    skip_lines: int | None = Field(None, ge=0)
+    """Lines above the table."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark."""
+    sheet: str | None = None
+    """The worksheet to read."""
+    records_key: str | None = None
+    """The top-level JSON key that holds the records."""
+    text_unit: Literal["line", "paragraph", "file"] | None = None
+    """What makes one row of plain text."""
+
+
+class DatasetConfig(Settings):
+    """The `dataset` section of a recipe."""
+
+    type: Literal["BaseMapDataset", "BaseIterableDataset"] = "BaseMapDataset"
+    path: str | tuple[str, ...]
+    """A file, folder, glob, list of files, Hub id, [Hub id, config] or sample:NAME."""
+    config: str | None = None
+    """The Hub dataset's configuration."""
+    split: str | None = None
+    """Load only this split of the source."""
+    revision: str | None = None
+    """A Hub branch, tag or commit."""
+    only_local: bool = False
+    """Make no request to the Hub."""
+    strict: bool = False
+    """Stop at a bad line instead of setting it aside."""
+    read: ReadOptions = ReadOptions()
+    preview_rows: int = Field(2000, ge=1)
+    """How many rows of a stream are inspected."""
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    """What the card says: description, task, language, license and any other key."""
+    split_ratios: tuple[float, ...] | None = None
+    """Two shares give train and test; three give train, valid and test."""
+    shuffle: bool = True
+    """Shuffle before splitting."""
+    seed: int = Field(42, ge=0, lt=2**32)
+    """Seeds the split, the sampler and masking."""
+    stratify: str | None = None
+    """Keep this column's classes in the same proportions in every split."""
+    group: str | None = None
+    """Keep rows that share this column's value in one split."""
+    keep_together: tuple[str, ...] = ()
+    """Keep rows in one split when these columns are duplicates, ignoring case and spacing."""
+    digest: str | None = None
+    """The source's hash or Hub commit when the recipe was exported."""
+
+    @property
+    def streaming(self) -> bool:
+        return self.type == "BaseIterableDataset"
+
+    @field_validator("split_ratios")
+    @classmethod
+    def _shares_of_one(cls, ratios: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if ratios and not (len(ratios) in (2, 3) and min(ratios) > 0 and math.isclose(sum(ratios), 1, abs_tol=1e-6)):
+            raise ValueError("give two or three positive shares that add up to 1, such as 0.9,0.1")
+        return ratios or None

@@ -1,0 +1,108 @@
+"""Reading, writing and picking from Arrow tables without copying them into memory."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike, NDArray
+
+from wall_e_core.storage import cache
+
+Array = NDArray[Any]
+
+# The one "split" of data that has none. `datasets` reserves this name, so no real split has it.
+WHOLE = "all"
+# The column that carries each row's position in the source through every stage.
+ROW = "__row__"
+
+SHARD_BYTES = 8 << 20
+SHARD_ROWS = 1 << 16
+
+
+def write_tables(path: Path, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
+    """Write an Arrow stream file, which gets its name only when it is whole."""
+    unfinished = path.with_name(path.name + ".tmp")
+    with pa.OSFile(str(unfinished), "wb") as sink, pa.ipc.new_stream(sink, schema) as writer:
+        for table in tables:
+            writer.write(table)
+    unfinished.replace(path)
+
+
+def write_table(path: Path, table: pa.Table) -> None:
+    write_tables(path, table.schema, [table])
+
+
+def open_table(path: Path) -> pa.Table:
+    """Memory-map an Arrow stream file."""
+    with pa.memory_map(str(path)) as source:
+        return pa.ipc.open_stream(source).read_all()
+
+
+def shard_rows(table: pa.Table) -> int:
+    """How many rows of `table` make a comfortable piece of work."""
+    fitting = SHARD_BYTES * max(table.num_rows, 1) // max(table.nbytes, 1)
+    return int(min(SHARD_ROWS, max(1, fitting)))
+
+
+def shards(table: pa.Table, rows: int | None = None) -> Iterator[pa.Table]:
+    """Consecutive slices. An empty table gives one, so that its schema still flows on."""
+    rows = rows or shard_rows(table)
+    for start in range(0, max(table.num_rows, 1), rows):
+        yield table.slice(start, rows)
+
+
+def gather(table: pa.Table, positions: Iterable[int] | Array) -> pa.Table:
+    """The rows at `positions`. `Table.take` would first copy every chunk of the table into one array."""
+    return next(gather_shards(table, np.asarray(positions, dtype=np.int64), rows=1 << 62))
+
+
+def gather_shards(table: pa.Table, positions: Array, rows: int | None = None) -> Iterator[pa.Table]:
+    """The rows at `positions`, a shard at a time."""
+    if not len(positions):
+        yield table.slice(0, 0)
+        return
+    batches = table.to_batches()
+    starts = np.cumsum([0, *(batch.num_rows for batch in batches)])
+    rows = rows or shard_rows(table) * 2
+    for first in range(0, len(positions), rows):
+        wanted = np.asarray(positions[first : first + rows], dtype=np.int64)
+        order = np.argsort(wanted)
+        ascending = wanted[order]
+        cuts = np.searchsorted(ascending, starts)
+        picked = [batches[i].take(ascending[cuts[i] : cuts[i + 1]] - starts[i]) for i in np.flatnonzero(np.diff(cuts))]
+        back = np.empty_like(order)
+        back[order] = np.arange(len(order))
+        yield pa.Table.from_batches(picked, table.schema).take(back)
+
+
+def spread(table: pa.Table, count: int) -> pa.Table:
+    """Up to `count` rows from all over the table, in order, the same each time."""
+    if table.num_rows <= count:
+        return table
+    return gather(table, np.sort(np.random.default_rng(0).choice(table.num_rows, count, replace=False)))
+
+
+def scratch_array(length: int, dtype: DTypeLike = np.int64) -> Array:
+    """Zeros, one per row. Large arrays are backed by a file, so memory does not grow with the dataset."""
+    if length < 1 << 19:
+        return np.zeros(length, dtype)
+    cache.folder().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=cache.folder()) as file:
+        return np.asarray(np.memmap(file, dtype=dtype, mode="w+", shape=(length,)))
+
+
+def counting(length: int, start: int = 0) -> Array:
+    """`np.arange` in a scratch array."""
+    numbers = scratch_array(length)
+    for first in range(0, length, SHARD_ROWS):
+        last = min(first + SHARD_ROWS, length)
+        numbers[first:last] = np.arange(start + first, start + last)
+    return numbers
+
+
+def numbered(table: pa.Table, start: int = 0) -> pa.Table:
+    """`table` with its rows' source positions."""
+    return table.append_column(ROW, pa.array(counting(table.num_rows, start)))
