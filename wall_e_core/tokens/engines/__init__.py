@@ -1,0 +1,15 @@
+"""Text to token ids: the Hugging Face tokenizer, and faster engines that give the same ids."""
+
+from typing import Literal
+
+from tokenizers import Tokenizer
+
+from wall_e_core.tokens.engines.base import Encoder, EngineMismatch
+from wall_e_core.tokens.engines.reference import Reference
+
+__all__ = ["Encoder", "EngineMismatch", "choose"]
+
+
+def choose(backend: Tokenizer, engine: Literal["auto", "reference"] = "auto") -> Encoder:
+    """The quickest encoder known to give this tokenizer's ids."""
+    return Reference(backend)
