@@ -1,0 +1,213 @@
+"""From Python values to Arrow, and between Arrow schemas, without changing a value.
+
+What no Arrow type holds exactly becomes `pa.json_()` text, at the narrowest depth. Whole numbers among fractions
+become floats, as long as a float holds them exactly.
+"""
+
+import datetime
+import decimal
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wall_e_core.errors import WallEError, first_line
+from wall_e_core.storage.values import is_json, is_list, is_number, is_text, to_values, with_items
+
+EXACT_IN_FLOAT = 2**53
+# Arrow files can't nest more than 64 deep, and an object with more keys than this is a lookup table, not a record.
+TYPED_DEPTH = 24
+TYPED_KEYS = 1000
+SCALARS = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_(), bytes: pa.binary()}
+INFERRED = (datetime.datetime, datetime.date, datetime.time, datetime.timedelta, decimal.Decimal)
+KNOWN = frozenset({*SCALARS, *INFERRED, list, dict})
+
+
+def rows_to_table(rows: Sequence[Mapping[str, Any]]) -> pa.Table:
+    """A table from which `to_rows` gives `rows` back. A key that a row lacks is null."""
+    columns = {}
+    for name in dict.fromkeys(chain.from_iterable(rows)):
+        try:
+            if not isinstance(name, str):
+                raise TypeError("its name is not text")
+            columns[name] = to_array([row.get(name) for row in rows])
+        except (TypeError, ValueError, RecursionError, pa.ArrowException) as error:
+            raise _unstorable(name, error) from error
+    return pa.table(columns) if columns else pa.table({"": pa.nulls(len(rows))}).select([])
+
+
+def to_array(values: list[Any], depth: int = 0) -> pa.Array:
+    """One column of `rows_to_table`."""
+    kinds = set(map(type, values)) - {type(None)}
+    if not kinds <= KNOWN:
+        values = [_plain(value) for value in values]
+        kinds = set(map(type, values)) - {type(None)}
+    if not kinds:
+        return pa.nulls(len(values))
+    if kinds == {int, float} and all(abs(value) <= EXACT_IN_FLOAT for value in values if type(value) is int):
+        return pa.array(values, pa.float64())
+    kind = kinds.pop()
+    if kinds or depth > TYPED_DEPTH:
+        return _as_json(values)
+    if kind is list:
+        return _lists(values, depth)
+    if kind is dict:
+        return _objects(values, depth)
+    if kind is datetime.datetime and len({value.tzinfo is None for value in values if value}) > 1:
+        raise TypeError("only some of its times have a time zone")
+    try:
+        return pa.array(values, SCALARS.get(kind))
+    except (OverflowError, UnicodeEncodeError):
+        return _as_json(values)
+
+
+def _plain(value: Any) -> Any:
+    """The built-in value behind a tensor, a tuple or a subclass."""
+    if value is None or type(value) in KNOWN:
+        return value
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if hasattr(value, "to_pydatetime"):
+        return value.to_pydatetime()
+    if isinstance(value, str):
+        return str.__str__(value)
+    for like, kind in ((Mapping, dict), (list | tuple | range, list), (bytes | bytearray, bytes), (int, int)):
+        if isinstance(value, like):
+            return kind(value)
+    raise TypeError(f"it holds a {type(value).__name__}")
+
+
+def _lists(values: list[Any], depth: int) -> pa.Array:
+    offsets = np.cumsum([0, *(len(value) if value else 0 for value in values)], dtype=np.int32)
+    items = to_array(list(chain.from_iterable(filter(None, values))), depth + 1)
+    return pa.ListArray.from_arrays(pa.array(offsets), items, mask=_missing(values))
+
+
+def _objects(values: list[Any], depth: int) -> pa.Array:
+    present = [value for value in values if value is not None]
+    keys = present[0].keys()
+    if not (0 < len(keys) <= TYPED_KEYS and all(value.keys() == keys for value in present)):
+        return _as_json(values)
+    if not all(isinstance(key, str) for key in keys):
+        raise TypeError("it holds a dict whose keys are not text")
+    children = [to_array([value and value[key] for value in values], depth + 1) for key in keys]
+    return pa.StructArray.from_arrays(children, list(keys), mask=_missing(values))
+
+
+def _missing(values: list[Any]) -> pa.Array | None:
+    return pa.array([value is None for value in values]) if None in values else None
+
+
+def _as_json(values: list[Any]) -> pa.Array:
+    def texts(**options: Any) -> pa.Array:
+        encode = json.JSONEncoder(default=_jsonable, **options).encode
+        return pa.array([None if value is None else encode(value) for value in values], pa.string()).cast(pa.json_())
+
+    try:
+        return texts(ensure_ascii=False)
+    except UnicodeEncodeError:  # Half of a surrogate pair survives only as an escape.
+        return texts()
+
+
+def _jsonable(value: Any) -> Any:
+    if type(value) in KNOWN:
+        raise TypeError(f"it holds {type(value).__name__} values among values of another kind or shape")
+    return _plain(value)
+
+
+def _unstorable(name: object, error: Exception) -> WallEError:
+    return WallEError(
+        f"The column {name!r} can't be stored: {first_line(error)}.",
+        "Give it text, numbers, lists or dicts, or values that are all of one kind.",
+    )
+
+
+def unify(tables: Sequence[pa.Table]) -> pa.Table:
+    """Concatenate tables whose schemas may differ."""
+    if not tables:
+        return pa.table({})
+    if all(table.schema == tables[0].schema for table in tables) and tables[0].num_columns:
+        return pa.concat_tables(tables)
+    schema = common_schema(tables)
+    if not schema.names:
+        return rows_to_table([{}] * sum(table.num_rows for table in tables))
+    return pa.concat_tables([conform(table, schema) for table in tables])
+
+
+def common_schema(tables: Iterable[pa.Table]) -> pa.Schema:
+    """The narrowest schema that holds every table. A field keeps the first metadata that it has in any of them."""
+    chunks: dict[str, list[pa.Array]] = {}
+    metadata: dict[str, Any] = {}
+    for table in tables:
+        for field, values in zip(table.schema, table.columns, strict=True):
+            chunks.setdefault(field.name, []).extend(values.chunks or [pa.nulls(0, field.type)])
+            metadata[field.name] = metadata.get(field.name) or field.metadata
+    return pa.schema([pa.field(name, _common_type(found), metadata=metadata[name]) for name, found in chunks.items()])
+
+
+def _common_type(arrays: list[pa.Array]) -> pa.DataType:
+    arrays = [array for array in arrays if not pa.types.is_null(array.type)]
+    if len({array.type for array in arrays}) > 1:
+        # A column with no value in it says nothing about the type.
+        arrays = [array for array in arrays if array.null_count < len(array)] or arrays[:1]
+    kinds = list(dict.fromkeys(array.type for array in arrays))
+    if len(kinds) <= 1:
+        return kinds[0] if kinds else pa.null()
+    if any(map(pa.types.is_dictionary, kinds)):
+        return _common_type([a.dictionary if pa.types.is_dictionary(a.type) else a for a in arrays])
+    if all(map(is_text, kinds)):
+        return pa.string()
+    if all(map(is_list, kinds)):
+        return pa.list_(_common_type([array.flatten() for array in arrays]))
+    if all(map(pa.types.is_struct, kinds)) and len({frozenset(kind.names) for kind in kinds}) == 1:
+        return pa.struct([(n, _common_type([pc.struct_field(a, [n]) for a in arrays])) for n in kinds[0].names])
+    if all(map(is_number, kinds)):
+        return _common_number(arrays)
+    if all(pa.types.is_binary(kind) or pa.types.is_large_binary(kind) for kind in kinds):
+        return pa.binary()
+    if len({kind.id for kind in kinds}) == 1 and (pa.types.is_temporal(kinds[0]) or pa.types.is_decimal(kinds[0])):
+        try:
+            return pa.unify_schemas([pa.schema({"": kind}) for kind in kinds], promote_options="permissive").types[0]
+        except pa.ArrowException:
+            pass
+    return pa.json_()
+
+
+def _common_number(arrays: list[pa.Array]) -> pa.DataType:
+    whole = [array for array in arrays if pa.types.is_integer(array.type)]
+    ends = [end or 0 for array in whole for end in pc.min_max(array).as_py().values()]
+    if len(whole) == len(arrays):
+        return pa.int64() if max(ends) < 2**63 else pa.json_()
+    return pa.float64() if all(abs(end) <= EXACT_IN_FLOAT for end in ends) else pa.json_()
+
+
+def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """`table` in a schema from `common_schema`."""
+    present = dict(zip(table.column_names, table.columns, strict=True))
+    columns = []
+    for field in schema:
+        chunks = present[field.name].chunks if field.name in present else [pa.nulls(table.num_rows)]
+        try:
+            columns.append(pa.chunked_array([_convert(chunk, field.type) for chunk in chunks], field.type))
+        except (TypeError, pa.ArrowException) as error:
+            raise _unstorable(field.name, error) from error
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+def _convert(array: pa.Array, kind: pa.DataType) -> pa.Array:
+    if array.type == kind:
+        return array
+    if array.null_count == len(array):
+        return pa.nulls(len(array), kind)
+    if is_json(kind):
+        return _as_json(to_values(array))
+    if pa.types.is_list(kind):
+        return with_items(array, _convert(array.flatten(), kind.value_type)).cast(kind)
+    if pa.types.is_struct(kind):
+        children = [_convert(pc.struct_field(array, [field.name]), field.type) for field in kind]
+        return pa.StructArray.from_arrays(children, fields=list(kind), mask=array.is_null())
+    return array.cast(kind)
