@@ -25,6 +25,8 @@ class ReadOptions(Settings):
     """Lines above the table."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark."""
+    infer_types: bool | None = None
+    """Whether columns of delimited text may become numbers or booleans, or all stay text."""
     sheet: str | None = None
     """The worksheet to read."""
     records_key: str | None = None

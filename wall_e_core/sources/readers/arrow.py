@@ -1,0 +1,28 @@
+"""Arrow IPC, as a stream (what `datasets` writes) or a file (Feather)."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from wall_e_core.sources.readers import columnar
+from wall_e_core.sources.readers.inputs import explained
+from wall_e_core.sources.readers.job import Job, Reader
+
+FILE, STREAM = b"ARROW1\0\0", b"\xff\xff\xff\xff"
+
+
+def read(job: Job) -> Iterator[pa.Table]:
+    with job.file.seekable() as file, explained(job.file.name):
+        size = max(file.seek(0, 2), 1)
+        file.seek(0)
+        if job.magic.startswith(FILE):
+            source = pa.ipc.open_file(file)
+            batches = map(source.get_batch, range(source.num_record_batches))
+        else:
+            source = batches = pa.ipc.open_stream(file)
+        for table in columnar.tables(job, source.schema, batches):
+            job.progress(f"Reading {job.file.name}", file.tell() / size)
+            yield table
+
+
+ARROW = Reader(read, lambda job: job.magic.startswith((FILE, STREAM)), (".arrow", ".feather", ".ipc", ".arrows"))

@@ -1,0 +1,89 @@
+"""What Parquet and Arrow files share: tables that are typed already, perhaps with `datasets` features."""
+
+import contextlib
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from wall_e_core.sources.readers import limits
+from wall_e_core.sources.readers.header import distinct
+from wall_e_core.sources.readers.job import Job
+from wall_e_core.storage.values import with_feature
+
+# Features that say no more than the Arrow type does.
+PLAIN_FEATURES = frozenset({"Value", "List", "LargeList", "Sequence", "Json"})
+
+
+def tables(job: Job, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """The batches regrouped to about a block each, in the types that the other layers expect."""
+    job.check_width(len(schema))
+    declared = _declared(schema)
+    fields = []
+    for field, name in zip(schema, distinct(job, schema.names), strict=True):
+        plain = pa.field(name, _usual(field.type))
+        fields.append(with_feature(plain, declared[name]) if name in declared else plain)
+    target = pa.schema(fields)
+    yield pa.Table.from_batches([], target)
+    for group in _grouped(batches):
+        table = pa.Table.from_batches(group)
+        table.validate(full=True)
+        columns = [column.cast(field.type) for column, field in zip(table.columns, target, strict=True)]
+        yield pa.Table.from_arrays(columns, schema=target).combine_chunks()
+
+
+def _grouped(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
+    group, size = [], 0
+    for batch in batches:
+        step = max(1, batch.num_rows * limits.BLOCK_BYTES // max(batch.nbytes, 1))
+        for start in range(0, batch.num_rows, step):
+            group.append(batch.slice(start, step))
+            size += group[-1].nbytes
+            if size >= limits.BLOCK_BYTES // 2:
+                yield group
+                group, size = [], 0
+    if group:
+        yield group
+
+
+def _usual(kind: pa.DataType) -> pa.DataType:
+    """One spelling for each kind of value, where pandas and Polars use others."""
+    if pa.types.is_dictionary(kind):
+        return _usual(kind.value_type)
+    if pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
+        return pa.string()
+    if pa.types.is_large_binary(kind) or pa.types.is_binary_view(kind):
+        return pa.binary()
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return pa.list_(_usual(kind.value_type))
+    if pa.types.is_struct(kind):
+        return pa.struct([(field.name, _usual(field.type)) for field in kind])
+    return kind
+
+
+def _declared(schema: pa.Schema) -> dict[str, Any]:
+    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        special = {name: feature for name, feature in features.items() if is_special(feature)}
+        return current_form(special)
+    return {}
+
+
+def is_special(feature: Any) -> bool:
+    if isinstance(feature, list):
+        return any(map(is_special, feature))
+    if not isinstance(feature, dict):
+        return False
+    kind = feature.get("_type")
+    return (isinstance(kind, str) and kind not in PLAIN_FEATURES) or any(map(is_special, feature.values()))
+
+
+def current_form(features: dict[str, Any]) -> dict[str, Any]:
+    """Features as this release of `datasets` writes them. Older files spell lists in other ways."""
+    if not features:
+        return {}
+    import datasets
+
+    current: dict[str, Any] = datasets.Features.from_dict(features).to_dict()
+    return current

@@ -1,0 +1,118 @@
+"""CoNLL columns: a token and its tags on each line, and a blank line after each sentence."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from wall_e_core.sources.readers.job import Job, Reader, batched
+from wall_e_core.sources.readers.text import paragraphs
+
+ENDINGS = (".conll", ".bio", ".iob", ".iob2", ".bmes", ".conll03")
+SPAN_TAG = re.compile(r"[Oo0]|[BIESLUM]([-_].+)?")
+CHUNK_TAG = re.compile(r"[BI]-(NP|VP|PP)")
+NOUNS = frozenset({"NN", "NNS", "NNP", "NOUN", "PROPN", "VERB", "PRON", "DT"})
+HEADINGS = frozenset({"token", "tokens", "word", "words", "form"})
+DOCUMENT_START = "-DOCSTART-"
+
+
+def recognises(job: Job) -> bool:
+    if job.file.ending in ENDINGS:
+        return True
+    sentences = [lines for lines in _sampled(job) if lines]
+    separator, width = _shape(job)
+    rows = [fields for lines in sentences for line in lines if len(fields := _split(line, separator)) == width]
+    if width < 2 or len(rows) < 0.8 * sum(map(len, sentences)) or sum(" " in row[0] for row in rows) > len(rows) / 20:
+        return False
+    if _is_heading(rows[0]) and len(sentences) == 1:
+        return False
+    columns = list(zip(*rows, strict=True))[1:]
+    if any(_are_spans(tags) and any(len(tag) > 2 for tag in tags) for tags in columns):
+        return True
+    # Without span tags, it takes sentences and a small set of tags to tell this from a table with blank rows.
+    tags = columns[-1]
+    closed = len(set(tags)) <= len(tags) / 3 and all(re.fullmatch(r"[^\sa-z\d]\S{0,15}", tag) for tag in tags)
+    return len(sentences) > 1 and (bool(NOUNS.intersection(tags)) or (closed and len(sentences) > 3))
+
+
+def read(job: Job) -> Iterator[pa.Table]:
+    separator, width = _shape(job)
+    job.check_width(width)
+    job.guess("delimiter", separator)
+    rows = [f for lines in _sampled(job) for line in lines if len(f := _split(line, separator)) == width]
+    heading = bool(rows) and (_is_heading(rows[0]) if job.options.header is None else job.options.header)
+    names = _names(list(zip(*rows[heading:], strict=True)) or [()] * width)
+    job.guess("header", heading)
+    job.note(f"Each sentence is a row. The columns were named {', '.join(names)}.")
+    for batch in batched(_sentences(job, separator, width, heading)):
+        yield pa.table({n: pa.array([row[i] for row in batch], pa.list_(pa.string())) for i, n in enumerate(names)})
+
+
+def _sentences(job: Job, separator: str, width: int, heading: bool) -> Iterator[tuple[list[tuple[str, ...]], int]]:
+    for lines in paragraphs(job):
+        rows, whole = [], True
+        for number, line in lines:
+            fields = _split(line, separator)
+            if _is_remark(line, fields, width):
+                continue
+            if heading:
+                heading = False
+            elif len(fields) == width:
+                rows.append(fields)
+            else:
+                job.reject(number, f"it has {len(fields)} columns, not {width}, so its sentence is left out", line)
+                whole = False
+        if rows and whole:
+            yield list(zip(*rows, strict=True)), 24 * width * len(rows)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    # Not str.split(): a no-break or ideographic space can be a token.
+    if separator == " ":
+        return re.split(r"[ \t]+", line.strip(" \t"))
+    return line.rstrip(" \t").split(separator)
+
+
+def _is_remark(line: str, fields: list[str], width: int) -> bool:
+    # "#" and "#hashtag" are tokens too.
+    comment = line.startswith("#") and (len(fields) != width or bool(re.match(r"# ?[\w.]+ ?= ", line)))
+    return comment or line.startswith(DOCUMENT_START)
+
+
+def _sampled(job: Job) -> list[list[str]]:
+    blocks = re.split(r"\n\s*\n", job.sample.replace("\r", ""))
+    skipped = ("#", DOCUMENT_START)
+    return [[line for line in block.split("\n") if line.strip() and not line.startswith(skipped)] for block in blocks]
+
+
+def _shape(job: Job) -> tuple[str, int]:
+    lines = [line for sentence in _sampled(job) for line in sentence][:2000]
+    tabbed = sum("\t" in line.strip() for line in lines) > 0.9 * len(lines)
+    separator = job.options.delimiter or ("\t" if tabbed else " ")
+    separator = "\t" if separator in ("\\t", "tab") else separator
+    widths = Counter(len(_split(line, separator)) for line in lines)
+    return separator, widths.most_common(1)[0][0] if widths else 1
+
+
+def _is_heading(fields: list[str]) -> bool:
+    return fields[0].lower() in HEADINGS and bool(re.search(r"tag|label|^ner$|^pos$", fields[-1].lower()))
+
+
+def _are_spans(tags: tuple[str, ...]) -> bool:
+    return sum(bool(SPAN_TAG.fullmatch(tag)) for tag in tags) > 0.95 * len(tags) and set(tags) != {"0"}
+
+
+def _names(columns: list[tuple[str, ...]]) -> list[str]:
+    counted = len(columns) > 2 and all(value.isdigit() for value in columns[0])
+    names = ["token_ids", "tokens"] if counted else ["tokens"]
+    for tags in columns[len(names) :]:
+        if _are_spans(tags):
+            name = "chunk_tags" if any(map(CHUNK_TAG.fullmatch, tags)) else "ner_tags"
+        else:
+            name = "pos_tags" if NOUNS.intersection(tags) else "tags"
+        names.append(f"{name}_{len(names) + 1}" if name in names else name)
+    return names
+
+
+CONLL = Reader(read, recognises, ENDINGS)

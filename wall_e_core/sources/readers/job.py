@@ -1,0 +1,197 @@
+"""What a reader is given: one file, the overrides, and a place to say what it guessed and set aside."""
+
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from wall_e_core.config.source import ReadOptions
+from wall_e_core.errors import WallEError
+from wall_e_core.progress import Progress, silent
+from wall_e_core.sources.model import Reading, Rejected
+from wall_e_core.sources.readers import limits
+from wall_e_core.sources.readers.encoding import to_utf8
+from wall_e_core.sources.readers.inputs import Input
+
+T = TypeVar("T")
+
+
+def note(reading: Reading, text: str) -> None:
+    if text not in reading.notes and len(reading.notes) < 50:
+        reading.notes.append(text)
+
+
+@dataclass
+class Job:
+    """The reading of one file."""
+
+    file: Input
+    options: ReadOptions
+    reading: Reading
+    strict: bool = False
+    progress: Progress = silent
+    exported: bool = False
+    """Wall-E wrote the file, so every row and every blank is meant."""
+    rows: int = 0
+    bad_lines: int = 0
+    first_bad: Rejected | None = None
+    encoding: str = "utf-8"
+
+    def note(self, text: str) -> None:
+        note(self.reading, text)
+
+    def guess(self, option: str, value: T) -> T:
+        """Record the value used for an option. With several files, the first one's is shown."""
+        self.reading.guesses.setdefault(option, value)
+        return value
+
+    def reject(self, line: int, reason: str, text: bytes | str) -> None:
+        shown = text[:500].encode("utf-8", "replace") if isinstance(text, str) else text[:1000]
+        bad = Rejected(self.file.name, line, reason, shown.decode("utf-8", "replace").rstrip("\r\n")[:500])
+        if self.strict:
+            raise WallEError(
+                f"Line {line} of {bad.file} can't be read: {reason}.",
+                "Correct it, or turn strict off to set bad lines aside.",
+            )
+        self.first_bad = self.first_bad or bad
+        self.bad_lines += 1
+        self.reading.rejected_count += 1
+        if len(self.reading.rejected) < limits.LISTED_BAD_LINES:
+            self.reading.rejected.append(bad)
+        if self.bad_lines > limits.BAD_LINES and self.bad_lines > 0.9 * line:
+            raise self.unreadable()
+
+    def unreadable(self) -> WallEError:
+        """The error for a file in which nearly every line is bad."""
+        first = f" Line {self.first_bad.line}: {self.first_bad.reason}." if self.first_bad else ""
+        return WallEError(
+            f"{self.file.name} can't be read as {self.reading.guesses.get('format')}.{first}",
+            "Correct the file, or set the format, delimiter or encoding.",
+        )
+
+    def too_long(self, line: int) -> WallEError:
+        return WallEError(
+            f"The record at line {line} of {self.file.name} is over the limit of {limits.RECORD_BYTES >> 20} MB.",
+            "Split it into smaller records, or set the format if it was guessed wrongly.",
+        )
+
+    def check_width(self, columns: int) -> None:
+        if columns > limits.COLUMNS:
+            raise WallEError(
+                f"{self.file.name} has more columns than the limit of {limits.COLUMNS:,}.",
+                "Put long runs of values in one list or object column.",
+            )
+
+    @property
+    def undecodable(self) -> str:
+        return f"it is not valid {self.encoding} text"
+
+    @functools.cached_property
+    def magic(self) -> bytes:
+        """The first bytes, unpacked."""
+        with self.file.open() as content:
+            return content.read(512)
+
+    @functools.cached_property
+    def sample(self) -> str:
+        """The start of the text, in whole lines where there are any."""
+        data = b""
+        for chunk in self.chunks():
+            data += chunk
+            if len(data) >= limits.SAMPLE_BYTES:
+                data = data[: data.rfind(b"\n") + 1] or data
+                break
+        return data.decode("utf-8", "replace")
+
+    def chunks(self) -> Iterator[bytes]:
+        """The text as UTF-8, from below the skipped lines, in pieces that end anywhere."""
+        skip = self.options.skip_lines or 0
+        for chunk in self._with_line_feeds(to_utf8(self._raw(), self.options.encoding, self._decided)):
+            if skip:
+                *skipped, chunk = chunk.split(b"\n", skip)
+                skip -= len(skipped)
+            if chunk and not skip:
+                yield chunk
+
+    def blocks(self) -> Iterator[tuple[int, bytes]]:
+        """Whole lines, each ending in a line feed, with the number of the first."""
+        line, rest = 1 + (self.options.skip_lines or 0), b""
+        for chunk in self.chunks():
+            cut = chunk.rfind(b"\n") + 1
+            if len(rest) + (chunk.find(b"\n") if cut else len(chunk)) > limits.RECORD_BYTES:
+                raise self.too_long(line)
+            if cut:
+                block, rest = b"".join([rest, memoryview(chunk)[:cut]]), chunk[cut:]
+                yield line, block
+                line += count_lines(block)
+            else:
+                rest += chunk
+        # Old Windows programs end a file with Ctrl-Z.
+        if rest := rest.removesuffix(b"\x1a"):
+            yield line, rest + b"\n"
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Each line that can be decoded, without its ending."""
+        for first, block in self.blocks():
+            for number, line in enumerate(block.split(b"\n")[:-1], first):
+                try:
+                    yield number, line.rstrip(b"\r").decode().removeprefix("\ufeff")
+                except UnicodeDecodeError:
+                    self.reject(number, self.undecodable, line)
+
+    def _raw(self) -> Iterator[bytes]:
+        # Small at first, so that sniffing and a stream's first rows are quick.
+        size = limits.SAMPLE_BYTES
+        with self.file.open() as content:
+            while chunk := content.read(size):
+                self.progress(f"Reading {self.file.name}", content.share)
+                yield chunk
+                size = limits.BLOCK_BYTES
+
+    @staticmethod
+    def _with_line_feeds(chunks: Iterator[bytes]) -> Iterator[bytes]:
+        first = next(chunks, b"").removeprefix(b"\xef\xbb\xbf")
+        old_mac = first.count(b"\r") - first.count(b"\r\n") - first.count(b"\r\r\n") > 2 * first.count(b"\n")
+        # A carriage return inside the first quoted field is data.
+        old_mac = old_mac and (b"\n" not in first or first.partition(b"\n")[0].count(b"\r") > 1)
+        yield first.replace(b"\r", b"\n") if old_mac else first
+        for chunk in chunks:
+            yield chunk.replace(b"\r", b"\n") if old_mac else chunk
+
+    def _decided(self, encoding: str) -> None:
+        self.encoding = encoding
+        if self.reading.guesses.get("encoding", "utf-8") == "utf-8":
+            self.reading.guesses["encoding"] = encoding
+        if not encoding.startswith("utf") and not self.options.encoding:
+            self.note(f"The text is not UTF-8 and was read as {encoding}. If it looks wrong, set the encoding.")
+
+
+def count_lines(block: bytes) -> int:
+    # Several times faster than bytes.count.
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A format: how to tell it from the content, and how to read it."""
+
+    read: Callable[[Job], Iterator[pa.Table]]
+    recognises: Callable[[Job], bool]
+    endings: tuple[str, ...]
+
+
+def batched(items: Iterator[tuple[Any, int]]) -> Iterator[list[Any]]:
+    """Group items, each given with its size in bytes, into lists of about one block."""
+    batch, total = [], 0
+    for item, size in items:
+        batch.append(item)
+        # A small value takes far more room as a Python object than as text.
+        total += size + 64
+        if total >= limits.BLOCK_BYTES:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch

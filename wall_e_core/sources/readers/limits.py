@@ -1,0 +1,18 @@
+"""How much is read, set well above real use so that only a broken or hostile file meets it."""
+
+RECORD_BYTES = 64 << 20
+DOCUMENT_BYTES = 1 << 30
+NESTING = 200
+COLUMNS = 10_000
+ZIP_MEMBERS = 100_000
+SHEET_CELLS = 50_000_000
+# Anything may unpack to UNPACKED_BYTES; past that, to UNPACKED_RATIO times its packed size.
+UNPACKED_BYTES = 512 << 20
+UNPACKED_RATIO = 200
+# A file is given up on when this many lines are bad and they outnumber the good ones ten to one.
+BAD_LINES = 20_000
+LISTED_BAD_LINES = 1000
+
+# The pieces in which files are read.
+BLOCK_BYTES = 8 << 20
+SAMPLE_BYTES = 256 << 10

@@ -1,0 +1,87 @@
+"""From parsed JSON values to rows, for both JSON readers."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+from pydantic_core import from_json
+
+from wall_e_core.sources.readers import limits
+from wall_e_core.sources.readers.job import Job
+from wall_e_core.storage.rows import rows_to_table
+
+TOO_DEEP = f"it is nested over the limit of {limits.NESTING} levels"
+HALF_CHARACTER = "it holds half of a character (an unpaired surrogate)"
+KINDS = {dict: "an object", list: "a list", str: "text", type(None): "null", bool: "true or false"}
+
+
+def parse(text: bytes | str) -> Any:
+    """One JSON value. The ValueError says what is wrong, as a reason to set a line aside."""
+    try:
+        return from_json(text)
+    except (ValueError, TypeError) as error:
+        if "recursion limit" in str(error):
+            raise ValueError(TOO_DEEP) from None
+    # The fast parser refuses a few things that have only one meaning, such as a raw tab in a string.
+    try:
+        value = json.loads((text if isinstance(text, str) else text.decode()).strip("\ufeff\x1e"), strict=False)
+        json.dumps(value, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise ValueError(HALF_CHARACTER) from None
+    except RecursionError:
+        raise ValueError(TOO_DEEP) from None
+    except json.JSONDecodeError as error:
+        raise ValueError(invalid(error, error.colno)) from None
+    return value
+
+
+def invalid(error: json.JSONDecodeError, column: int) -> str:
+    what = re.sub(r"( starting)? at$", "", error.msg)
+    return f"it is not valid JSON ({what[0].lower()}{what[1:]} at column {column})"
+
+
+def not_a_record(value: Any) -> str:
+    return f"it is {KINDS.get(type(value), 'a number')}, not an object like the other records"
+
+
+def to_table(job: Job, records: list[Any]) -> pa.Table:
+    """Objects are rows. Bare values, such as a list of texts, make one column."""
+    if not all(type(record) is dict for record in records):
+        name = "text" if job.sample.lstrip("[ \t\r\n").startswith('"') or type(records[0]) is str else "value"
+        records = [record if type(record) is dict else {name: record} for record in records]
+    elif any(map(is_article, records[:1])) and all(map(is_article, records)):
+        job.note("The file is nested like SQuAD. Each question is a row.")
+        records = [row for article in records for row in _questions(article)]
+    job.check_width(len(set(chain.from_iterable(records))))
+    return rows_to_table(records)
+
+
+def is_article(record: Any) -> bool:
+    """Whether it is a SQuAD article, all the way down."""
+    return (
+        isinstance(record, dict)
+        and _are_objects(record.get("paragraphs"))
+        and all("context" in p and _are_objects(p.get("qas")) for p in record["paragraphs"])
+        and (bool(record["paragraphs"]) or record.keys() <= {"title", "paragraphs"})
+    )
+
+
+def _are_objects(items: Any) -> bool:
+    return isinstance(items, list) and all(isinstance(item, dict) for item in items)
+
+
+def _questions(article: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for paragraph in article["paragraphs"]:
+        for question in paragraph["qas"]:
+            row = {"id": None, "title": None, "context": None, "question": None, "answers": []}
+            for level, below in ((article, "paragraphs"), (paragraph, "qas"), (question, None)):
+                row |= {key: value for key, value in level.items() if key != below}
+            for key in ("answers", "plausible_answers"):
+                answers: Any = row.get(key)
+                if _are_objects(answers):
+                    names = dict.fromkeys(["text", "answer_start", *chain.from_iterable(answers)])
+                    row[key] = {name: [answer.get(name) for answer in answers] for name in names}
+            yield row
