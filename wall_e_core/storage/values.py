@@ -105,3 +105,9 @@ def column(table: pa.Table, name: str) -> pa.ChunkedArray:
             texts = [None if item is None else json.dumps(item, ensure_ascii=False) for item in items]
             return pa.chunked_array([pa.array(texts, pa.json_())])
     raise unknown("column", name, fields(table.schema))
+
+
+def with_items(lists: pa.Array, items: pa.Array) -> pa.Array:
+    """`lists` with its flattened items replaced, one for one."""
+    ends = pc.cumulative_sum(pc.list_value_length(lists).fill_null(0)).cast(pa.int32())
+    return pa.ListArray.from_arrays(pa.concat_arrays([pa.array([0], pa.int32()), ends]), items, mask=lists.is_null())

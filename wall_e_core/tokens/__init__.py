@@ -1,0 +1,1 @@
+"""Tokenizers, encoding engines and chat templates."""

@@ -1,0 +1,77 @@
+"""Recipes as YAML files."""
+
+import glob
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import yaml
+
+from wall_e_core.config.recipe import FORMAT_VERSION, Recipe
+from wall_e_core.errors import WallEError, first_line
+
+__all__ = ["load_cfg"]
+
+MAX_BYTES = 16 << 20
+
+
+def load_cfg(path: str | os.PathLike[str]) -> Recipe:
+    """Read a recipe. Its relative paths are looked for beside it first, then in the working folder."""
+    file = Path(path)
+    try:
+        with file.open("rb") as source:
+            content = source.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise WallEError(f"Could not open the recipe {file}: {error.strerror}.", "Check the path.") from None
+    recipe = from_yaml(content, file.name)
+    exported = recipe.dataset.digest is not None
+    return map_paths(recipe, lambda name: _located(name, file.resolve().parent, exported))
+
+
+def from_yaml(content: bytes | str, name: str = "The recipe") -> Recipe:
+    if len(content) > MAX_BYTES:
+        raise WallEError(f"{name} is over {MAX_BYTES >> 20} MB, too large for a recipe.", "Is it a data file?")
+    try:
+        values = yaml.safe_load(content)
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}" if mark else ""
+        reason = getattr(error, "problem", None) or first_line(error)
+        raise WallEError(f"{name} is not valid YAML{where}: {reason}.", "Correct it, and save it as UTF-8.") from None
+    if not isinstance(values, dict) or "dataset" not in values:
+        raise WallEError(f"{name} has no `dataset` section.", "A recipe starts with `dataset: {path: ...}`.")
+    version = values.get("format_version", FORMAT_VERSION)
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise WallEError(f"{name} has format version {version}, newer than this Wall-E reads.", "Upgrade Wall-E.")
+    return Recipe.parse({section: value for section, value in values.items() if value is not None})
+
+
+def to_yaml(recipe: Recipe) -> str:
+    values = {"format_version": FORMAT_VERSION, **recipe.model_dump(mode="json", exclude_defaults=True)}
+    # These two are written even at their defaults, as a reader looks for them.
+    values["dataset"] = {"type": recipe.dataset.type, **values["dataset"], "seed": recipe.dataset.seed}
+    text = yaml.safe_dump(values, allow_unicode=True, sort_keys=False, width=120)
+    # PyYAML turns an unescaped U+0085 into a space or a line break.
+    return text if "\x85" not in text else yaml.safe_dump(values, sort_keys=False, width=120)
+
+
+def map_paths(recipe: Recipe, change: Callable[[str], str]) -> Recipe:
+    """The recipe with `change` applied to every setting that may be a path."""
+    path = recipe.dataset.path
+    recipe = recipe.edit("dataset", path=change(path) if isinstance(path, str) else tuple(map(change, path)))
+    if recipe.preset and recipe.preset.tokenizer:
+        recipe = recipe.edit("preset", tokenizer=change(recipe.preset.tokenizer))
+    return recipe.edit("checks", against=change(recipe.checks.against)) if recipe.checks.against else recipe
+
+
+def exists(name: str | Path) -> bool:
+    """Whether a path, or a glob, names something."""
+    return os.path.exists(name) or any(glob.iglob(str(name), recursive=True))  # noqa: PTH110, PTH207 (never raise)
+
+
+def _located(name: str, folder: Path, exported: bool) -> str:
+    places = [folder / name, Path(name).absolute()]
+    if exported and name.startswith("."):
+        # An export that was moved or downloaded: look for its source by name. The digest says if it is the same.
+        places += [place / Path(name).name for place in (folder, folder.parent, Path.cwd())]
+    return next((os.path.normpath(place) for place in places if exists(place)), name)

@@ -1,0 +1,135 @@
+"""The recipe: everything that decides what the model sees."""
+
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from wall_e_core.config.base import Settings
+from wall_e_core.config.source import DatasetConfig
+
+FORMAT_VERSION = 1
+ExportFormat = Literal["arrow", "parquet", "jsonl", "csv"]
+
+
+class StepConfig(Settings):
+    """One step. Its other keys are the settings of its kind."""
+
+    model_config = ConfigDict(extra="allow")
+
+    kind: str
+    enabled: bool = True
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+class PresetConfig(Settings):
+    """How rows become tokens. What is left unset is suggested from the data."""
+
+    name: str = "auto"
+    """The preset, or auto."""
+    tokenizer: str | None = None
+    """A Hub id, a folder, or trained-on-data."""
+    revision: str | None = None
+    """The tokenizer's Hub branch, tag or commit."""
+    columns: dict[str, str | tuple[str, ...]] = Field(default_factory=dict)
+    """The column for each of the preset's roles. An empty name leaves an optional role unused."""
+    max_length: int | None = Field(None, ge=1, le=1 << 24)
+    """The most tokens in a sequence. Unset: what the model takes."""
+    overlong: Literal["truncate", "drop"] = "truncate"
+    """What happens to a longer row."""
+    truncation_side: Literal["right", "left"] = "right"
+    """The end that is cut."""
+    padding: Literal["dynamic", "fixed"] = "dynamic"
+    """Dynamic leaves padding to the collator; fixed pads every row to max_length, with its labels masked."""
+    pad_with_eos: bool = True
+    """Pad with the end-of-sequence token when the tokenizer has no pad token."""
+    label_name: str | None = None
+    """Store the target under this name instead of label or labels."""
+    engine: Literal["auto", "reference"] = "auto"
+    """Reference forces the Hugging Face tokenizer."""
+    prefix: str = ""
+    """Text put before every source, such as "summarize: "."""
+    max_target_length: int | None = Field(None, ge=1, le=1 << 24)
+    """The most tokens in a target. Unset: max_length."""
+    source_lang: str | None = None
+    """The source's language code, for tokenizers such as NLLB and mBART."""
+    target_lang: str | None = None
+    """The target's language code."""
+    target_lists: Literal["first", "join"] = "first"
+    """A target that is a list holds alternatives (use the first) or sentences (join them)."""
+    label_all_tokens: bool = False
+    """Label every sub-token of a word, not only the first."""
+    stride: int = Field(128, ge=0)
+    """Tokens shared by neighbouring windows. At most half of a window is used."""
+    pack: bool = False
+    """Join the rows and cut them into blocks of max_length."""
+    chat_template: str | None = None
+    """A Jinja template to use instead of the tokenizer's; none for plain prompt and completion."""
+    loss: Literal["assistant", "last", "all"] = "assistant"
+    """Train on every assistant turn, on the last one, or on everything."""
+
+
+class BatchConfig(Settings):
+    """How rows become batches. The defaults are Trainer's."""
+
+    batch_size: int = Field(8, ge=1, le=4096)
+    """Rows in a batch."""
+    sampler: Literal["random", "sequential", "length-grouped"] = "random"
+    """The order in which rows are drawn."""
+    drop_last: bool = False
+    """Leave out a last batch that is not full."""
+    collator: str | None = None
+    """Unset: the preset's own."""
+    padding_side: Literal["right", "left"] | None = None
+    """Unset: the tokenizer's own."""
+    pad_to_multiple_of: int | None = Field(None, ge=1, le=4096)
+    """Round the padded length up to a multiple of this."""
+    mlm_probability: float = Field(0.15, gt=0, le=1)
+    """The share of tokens that the masked-LM collator picks."""
+    remove_unused_columns: bool = True
+    """Trainer's setting: drop the columns that forward() does not name."""
+    forward: str | None = None
+    """A `def forward(...)` to use instead of the model's. It is parsed, never run."""
+
+
+class CheckConfig(Settings):
+    accepted: tuple[str, ...] = ()
+    """Codes of findings that are known and fine."""
+    against: str | None = None
+    """An evaluation set that must not overlap the training rows."""
+
+
+class ExportConfig(Settings):
+    format: ExportFormat = "arrow"
+    """The format of the data files."""
+    tokenized: bool = True
+    """Export the tokens; otherwise only the cleaned rows."""
+    source_columns: bool = True
+    """Keep the source's columns beside the tokens."""
+    dropped_rows: bool = False
+    """Also write the dropped rows, with their reasons."""
+    spreadsheet_safe: bool = False
+    """In CSV, put an apostrophe before text that a spreadsheet would run as a formula."""
+
+
+class Recipe(Settings):
+    """Source, steps, split, preset, batching and export settings. Immutable; `replace` gives a changed copy."""
+
+    format_version: Literal[1] = 1
+    dataset: DatasetConfig
+    steps: tuple[StepConfig, ...] = ()
+    preset: PresetConfig | None = None
+    batching: BatchConfig = BatchConfig()
+    checks: CheckConfig = CheckConfig()
+    export: ExportConfig = ExportConfig()
+
+    def edit(self, section: str, **changes: Any) -> "Recipe":
+        """A copy with some settings of one section changed."""
+        current = getattr(self, section) or PresetConfig()
+        return self.replace(**{section: current.replace(**changes)})
+
+    def with_step(self, kind: str, **options: Any) -> "Recipe":
+        """A copy with one more step at the end."""
+        return self.replace(steps=(*self.steps, {"kind": kind, **options}))

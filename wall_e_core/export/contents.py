@@ -1,0 +1,159 @@
+"""What goes into an export, and the writing of it."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from wall_e_core.config.load_config import exists, map_paths, to_yaml
+from wall_e_core.config.recipe import ExportConfig, Recipe
+from wall_e_core.export import folder, formats, script
+from wall_e_core.export.card import full_card
+from wall_e_core.export.digest import ContentHash
+from wall_e_core.export.readme import readme
+from wall_e_core.presets import Preset
+from wall_e_core.progress import Progress
+from wall_e_core.sources.model import Reading
+from wall_e_core.storage import features as stored_features
+from wall_e_core.storage.paths import confined
+from wall_e_core.storage.tables import WHOLE
+from wall_e_core.storage.text import show
+from wall_e_core.storage.values import class_names, to_rows
+from wall_e_core.tokens.loading import TRAINED
+
+PATTERNS = {"parquet": "dataset/{}-*.parquet", "jsonl": "dataset/{}.jsonl", "csv": "dataset/{}.csv"}
+
+
+@dataclass(frozen=True)
+class Contents:
+    sizes: dict[str, int] | None
+    """None for a stream, of which only the card and a case are saved."""
+    tables: Callable[[str], Iterator[pa.Table]]
+    """A split's rows, in at least one table."""
+    metadata: dict[str, Any]
+    provenance: dict[str, Any]
+    config: ExportConfig = field(default_factory=ExportConfig)
+    recipe: Recipe | None = None
+    reading: Reading | None = None
+    preset: Preset | None = None
+    inputs: list[str] = field(default_factory=list)
+    """The columns that go to the collator."""
+    case: dict[str, Any] | None = None
+    """A stream's first row."""
+    dropped: Callable[[], Iterable[dict[str, Any]]] | None = None
+
+    @property
+    def names(self) -> dict[str, str]:
+        """Each split's name in the export. `load_dataset` wants a name for data without splits too."""
+        return {WHOLE: "train"} if self.is_whole else folder.file_names(self.sizes or ())
+
+    @property
+    def is_whole(self) -> bool:
+        return list(self.sizes or ()) == [WHOLE]
+
+    def card(self, **written: Any) -> dict[str, Any]:
+        sizes = self.sizes if self.is_whole or not self.sizes else {self.names[s]: n for s, n in self.sizes.items()}
+        return full_card(sizes, self.metadata, {**self.provenance, "format": self.config.format, **written})
+
+    def readme(self, card: dict[str, Any], title: str) -> str:
+        pattern = PATTERNS.get(self.config.format)
+        # `load_dataset` refuses an empty split.
+        filled = [self.names[split] for split, size in (self.sizes or {}).items() if size]
+        return readme(card, title, {name: pattern.format(name) for name in filled} if pattern else {})
+
+    def script(self) -> str:
+        names = list(self.names.values())
+        return script.script(self.recipe, self.preset, self.config.format, names, self.is_whole, self.inputs)
+
+    def caveats(self) -> list[str]:
+        """What the format cannot hold exactly."""
+        return formats.caveats((table for split in self.sizes or () for table in self.tables(split)), self.config)
+
+
+def write(contents: Contents, out: str | Path, *, overwrite: bool, progress: Progress) -> Path:
+    target = folder.target(out)
+    if contents.sizes:
+        # Raises, before anything is written, for a column that the format cannot hold.
+        formats.caveats([next(contents.tables(next(iter(contents.sizes)))).slice(0, 0)], contents.config)
+    with folder.staged(target, contents.reading.paths if contents.reading else (), overwrite) as place:
+        if contents.sizes is None:
+            _write_text(place / "dataset_case.txt", case_text(contents.case or {}))
+            card = contents.card()
+        else:
+            card = contents.card(**_write_data(contents, place, progress))
+            _write_text(place / script.FILE, contents.script())
+        if contents.preset and script.carries_tokenizer(contents.preset):
+            contents.preset.tokenizer.hf.save_pretrained(place / "tokenizer")
+        if contents.dropped and contents.config.dropped_rows:
+            with (place / "dropped_rows.jsonl").open("w", encoding="utf-8", newline="\n") as file:
+                file.writelines(map(formats.json_line, contents.dropped()))
+        if contents.recipe:
+            _write_text(place / "recipe.yaml", to_yaml(_portable(contents, contents.recipe, target)))
+        _write_text(place / "README.md", contents.readme(card, target.name))
+        formats.write_json(place / folder.CARD, card)
+    return target
+
+
+def _write_data(contents: Contents, place: Path, progress: Progress) -> dict[str, Any]:
+    sizes, content, done = contents.sizes or {}, ContentHash(), 0
+    in_folders = contents.config.format == "arrow" and not contents.is_whole
+    folders = {split: place / "dataset" / (name if in_folders else "") for split, name in contents.names.items()}
+    features = stored_features.to_datasets(next(contents.tables(next(iter(sizes)))).schema)
+
+    def tables(split: str) -> Iterator[pa.Table]:
+        nonlocal done
+        case = place / f"{'dataset' if contents.is_whole else contents.names[split]}_case.txt"
+        for table in contents.tables(split):
+            if table.num_rows and not case.exists():
+                _write_text(case, case_text(to_rows(table.slice(0, 1))[0], table.schema))
+            content.update(split, table)
+            progress("Writing", done / max(sum(sizes.values()), 1))
+            done += table.num_rows
+            yield table
+
+    for split, name in contents.names.items():
+        formats.write_split(folders[split], name, tables(split), features, contents.config)
+    for each in folders.values() if contents.config.format == "arrow" else ():
+        formats.finish_arrow(each, content.hexdigest())
+    if in_folders:
+        formats.write_json(place / "dataset" / "dataset_dict.json", {"splits": list(contents.names.values())})
+    return {"content_hash": content.hexdigest(), "features": features.to_dict()}
+
+
+def case_text(row: dict[str, Any], schema: pa.Schema | None = None) -> str:
+    lines = []
+    for name, value in row.items():
+        names = class_names(schema.field(name)) if schema else None
+        known = names and isinstance(value, int) and 0 <= value < len(names)
+        lines.append(f"{name}: {show(value)}" + (f" ({names[value]})" if names and known else ""))
+    return "\n".join(lines) + "\n"
+
+
+def _portable(contents: Contents, recipe: Recipe, out: Path) -> Recipe:
+    """The recipe with every suggestion settled and its paths relative to the export."""
+    if preset := contents.preset:
+        settled = preset.config.replace(max_length=None if preset.passes_through else preset.max_length)
+        recipe = recipe.replace(preset=settled.replace(revision=preset.loaded and preset.loaded.revision))
+    if contents.reading:
+        recipe = recipe.edit("dataset", digest=contents.reading.digest)
+    recipe = map_paths(recipe.replace(export=contents.config), lambda name: _relative(name, out))
+    if preset and script.carries_tokenizer(preset) and preset.tokenizer.name != TRAINED:
+        return recipe.edit("preset", tokenizer="./tokenizer")
+    return recipe
+
+
+def _relative(name: str, out: Path) -> str:
+    path = confined(name)
+    if not exists(path):
+        return name
+    try:
+        return Path(os.path.relpath(path.resolve(), out)).as_posix()
+    except ValueError:
+        return f"./{path.name}"  # On another Windows drive.
+
+
+def _write_text(path: Path, text: str) -> None:
+    path.write_text(text, encoding="utf-8", newline="\n")

@@ -1,0 +1,61 @@
+"""Applying a preset to a stage."""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+
+from wall_e_core.pipeline.stage import Executor, Stage, sharded, stored
+from wall_e_core.presets import Preset
+from wall_e_core.presets.packing import packed
+from wall_e_core.progress import Progress
+from wall_e_core.storage import cache
+from wall_e_core.storage.tables import Array, shards
+from wall_e_core.storage.values import column_names
+from wall_e_core.tokens.engines import EngineMismatch
+
+AT = "__at__"
+# Trainer or a collator would take a source column with one of these names for the model's input.
+RESERVED = frozenset(
+    {"label", "labels", "label_ids", "input_ids", "attention_mask", "token_type_ids", "position_ids", "length"}
+)
+
+
+def apply(key: str, preset: Preset, rows: Stage, progress: Progress, executor: Executor) -> Stage:
+    retry_key = cache.fingerprint(key, "reference")
+    try:
+        stage = None if cache.has(retry_key) else sharded(key, rows, preset.encode, "Tokenizing", progress, executor)
+    except EngineMismatch:
+        stage = None
+    if stage is None:
+        stage = sharded(retry_key, rows, preset.on_reference().encode, "Tokenizing again", progress, executor)
+        notice = "The fast engine differed from the Hugging Face tokenizer on a sample, so the latter did all the work."
+        stage = dataclasses.replace(stage, notes=(notice,))
+    if not preset.packs:
+        return stage
+    blocks = {name: packed(shards(table), preset) for name, table in stage.splits.items()}
+    result = stored(cache.fingerprint(stage.key, "packed"), lambda: (blocks, stage.ledger))
+    return dataclasses.replace(result, notes=stage.notes, extras=stage.extras)
+
+
+def engines(tokens: Stage) -> list[str]:
+    """The engines that did the work."""
+    return sorted(set(tokens.extras["engines"]["engine"].to_pylist()))
+
+
+def joined(preset: Preset, tokens: pa.Table, fetch: Callable[[Array], pa.Table], source_columns: bool) -> pa.Table:
+    """The preset's columns after those of the rows that `fetch` gives by position."""
+    own = column_names(tokens)
+    if not source_columns or preset.packs or preset.passes_through:
+        return tokens.select(own)
+    source = fetch(np.asarray(tokens[AT]))
+    clashing = {*RESERVED, *preset.reserved, *own}
+    taken = {*clashing, *source.column_names}
+    result = tokens.select(own)
+    for index, name in enumerate(column_names(source)):
+        shown = name
+        while shown in (clashing if shown == name else taken):
+            shown = f"source_{shown}"
+        result = result.add_column(index, source.field(name).with_name(shown), source[name])
+    return result

@@ -1,0 +1,61 @@
+"""The collators on offer, as descriptions: the preview builds them, and the export's script spells them out."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from wall_e_core.config.recipe import Recipe
+from wall_e_core.errors import unknown
+from wall_e_core.presets.base import Preset
+
+
+@dataclass(frozen=True)
+class Collator:
+    callable: str
+    module: str = "transformers"
+    pads: bool = True
+    """Whether it takes the tokenizer and `pad_to_multiple_of`."""
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_class(self) -> bool:
+        return self.callable[0].isupper()
+
+    @property
+    def masks(self) -> bool:
+        return bool(self.settings.get("mlm"))
+
+    def arguments(self, recipe: Recipe) -> dict[str, Any]:
+        """Its keyword arguments, besides the tokenizer."""
+        multiple = recipe.batching.pad_to_multiple_of
+        masking = {"mlm_probability": recipe.batching.mlm_probability, "seed": recipe.dataset.seed}
+        return (
+            self.settings
+            | (masking if self.masks else {})
+            | ({"pad_to_multiple_of": multiple} if self.pads and multiple else {})
+        )
+
+    @property
+    def title(self) -> str:
+        return self.callable + "".join(f"({name}={value})" for name, value in self.settings.items())
+
+
+COLLATORS = {
+    "default": Collator("default_data_collator", pads=False),
+    "with-padding": Collator("DataCollatorWithPadding"),
+    "seq2seq": Collator("DataCollatorForSeq2Seq"),
+    "token-classification": Collator("DataCollatorForTokenClassification"),
+    "causal-lm": Collator("DataCollatorForLanguageModeling", settings={"mlm": False}),
+    "masked-lm": Collator("DataCollatorForLanguageModeling", settings={"mlm": True}),
+    "multiple-choice": Collator("DataCollatorForMultipleChoice"),
+    "flattening": Collator("DataCollatorWithFlattening", pads=False),
+    "default_collate": Collator("default_collate", "wall_e_core.dataset.utils", pads=False),
+    "pseudo_collate": Collator("pseudo_collate", "wall_e_core.dataset.utils", pads=False),
+    "preference": Collator("PreferenceCollator", "wall_e_core.batching.preference"),
+}
+
+
+def collator_name(recipe: Recipe, preset: Preset) -> str:
+    name = recipe.batching.collator or preset.collator
+    if name not in COLLATORS:
+        raise unknown("collator", name, COLLATORS)
+    return name

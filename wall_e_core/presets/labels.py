@@ -1,0 +1,82 @@
+"""One numbering of the classes for every split."""
+
+import ast
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wall_e_core.errors import WallEError
+from wall_e_core.storage import values
+from wall_e_core.storage.tables import Array, shards
+from wall_e_core.storage.text import as_text, is_blank
+
+MAX_CLASSES = 100_000
+MISSING, OUT_OF_RANGE, HIDDEN = -2, -3, -1
+INTEGER = re.compile(r"-?\d{1,18}", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Classes:
+    names: list[str]
+    declared: bool = False
+    """Whether the column is a ClassLabel already, whose values are ids."""
+
+    @staticmethod
+    def learn(
+        tables: Iterable[tuple[str, pa.Table]], column: str, *, lists: Callable[[pa.Array], pa.Array] | None = None
+    ) -> "Classes":
+        """Sorted names; whole numbers by value. A -1 that never occurs in training marks a hidden label."""
+        seen: dict[str, set[str]] = {}
+        for split, table in tables:
+            field = values.fields(table.schema).get(column)
+            if field is not None and (declared := values.class_names(field)):
+                return Classes(declared, declared=True)
+            for shard in shards(table, 1 << 18):
+                labels = values.column(shard, column).combine_chunks()
+                texts = pc.unique(as_text(lists(labels).flatten() if lists else labels))
+                seen.setdefault(split, set()).update(texts.filter(~is_blank(texts)).to_pylist())
+                if len(seen[split]) > MAX_CLASSES:
+                    raise WallEError(f"{column} has over {MAX_CLASSES:,} distinct values.", "Choose the label column.")
+        names = set().union(*seen.values()) - {"nan", "-100"}
+        if "-1" not in seen.get("train", names):
+            names.discard("-1")
+        if not names:
+            raise WallEError(f"{column} holds no labels.", "Choose another column.")
+        numeric = all(INTEGER.fullmatch(name) for name in names)
+        return Classes(sorted(names, key=lambda name: (int(name) if numeric else 0, name != "O", name)))
+
+    def ids(self, labels: pa.Array) -> Array:
+        """Each label's id, or MISSING, OUT_OF_RANGE or HIDDEN."""
+        texts = as_text(labels)
+        known = [str(i) for i in range(len(self.names))] if self.declared else self.names
+        ids = np.array(pc.index_in(texts, pa.array(known, pa.string())).fill_null(OUT_OF_RANGE), np.int64)
+        unknown = ids == OUT_OF_RANGE
+        ids[unknown & np.asarray(pc.is_in(texts, pa.array(["-1", "-100"])))] = HIDDEN
+        ids[unknown & (is_blank(texts) | np.asarray(pc.is_in(texts, pa.array(["nan"]))))] = MISSING
+        return ids
+
+
+def as_lists(column: pa.Array) -> pa.Array:
+    """A list column as it is. Text is split at commas, semicolons or bars, or read as the list that it spells."""
+    if values.is_list(column.type):
+        return column
+    lists = [_as_list(value) for value in values.to_values(column)]
+    return pa.array(lists, pa.list_(pa.string()))
+
+
+def _as_list(value: object) -> list[str] | None:
+    if value is None:
+        return None
+    if isinstance(value, list):
+        return [str(item) for item in value]
+    text = str(value).strip()
+    if text.startswith("[") and text.endswith("]"):
+        try:
+            return [str(item) for item in ast.literal_eval(text)]
+        except (ValueError, SyntaxError, TypeError, RecursionError):
+            text = text[1:-1]
+    return [part.strip() for part in re.split(r"[,;|]", text) if part.strip()]

@@ -1,0 +1,102 @@
+"""Any number of classes for a text."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wall_e_core.presets.base import Guess, Role
+from wall_e_core.presets.labels import Classes, as_lists
+from wall_e_core.presets.profile import LABEL_NAME, Profile, Seen
+from wall_e_core.presets.shard import Shard
+from wall_e_core.presets.text_label import TEXT_ROLES, TextWithLabel, text_columns
+from wall_e_core.storage import values
+from wall_e_core.storage.tables import Array
+from wall_e_core.storage.text import as_text
+from wall_e_core.tokens.ragged import Ragged
+
+
+class MultiLabel(TextWithLabel):
+    name = "multi-label"
+    about = "Any number of classes for a text, as a float multi-hot vector."
+    roles: ClassVar = {**TEXT_ROLES, "label": Role("A list of classes, or one 0/1 column for each class", many=True)}
+    sample = "topics"
+
+    @classmethod
+    def guess(cls, profile: Profile) -> Guess:
+        top = [seen for seen in profile.columns.values() if seen.name in profile.sample.column_names]
+        lists = sorted(filter(_is_label_list, top), key=lambda seen: not LABEL_NAME.search(seen.key))
+        flags = [seen for seen in top if seen.numbers and set(seen.numbers) <= {0, 1} and not seen.is_identifier]
+        columns = text_columns(profile, *lists[:1])
+        fits = "text" in columns
+        if lists:
+            score = 62 if LABEL_NAME.search(lists[0].key) else 45
+            return Guess({**columns, "label": lists[0].name}, score * fits, f"{lists[0].name} holds lists of classes")
+        if len(flags) >= 2:
+            why = f"{len(flags)} columns hold only 0 and 1"
+            return Guess({**columns, "label": tuple(seen.name for seen in flags)}, 50 * fits, why)
+        label = profile.label()
+        return Guess({**columns, "label": label.name} if label else columns)
+
+    @property
+    def _sources(self) -> tuple[str, ...]:
+        chosen = self.columns["label"]
+        return (chosen,) if isinstance(chosen, str) else tuple(chosen)
+
+    def fit(self, tables: Iterable[tuple[str, pa.Table]]) -> None:
+        self.is_hot, self.label_names = True, list(self._sources)
+        if len(self._sources) > 1:
+            return
+        widths: set[int] = set()
+
+        def measured() -> Iterable[tuple[str, pa.Table]]:
+            for split, table in tables:
+                column = values.column(table, self._sources[0])
+                if values.is_list(column.type):
+                    widths.update(pc.unique(pc.list_value_length(column).drop_null()).to_pylist())
+                yield split, table
+
+        self.classes = Classes.learn(measured(), self._sources[0], lists=as_lists)
+        # Lists of one length that hold only 0 and 1 are multi-hot already.
+        binary = not self.classes.declared and set(self.classes.names) <= {"0", "1", "true", "false"}
+        self.is_hot = binary and len(widths) == 1 and min(widths) > 1
+        self.label_names = [str(i) for i in range(min(widths))] if self.is_hot else self.classes.names
+
+    def labels(self, shard: Shard) -> pa.Array:
+        width = len(self.label_names or ())
+        columns = [values.column(shard.table, name).combine_chunks() for name in self._sources]
+        hot = np.zeros((len(shard), width), np.float32)
+        if len(columns) > 1:
+            hot[:] = np.column_stack([_flags(column) for column in columns])
+        elif self.is_hot:
+            shard.drop(np.asarray(columns[0].is_null()), "missing-label", f"{self._sources[0]} is empty")
+            hot[np.asarray(columns[0].is_valid())] = _flags(columns[0].flatten()).reshape(-1, width)
+        else:
+            # An absent list means that no class applies, as an empty one does.
+            lists = as_lists(columns[0])
+            shard.flag(
+                np.asarray(lists.is_null()), "missing-label", f"{self._sources[0]} is absent, so no class is set"
+            )
+            ids = Ragged(self.classes.ids(lists.flatten()), np.asarray(pc.list_value_length(lists).fill_null(0)))
+            shard.drop(
+                ids.count(ids.values < 0) > 0, "label-out-of-range", "A label is empty or not one of the classes"
+            )
+            hot[ids.owners(), np.maximum(ids.values, 0)] = 1
+        shard.drop(np.isnan(hot).any(axis=1), "missing-label", "A label is neither 0 nor 1")
+        return Ragged(hot.ravel(), np.full(len(shard), width)).to_arrow()
+
+
+def _flags(column: pa.Array) -> Array:
+    """0 or 1, and NaN for anything else."""
+    found = pc.index_in(pc.utf8_lower(as_text(column)), pa.array(["0", "1", "false", "true", "0.0", "1.0"]))
+    return np.asarray(found.cast(pa.float32())) % 2
+
+
+def _is_label_list(seen: Seen) -> bool:
+    if not seen.items or not all(isinstance(item, str | int | float) for item in seen.items) or seen.length > 40:
+        return False
+    if LABEL_NAME.search(seen.key) or values.class_names(seen.field):
+        return True
+    return seen.distinct <= len(seen.items) / 2 and len(seen.items) < 8 * len(seen.present)

@@ -1,0 +1,38 @@
+"""Joining tokenized rows into blocks of one length."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from wall_e_core.presets.base import Preset
+from wall_e_core.storage.tables import ROW, Array
+from wall_e_core.tokens.ragged import Ragged
+
+SOURCES = "__sources__"
+
+
+def packed(tables: Iterable[pa.Table], preset: Preset) -> Iterator[pa.Table]:
+    """Blocks of `max_length` tokens, each listing its source rows. The last is kept, though short."""
+    size = preset.max_length
+    ids, rows = np.empty(0, np.int32), np.empty(0, np.int64)
+    for table in tables:
+        more = Ragged.from_arrow(table["input_ids"])
+        ids = np.concatenate([ids, more.values.astype(np.int32)])
+        rows = np.concatenate([rows, np.repeat(np.asarray(table[ROW]), more.lengths)])
+        full = len(ids) // size * size
+        yield _blocks(ids[:full], rows[:full], size, preset)
+        ids, rows = ids[full:], rows[full:]
+    # One token alone has nothing to predict.
+    if len(ids) > 1:
+        yield _blocks(ids, rows, len(ids), preset)
+
+
+def _blocks(ids: Array, rows: Array, size: int, preset: Preset) -> pa.Table:
+    blocks = Ragged(ids, np.full(len(ids) // size, size))
+    begins = np.diff(rows, prepend=-1) != 0
+    begins[::size] = True
+    columns = {"input_ids": blocks, "attention_mask": Ragged.filled(1, blocks.lengths, np.int8), "labels": blocks}
+    arrays = {name: preset.padded(name, lists, preset.max_length).to_arrow() for name, lists in columns.items()}
+    arrays |= {ROW: pa.array(rows[::size]), SOURCES: Ragged(rows[begins], blocks.count(begins)).to_arrow()}
+    return pa.table(arrays).rename_columns({"labels": preset.label_column})

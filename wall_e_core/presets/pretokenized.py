@@ -1,0 +1,129 @@
+"""Data tokenized elsewhere, passed through untouched."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wall_e_core.errors import WallEError
+from wall_e_core.presets.base import Built, Guess, Preset, Role
+from wall_e_core.presets.profile import Profile, names
+from wall_e_core.presets.sequence import Sequences
+from wall_e_core.presets.shard import Shard
+from wall_e_core.storage import values
+from wall_e_core.storage.tables import spread
+from wall_e_core.tokens.loading import model_config
+from wall_e_core.tokens.ragged import IGNORE, Ragged, concatenate
+from wall_e_core.tokens.tokenizer import BARE
+
+COLLATORS = {
+    "CausalLM": "seq2seq",
+    "Seq2SeqLM": "seq2seq",
+    "TokenClassification": "token-classification",
+    "MultipleChoice": "multiple-choice",
+}
+
+
+class Pretokenized(Preset):
+    name = "pretokenized"
+    about = "Data tokenized elsewhere, passed through untouched to be viewed and checked."
+    roles: ClassVar = {"input_ids": Role("The token ids")}
+    head = "SequenceClassification"
+    sample = "ragged"
+    passes_through = True
+
+    @classmethod
+    def guess(cls, profile: Profile) -> Guess:
+        ids = profile.named("input_ids")
+        return Guess(names(input_ids=ids), 100 * bool(ids and ids.items), "input_ids holds token ids")
+
+    def fit(self, tables: Iterable[tuple[str, pa.Table]]) -> None:
+        """Tell the task from the shape of the labels."""
+        table = next(iter(tables))[1]
+        kind = values.column(table, self.columns["input_ids"]).type
+        nested = values.is_list(kind) and values.is_list(kind.value_type)
+        if not (values.is_list(kind) and values.is_number((kind.value_type if nested else kind).value_type)):
+            raise WallEError(f"{self.columns['input_ids']} holds {kind}, not lists of ids.", "Choose another preset.")
+        own = next((name for name in ("labels", "label", "label_ids") if name in table.column_names), None)
+        head = self._head(spread(table, 200), own, nested)
+        # What is a constant for other presets depends on the data here.
+        vars(self).update(head=head, collator=COLLATORS.get(head, "with-padding"), target=own or "labels")
+        if head == "CausalLM" and not own and self.loaded:
+            masked = self.loaded.hf.mask_token is not None
+            vars(self).update(head="MaskedLM" if masked else head, collator="masked-lm" if masked else "causal-lm")
+        if not self.loaded:
+            vars(self).update(collator="default")
+        self.label_names = values.class_names(table.field(own)) if own else None
+
+    def _head(self, sample: pa.Table, own: str | None, nested: bool) -> str:
+        if "start_positions" in sample.column_names:
+            return "QuestionAnswering"
+        if own is None:
+            # A lone scalar column beside the ids is probably a label under another name.
+            scalars = [
+                f for f in values.fields(sample.schema).values() if values.is_number(f.type) and f.name != "length"
+            ]
+            return "SequenceClassification" if scalars else "CausalLM"
+        kind = sample.field(own).type
+        if not (values.is_list(kind) and pa.types.is_integer(kind.value_type)):
+            several = nested and pc.max(pc.list_value_length(sample[self.columns["input_ids"]])).as_py() > 1
+            return "MultipleChoice" if several else "SequenceClassification"
+        ids, labels = self._ids(sample), _integers(sample[own])
+        trained = labels.values[labels.values != IGNORE]
+        aligned = np.mean(ids.lengths == labels.lengths) > 0.8 if len(ids) else False
+        if not aligned and len(set(labels.lengths)) == 1 and set(trained.tolist()) <= {0, 1}:
+            return "SequenceClassification"
+        copied = [
+            (b[i] in a[max(i - 1, 0) : i + 2])
+            for a, b in ((ids.row(row), labels.row(row)) for row in range(len(ids)))
+            for i in range(min(len(b), 2000))
+            if b[i] != IGNORE
+        ]
+        # Padding would match too, so it takes nearly every label, or the same shape, to be the inputs' copy.
+        if aligned and (not copied or np.mean(copied) > 0.98):
+            return "CausalLM"
+        if len(trained) and trained.max() < 200 and not np.mean(copied) > 0.98:
+            return "TokenClassification"
+        encoder_decoder = self.loaded and getattr(model_config(self.loaded), "is_encoder_decoder", False)
+        return "CausalLM" if aligned and not encoder_decoder and np.mean(copied) > 0.5 else "Seq2SeqLM"
+
+    def _ids(self, table: pa.Table) -> Ragged:
+        return _integers(values.column(table, self.columns["input_ids"]))
+
+    def build(self, shard: Shard) -> Built:
+        ids, blank = self._ids(shard.table), [pa.nulls(len(shard), pa.string())]
+        sequences = [Sequences("input", BARE, [ids], blank, 1 << 30)]
+        if self.head in ("CausalLM", "TokenClassification", "Seq2SeqLM") and self.target in shard.table.column_names:
+            labels = _integers(shard.table[self.target])
+            if self.head == "Seq2SeqLM":
+                sequences.append(Sequences("target", BARE, [labels], blank, 1 << 30, labels))
+            else:
+                # Only for the view: a row with too few or too many labels is shown against its ids.
+                shared = np.minimum(ids.lengths, labels.lengths)
+                sequences[0].labels = concatenate(
+                    [labels.window(shared * 0, shared), Ragged.filled(IGNORE, ids.lengths - shared)]
+                )
+        return Built(sequences)
+
+    def encode(self, table: pa.Table, start: int = 0) -> dict[str, pa.Table]:
+        result = super().encode(table, start)
+        data = table.append_column("__at__", result["data"]["__at__"])
+        renamed = (
+            self.config.label_name and self.target in data.column_names and self.label_column not in data.column_names
+        )
+        return {**result, "data": data.rename_columns({self.target: self.label_column}) if renamed else data}
+
+    def assemble(self, built: Built) -> dict[str, Any]:
+        return {}
+
+
+def _integers(column: pa.ChunkedArray) -> Ragged:
+    """Each row's ids, with any further nesting flattened and a null id as -1."""
+    lists = column.combine_chunks()
+    outer = np.asarray(pc.list_value_length(lists).fill_null(0), np.int64)
+    if values.is_list(lists.type.value_type):
+        inner = _integers(pa.chunked_array([lists.flatten()]))
+        return Ragged(inner.values, np.diff(inner.offsets[np.concatenate([[0], np.cumsum(outer)])]))
+    return Ragged(np.asarray(lists.flatten().cast(pa.int64(), safe=False).fill_null(-1)), outer)

@@ -1,0 +1,130 @@
+"""An answer that is a span of its context."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from wall_e_core.errors import WallEError
+from wall_e_core.presets.base import Built, Guess, Preset, Role
+from wall_e_core.presets.profile import Profile, names
+from wall_e_core.presets.sequence import Sequences
+from wall_e_core.presets.shard import Shard
+from wall_e_core.tokens.ragged import Ragged
+from wall_e_core.tokens.tokenizer import Frame, Span
+
+
+class QuestionAnswering(Preset):
+    name = "question-answering"
+    about = "An answer that is a span of its context, which is read in overlapping windows."
+    roles: ClassVar = {
+        "question": Role("The question"),
+        "context": Role("The passage"),
+        "answers": Role("SQuAD's text and answer_start, or the answer's text; empty if there is none"),
+        "answer_start": Role("Where the answer starts, if in a column of its own", required=False, follows="answers"),
+    }
+    options = ("stride",)
+    head = "QuestionAnswering"
+    target = "start_positions"
+    sample = "reading"
+    windowed = True
+    default_length = 384
+
+    @classmethod
+    def guess(cls, profile: Profile) -> Guess:
+        question, context = profile.named("question", "query"), profile.named("context", "passage", "paragraph")
+        answers = profile.named("answers", "answer", "answer_text")
+        own = [seen for seen in profile.columns.values() if "." not in seen.name]
+        columns = names(question=question, context=context, answers=answers)
+        columns |= names(answer_start=profile.named("answer_start", among=own))
+        if not (question and context and answers) or answers.is_label:
+            return Guess(columns)
+        pairs = [(text, c) for a, c in zip(answers.values, context.values, strict=True) if (text := first_answer(a)[0])]
+        inside = sum(isinstance(passage, str) and text in passage for text, passage in pairs)
+        return Guess(
+            columns, 90 * (inside > 0.7 * len(pairs)), f"the answers in {answers.name} occur in {context.name}"
+        )
+
+    def build(self, shard: Shard) -> Built:
+        questions, contexts = shard.text("question"), shard.text("context")
+        frame, passages = self.tokenizer.frame(2), contexts.to_pylist()
+        room = self.max_length - frame.size
+        if room < 4:
+            raise WallEError(
+                f"A length of {self.max_length} leaves no room for a question and its context.", "Raise it."
+            )
+        distinct = list(dict.fromkeys(passages))
+        encoded = dict(zip(distinct, self.tokenizer.encode_with_offsets(distinct), strict=True))
+        asked, read = self.ids(questions), Ragged.from_lists([encoded[passage][0] for passage in passages])
+        asked_kept = np.where(asked.lengths + read.lengths > room, np.minimum(asked.lengths, room // 2), asked.lengths)
+        shard.flag(asked_kept < asked.lengths, "truncated", "The question was cut to half of the window")
+        starts = shard.values("answer_start") if "answer_start" in self.columns else [None] * len(shard)
+
+        windows = []
+        for row, (answer, start) in enumerate(zip(shard.values("answers"), starts, strict=True)):
+            span = self._token_span(shard, row, passages[row], encoded[passages[row]][1], answer, start)
+            found = self._windows(frame, int(asked_kept[row]), int(read.lengths[row]), span)
+            if span and not any(holds for *_, holds in found):
+                shard.drop(row, "truncated", "The answer is longer than a window")
+            windows += [(row, *window[:4]) for window in found]
+        at, skipped, sizes, first, last = np.array(windows, np.int64).reshape(-1, 5).T
+        bodies = [asked.take(at).window(at * 0, asked_kept[at]), read.take(at).window(skipped, sizes)]
+        texts = [questions.take(at), contexts.take(at)]
+        targets = {"start_positions": pa.array(first), "end_positions": pa.array(last)}
+        whole = Sequences("input", frame, [asked, read], [questions, contexts], self.max_length)
+        return Built(
+            [Sequences("window", frame, bodies, texts, self.max_length, skipped=skipped)], targets, at, [whole]
+        )
+
+    def _token_span(
+        self, shard: Shard, row: int, context: str, offsets: list[Span], answer: Any, given: Any
+    ) -> Span | None:
+        """The answer's first and last token in the context."""
+        text, start = first_answer(answer)
+        if not text.strip():
+            return None
+        start = given if start is None else start
+        start = context.find(text) if start is None else int(start) if str(start).isdigit() else -1
+        if start < 0 or context[start : start + len(text)] != text:
+            shard.drop(row, "answer-span-mismatch", "The context at answer_start is not the answer")
+            return None
+        begin, end = start + len(text) - len(text.lstrip()), start + len(text.rstrip())
+        covering = [index for index, (a, b) in enumerate(offsets) if a < end and b > begin]
+        if not covering:
+            shard.drop(row, "answer-span-mismatch", "The answer gives no token")
+        return (covering[0], covering[-1]) if covering else None
+
+    def _windows(
+        self, frame: Frame, asked: int, length: int, span: Span | None
+    ) -> list[tuple[int, int, int, int, bool]]:
+        """Each window's start, size, and answer positions, which point at the first token if it is not there."""
+        size = max(self.max_length - frame.size - asked, 1)
+        overlap = min(self.config.stride, size // 2)
+        starts = list(range(0, max(length - overlap, 1), size - overlap))
+        if span and span[1] - span[0] < size and not any(a <= span[0] and span[1] < a + size for a in starts):
+            # An answer longer than the overlap can fall between two windows.
+            starts = sorted([*starts, span[1] + 1 - size])
+        windows = []
+        for start in starts:
+            count = min(size, length - start)
+            left_padded = self.config.padding == "fixed" and self.tokenizer.hf.padding_side == "left"
+            origin = (size - count) * left_padded
+            shift = origin + len(frame.specials[0]) + asked + len(frame.specials[1]) - start
+            if span and start <= span[0] and span[1] < start + count:
+                windows.append((start, count, span[0] + shift, span[1] + shift, True))
+            else:
+                windows.append((start, count, origin, origin, False))
+        return windows
+
+
+def first_answer(answers: Any) -> tuple[str, Any]:
+    """The text and start of the first answer, in any of SQuAD's spellings."""
+    answer = _first(answers)
+    if isinstance(answer, dict):
+        text = _first(answer.get("text"))
+        return "" if text is None else str(text), _first(answer.get("answer_start", answer.get("start")))
+    return "" if answer is None else str(answer), None
+
+
+def _first(value: Any) -> Any:
+    return next(iter(value), None) if isinstance(value, list) else value

@@ -1,0 +1,52 @@
+"""One number for a text or a pair of texts."""
+
+import math
+import re
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from wall_e_core.presets.base import Guess, Role
+from wall_e_core.presets.profile import Profile, names
+from wall_e_core.presets.shard import Shard
+from wall_e_core.presets.text_label import TEXT_ROLES, TextWithLabel, text_columns
+from wall_e_core.storage.values import is_number
+
+TARGET_NAME = re.compile(r"score|label|similar|rating|target|relatedness|value|^y$")
+
+
+class Regression(TextWithLabel):
+    name = "regression"
+    about = "One number for a text or a pair of texts."
+    roles: ClassVar = {**TEXT_ROLES, "label": Role("The number")}
+    sample = "similarity"
+
+    @classmethod
+    def guess(cls, profile: Profile) -> Guess:
+        numeric = [seen for seen in profile.columns.values() if seen.numbers and not seen.is_identifier]
+        continuous = [seen for seen in numeric if not all(number.is_integer() for number in seen.numbers or ())]
+        label = min(continuous or numeric, key=lambda seen: not TARGET_NAME.search(seen.key), default=None)
+        columns = {**text_columns(profile, label), **names(label=label)}
+        if not label or "text" not in columns:
+            return Guess(columns)
+        named = bool(TARGET_NAME.search(label.key))
+        score = (58 if named else 35) if continuous else 30 * named
+        return Guess(columns, score, f"{columns['text']} is free text, and {label.name} is a number on a scale")
+
+    def labels(self, shard: Shard) -> pa.Array:
+        column = shard.column("label")
+        if is_number(column.type):
+            numbers = np.asarray(column.cast(pa.float64(), safe=False))
+        else:
+            numbers = np.array([_number(value) for value in shard.values("label")], np.float64)
+        shard.drop(np.asarray(column.is_null()), "missing-label", f"{self.columns['label']} is empty")
+        shard.drop(~np.isfinite(numbers), "label-type", f"{self.columns['label']} is not a finite number")
+        return pa.array(numbers)
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return math.nan

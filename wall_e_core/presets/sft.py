@@ -1,0 +1,90 @@
+"""Supervised fine-tuning on conversations or prompts with completions."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from wall_e_core.presets.base import Built, Columns, Guess, Role
+from wall_e_core.presets.conversational import Conversational, check_answers
+from wall_e_core.presets.language_modeling import closed_frame
+from wall_e_core.presets.profile import Profile, names
+from wall_e_core.presets.sequence import Sequences
+from wall_e_core.presets.shard import Shard
+from wall_e_core.tokens.messages import BadConversation, Message, chat_columns, conversation
+from wall_e_core.tokens.ragged import IGNORE
+from wall_e_core.tokens.tokenizer import BARE, Span
+
+
+class Sft(Conversational):
+    name = "sft"
+    about = "Chat or instruction tuning, with the loss on the assistant's turns."
+    roles: ClassVar = {
+        "messages": Role("The list of turns; or use prompt and completion", required=False),
+        "prompt": Role("The instruction or question", required=False),
+        "input": Role("Alpaca's input, added to the prompt", required=False, follows="prompt"),
+        "completion": Role("The answer", required=False),
+        "system": Role("The system prompt", required=False),
+        "history": Role("Earlier pairs of question and answer", required=False),
+        "tools": Role("The tools on offer", required=False),
+    }
+    options = ("loss", "chat_template")
+    collator = "seq2seq"
+    sample = "chat"
+
+    @classmethod
+    def guess(cls, profile: Profile) -> Guess:
+        columns: Columns = chat_columns(profile.sample.schema)
+        if "completion" in columns:
+            answer = profile.columns[columns["completion"]]
+            why = f"{columns['prompt']} and {answer.name} are a prompt and its answer"
+            return Guess(columns, 38 if answer.is_label else 70, why)
+        chats = [seen for seen in profile.columns.values() if seen.is_turns]
+        if turns := next((seen for seen in chats if seen.name == columns.get("messages")), chats[0] if chats else None):
+            return Guess({**columns, "messages": turns.name}, 80, f"{turns.name} holds turns with roles")
+        return Guess(columns or names(**dict(zip(("prompt", "completion"), profile.texts(), strict=False))))
+
+    @classmethod
+    def missing(cls, columns: Columns) -> list[str]:
+        return [] if "messages" in columns else [role for role in ("prompt", "completion") if role not in columns]
+
+    def build(self, shard: Shard) -> Built:
+        if self.template is None and "completion" not in self.columns:
+            raise self.no_template()
+        texts, spans = [], []
+        for row, cells in enumerate(shard.cells()):
+            try:
+                text, trained = self._render(shard, row, cells)
+            except BadConversation as error:
+                shard.drop(row, error.code, str(error))
+                text, trained = "", []
+            texts.append(text)
+            spans.append(trained)
+        everything = self.config.loss == "all"
+        ids, inside = self.tokenizer.encode_spans(texts, spans, self.config.engine)
+        labels = ids if everything else ids.with_values(np.where(inside.values, ids.values, np.int32(IGNORE)))
+        # A template writes its own special tokens; adding the tokenizer's too would double them.
+        frame = BARE if self.template else closed_frame(self.tokenizer)
+        text_array = pa.array(texts, pa.string())
+        return Built([Sequences("input", frame, [ids], [text_array], self.max_length, labels, everything, True)])
+
+    def _render(self, shard: Shard, row: int, cells: dict[str, Any]) -> tuple[str, list[Span]]:
+        if "completion" in cells and "prompt" in cells:
+            cells.pop("messages", None)
+        messages = conversation(cells)
+        check_answers(messages)
+        if self.template is None:
+            return self._plain(messages)
+        messages, tools = self.adapted(shard, row, messages, cells.get("tools"))
+        # A greeting that opens the conversation answers nothing, and has no generation prompt to start from.
+        trained = [i for i, message in enumerate(messages) if i and message.role == "assistant" and message.trained]
+        trained = {"assistant": trained, "last": trained[-1:], "all": []}[self.config.loss]
+        return self.template.spans([message.to_dict() for message in messages], trained, tools)
+
+    def _plain(self, messages: list[Message]) -> tuple[str, list[Span]]:
+        """A prompt runs straight into its completion; a question or instruction gets a line break."""
+        *context, answer = (message.content for message in messages)
+        prompt = "\n".join(context)
+        if self.columns["completion"] != "completion" and not (prompt[-1:].isspace() or answer[:1].isspace()):
+            prompt += "\n"
+        return prompt + answer, [(len(prompt), len(prompt) + len(answer))]

@@ -1,0 +1,80 @@
+"""The rows that a preset is working on, and what it found wrong with them."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wall_e_core.storage import ledger, values
+from wall_e_core.storage.tables import ROW, Array
+from wall_e_core.storage.text import as_text, is_blank
+
+
+class Shard:
+    """A row that is dropped keeps its place until the end, so that every array stays aligned."""
+
+    def __init__(self, table: pa.Table, columns: dict[str, Any]) -> None:
+        self.table = table
+        self.columns = columns
+        self.usable = np.ones(table.num_rows, bool)
+        self._entries: dict[tuple[str, str, bool], list[Array]] = {}
+
+    def __len__(self) -> int:
+        return len(self.usable)
+
+    def column(self, role: str) -> pa.Array:
+        return values.column(self.table, self.columns[role]).combine_chunks()
+
+    def values(self, role: str) -> list[Any]:
+        return values.to_values(self.column(role))
+
+    def cells(self) -> list[dict[str, Any]]:
+        """Each row's values by role."""
+        listed = {role: self.values(role) for role in self.columns}
+        return [dict(zip(listed, row, strict=True)) for row in zip(*listed.values(), strict=True)]
+
+    def text(self, role: str, *, required: bool = True, first_of_list: bool = False) -> pa.Array:
+        """The role's text, never null. A list of sentences is joined with spaces."""
+        texts = role_text(self.column(role), first_of_list=first_of_list)
+        if required:
+            self.drop(is_blank(texts), "empty-text", f"{self.columns[role]} is empty")
+        return texts
+
+    def drop(self, which: Array | int, code: str, reason: str) -> None:
+        """Drop rows, given as a mask or one position. A row's first reason stands."""
+        self.usable[self._record(which, code, reason, True)] = False
+
+    def flag(self, which: Array | int, code: str, reason: str) -> None:
+        """Note something about rows that stay."""
+        self._record(which, code, reason, False)
+
+    def _record(self, which: Array | int, code: str, reason: str, dropped: bool) -> Array:
+        positions = np.array([which]) if isinstance(which, int) else np.flatnonzero(which)
+        positions = positions[self.usable[positions]]
+        if len(positions):
+            self._entries.setdefault((code, reason, dropped), []).append(positions)
+        return positions
+
+    def ledger(self) -> pa.Table:
+        rows = np.asarray(self.table[ROW])
+        return ledger.joined(
+            [
+                ledger.entries(rows[np.concatenate(positions)], code, reason, dropped=dropped)
+                for (code, reason, dropped), positions in self._entries.items()
+            ]
+        )
+
+
+def role_text(column: pa.Array, *, first_of_list: bool = False) -> pa.Array:
+    if values.is_json(column.type):
+        # Text in some rows and a list of sentences in others.
+        items = [
+            v if isinstance(v, list) and all(isinstance(s, str) for s in v) else None for v in values.to_values(column)
+        ]
+        listed = role_text(pa.array(items, pa.list_(pa.string())), first_of_list=first_of_list)
+        return pc.if_else(pa.array([item is None for item in items], pa.bool_()), as_text(column).fill_null(""), listed)
+    if values.is_list(column.type) and values.is_text(column.type.value_type):
+        sentences = values.with_items(column, column.flatten().cast(pa.string()).fill_null(""))
+        return pc.binary_join(pc.list_slice(sentences, 0, 1) if first_of_list else sentences, " ").fill_null("")
+    return as_text(column).fill_null("")

@@ -1,0 +1,113 @@
+"""One tag for each word."""
+
+import re
+from collections.abc import Iterable
+from typing import ClassVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wall_e_core.presets.base import Built, Guess, Preset, Role
+from wall_e_core.presets.labels import HIDDEN, Classes
+from wall_e_core.presets.profile import Profile, Seen, names
+from wall_e_core.presets.sequence import Sequences
+from wall_e_core.presets.shard import Shard
+from wall_e_core.storage import values
+from wall_e_core.storage.tables import Array
+from wall_e_core.storage.text import as_text
+from wall_e_core.tokens.ragged import IGNORE, Ragged
+
+TAG_NAMES = ("ner_tags", "ner", "tags", "labels", "upos", "pos_tags")
+
+
+class TokenClassification(Preset):
+    name = "token-classification"
+    about = "One tag for each word, aligned with its sub-tokens."
+    roles: ClassVar = {"words": Role("The list of words"), "tags": Role("One tag for each word")}
+    options = ("label_all_tokens",)
+    tokenizers = ("google-bert/bert-base-cased", "google-bert/bert-base-multilingual-cased")
+    head = "TokenClassification"
+    collator = "token-classification"
+    target = "labels"
+    sample = "entities"
+
+    @classmethod
+    def guess(cls, profile: Profile) -> Guess:
+        lists = [seen for seen in profile.columns.values() if seen.is_text_list and seen.length < 20]
+        words = profile.named("tokens", "words", among=lists) or max(lists, key=lambda s: s.distinct, default=None)
+        others = [s for s in profile.columns.values() if s is not words and s.items and s.distinct <= 500]
+        aligned = [seen for seen in others if words and _aligned(words, seen)]
+        aligned.sort(key=lambda seen: not re.search("tag|label", seen.key))
+        tags = profile.named(*TAG_NAMES, among=aligned or others) or next(iter(aligned), None)
+        if not (words and tags and (aligned or words.key in ("tokens", "words"))):
+            return Guess(names(words=words, tags=tags))
+        return Guess(names(words=words, tags=tags), 85, f"{tags.name} holds a tag for each word of {words.name}")
+
+    def fit(self, tables: Iterable[tuple[str, pa.Table]]) -> None:
+        self.classes = Classes.learn(tables, self.columns["tags"], lists=_split)
+        if self.config.label_all_tokens and not self.classes.declared:
+            # A word's later sub-tokens continue its entity, so each B- tag needs its I- tag.
+            extra = {_continued(name) for name in self.classes.names} - set(self.classes.names)
+            self.classes = Classes([*self.classes.names, *sorted(extra)])
+        self.label_names = self.classes.names
+
+    def build(self, shard: Shard) -> Built:
+        lists, tag_lists = _split(shard.column("words")), _split(shard.column("tags"))
+        counts, tag_counts = (np.asarray(pc.list_value_length(c).fill_null(0), np.int64) for c in (lists, tag_lists))
+        shard.drop(counts == 0, "empty-text", f"{self.columns['words']} is empty")
+        shard.drop(tag_counts == 0, "missing-label", f"{self.columns['tags']} is empty")
+        shard.drop(counts != tag_counts, "tag-count-mismatch", "The words and the tags differ in number")
+        tags = Ragged(self.classes.ids(tag_lists.flatten()), tag_counts)
+        shard.drop(
+            tags.count(tags.values < HIDDEN) > 0, "label-out-of-range", "A tag is empty or not one of the classes"
+        )
+        word_tags = np.full(counts.sum(), IGNORE, np.int32)
+        word_tags[np.repeat(shard.usable, counts)] = tags.values[np.repeat(shard.usable, tag_counts)]
+        word_tags[word_tags == HIDDEN] = IGNORE
+
+        words = self._spaced(as_text(lists.flatten()).fill_null(""))
+        pieces = self.ids(words)
+        sizes = Ragged(pieces.lengths, counts)
+        shard.flag(sizes.count(pieces.lengths == 0) > 0, "words-lost", "A word gives no token, so its tag is lost")
+        body = Ragged(pieces.values, np.diff(pieces.offsets[sizes.offsets]))
+        labels = body.with_values(self._labels(pieces, word_tags))
+        texts = [values.with_items(lists, words)]
+        return Built([Sequences("input", self.tokenizer.frame(), [body], texts, self.max_length, labels)])
+
+    def _spaced(self, words: pa.Array) -> pa.Array:
+        """What `add_prefix_space=True` does: without it, a byte-level tokenizer glues the words together."""
+        if not self.tokenizer.is_byte_level:
+            return words
+        bare = pc.or_(pc.starts_with(words, " "), pc.equal(words, ""))
+        return pc.if_else(bare, words, pc.binary_join_element_wise(" ", words, ""))
+
+    def _labels(self, pieces: Ragged, word_tags: Array) -> Array:
+        later = np.full(len(word_tags), IGNORE, np.int32)
+        if self.config.label_all_tokens:
+            known = self.classes.names
+            following = np.array([known.index(_continued(n) if _continued(n) in known else n) for n in known], np.int32)
+            later[word_tags >= 0] = following[word_tags[word_tags >= 0]]
+        labels = np.repeat(later, pieces.lengths)
+        labels[pieces.offsets[:-1][pieces.lengths > 0]] = word_tags[pieces.lengths > 0]
+        return labels
+
+
+def _continued(tag: str) -> str:
+    return "I" + tag[1:] if tag[:2] in ("B-", "B_") else tag
+
+
+def _split(column: pa.Array) -> pa.Array:
+    """Lists as they are; text split at whitespace."""
+    if values.is_list(column.type):
+        return column
+    cells = [cell.split() if isinstance(cell, str) else cell for cell in values.to_values(column)]
+    return pa.array(
+        [[str(x) for x in cell] if isinstance(cell, list) else None for cell in cells], pa.list_(pa.string())
+    )
+
+
+def _aligned(words: Seen, tags: Seen) -> bool:
+    pairs = [(a, b) for a, b in zip(words.values, tags.values, strict=True) if a and b]
+    simple = all(isinstance(item, str | int | None) for item in tags.items)
+    return simple and sum(len(a) == len(b) for a, b in pairs) > 0.7 * len(pairs) and len(words.items) > 2 * len(pairs)

@@ -1,0 +1,148 @@
+"""Steps that rename, remove, flatten, cast and relabel columns."""
+
+from typing import Any, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import Field, field_validator
+
+from wall_e_core.errors import WallEError
+from wall_e_core.steps.base import Column, Columns, RowStep, put, require, require_free
+from wall_e_core.storage import values
+from wall_e_core.storage.text import as_text
+
+TYPES = {"text": pa.string(), "integer": pa.int64(), "float": pa.float64(), "boolean": pa.bool_()}
+
+
+class Rename(RowStep):
+    """Rename a column."""
+
+    kind = "rename"
+    column: Column
+    to: str
+
+    def describe(self) -> str:
+        return f"Rename {self.column} to {self.to}"
+
+    def apply(self, table: pa.Table) -> pa.Table:
+        require(table, self.column)
+        require_free(table, self.to)
+        return table.rename_columns({self.column: self.to})
+
+
+class Remove(RowStep):
+    """Remove columns."""
+
+    kind = "remove"
+    columns: Columns = Field(min_length=1)
+
+    def describe(self) -> str:
+        return f"Remove {', '.join(self.columns)}"
+
+    def apply(self, table: pa.Table) -> pa.Table:
+        require(table, *self.columns)
+        if set(values.column_names(table)) <= set(self.columns):
+            raise WallEError("This would remove every column.", "Keep at least one.")
+        return table.drop_columns(list(set(self.columns)))
+
+
+class Flatten(RowStep):
+    """Turn a nested column's fields into columns, such as translation.en."""
+
+    kind = "flatten"
+    column: Column
+
+    def describe(self) -> str:
+        return f"Flatten {self.column}"
+
+    def apply(self, table: pa.Table) -> pa.Table:
+        require(table, self.column)
+        kind = table.field(self.column).type
+        if not pa.types.is_struct(kind):
+            raise WallEError(
+                f"{self.column} does not have the same fields in every row.",
+                "Take one field out with a compute step, such as column ->> 'key'.",
+            )
+        result, nested = table, values.fields(table.schema)
+        for name in (f"{self.column}.{child.name}" for child in kind):
+            require_free(result, name)
+            result = put(result, nested[name].with_name(name), values.column(table, name))
+        return result.drop_columns([self.column])
+
+
+class Cast(RowStep):
+    """Change a column's type, or that of its lists' items. A row whose value would change is dropped."""
+
+    kind = "cast"
+    column: Column
+    to: Literal["text", "integer", "float", "boolean"]
+
+    def describe(self) -> str:
+        return f"Cast {self.column} to {self.to}"
+
+    def drop_reason(self) -> str:
+        return f"{self.column} cannot be cast to {self.to} without changing its value"
+
+    def apply(self, table: pa.Table) -> pa.Table:
+        require(table, self.column)
+        field, column = table.field(self.column), table[self.column]
+        listed = values.is_list(field.type) and not pa.types.is_nested(field.type.value_type)
+        if self.to == "text" and not listed:
+            return put(table, self.column, as_text(column, field))
+        if values.is_json(field.type):
+            column = as_text(column)
+        target = pa.list_(TYPES[self.to]) if listed else TYPES[self.to]
+        try:
+            cast = _cast(column, target)
+        except pa.ArrowNotImplementedError:
+            raise WallEError(f"{field.type} cannot be cast to {self.to}.", "Use a compute step.") from None
+        return put(table, self.column, cast).filter(pc.or_(cast.is_valid(), column.is_null()))
+
+
+def _cast(column: pa.ChunkedArray, target: pa.DataType) -> pa.ChunkedArray:
+    """Null where a value does not survive. Arrow refuses the whole array, so halve it until the culprits are alone."""
+    try:
+        cast = column.cast(target)
+        if pa.types.is_boolean(target) and values.is_number(column.type):
+            return pc.if_else(pc.equal(cast.cast(column.type), column), cast, None)
+        return cast
+    except pa.ArrowInvalid:
+        if len(column) == 1:
+            return pa.chunked_array([pa.nulls(1, target)])
+    half = len(column) // 2
+    return pa.chunked_array(
+        [pa.concat_arrays(_cast(column[:half], target).chunks + _cast(column[half:], target).chunks)]
+    )
+
+
+class MapLabels(RowStep):
+    """Rename labels, or merge them by giving several the same name. The column becomes text."""
+
+    kind = "map-labels"
+    column: Column
+    mapping: dict[str, str] = Field(min_length=1)
+    """Old name: new name. Other labels stay."""
+
+    @field_validator("mapping", mode="before")
+    @classmethod
+    def _numbers_as_names(cls, mapping: Any) -> Any:
+        if not isinstance(mapping, dict):
+            return mapping
+        if any(isinstance(name, bool) for pair in mapping.items() for name in pair):
+            raise ValueError("put quotes around yes, no, true and false, which YAML reads as booleans")
+        return {str(old): str(new) for old, new in mapping.items()}
+
+    def describe(self) -> str:
+        return f"Map {self.column}: " + ", ".join(f"{old} to {new}" for old, new in self.mapping.items())
+
+    def apply(self, table: pa.Table) -> pa.Table:
+        require(table, self.column)
+        field, column = table.field(self.column), table[self.column].combine_chunks()
+        if not values.is_list(field.type):
+            return put(table, self.column, self._mapped(column, field))
+        return put(table, self.column, values.with_items(column, self._mapped(column.flatten(), field)))
+
+    def _mapped(self, labels: pa.Array, field: pa.Field) -> pa.Array:
+        names = as_text(labels, field)
+        found = pc.index_in(names, pa.array(list(self.mapping)))
+        return pc.coalesce(pa.array(list(self.mapping.values())).take(found), names)
