@@ -1,19 +1,26 @@
 """What every engine offers."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import pyarrow as pa
 
+# A tokenizer, or a part of one, as `Tokenizer.to_str` describes it.
+Spec = dict[str, Any]
 
-class Encoder(Protocol):
+
+class Engine(Protocol):
     """Turns texts into token ids. Safe to share between threads."""
 
     @property
     def name(self) -> str:
-        """The engine meant for large batches. `engine_for` names the one a given batch gets."""
+        """The engine that large batches get."""
 
     def encode(self, texts: pa.Array) -> pa.ListArray:
         """The int32 ids of each text, without special tokens, truncation or padding. No text may be null."""
+
+
+class Encoder(Engine, Protocol):
+    """Picks an engine for each batch."""
 
     def engine_for(self, texts: pa.Array) -> str:
         """The name of the engine that `encode` uses for these texts."""
@@ -21,3 +28,18 @@ class Encoder(Protocol):
 
 class EngineMismatch(Exception):
     """A fast engine crashed or disagreed with the reference, so none of its output can be trusted."""
+
+
+def parts(component: Spec | None) -> list[Spec]:
+    """A normalizer or pre-tokenizer as a flat list of its steps."""
+    if component is None:
+        return []
+    if component["type"] != "Sequence":
+        return [component]
+    inner = component.get("normalizers") or component.get("pretokenizers") or []
+    return [step for child in inner for step in parts(child)]
+
+
+def is_panic(error: BaseException) -> bool:
+    """Whether this is a crash in Rust code, which `except Exception` misses and which has no importable class."""
+    return type(error).__name__ == "PanicException"

@@ -1,0 +1,38 @@
+"""Moving between Arrow's strings and lists and numpy's flat buffers."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+
+from wall_e_core.storage.tables import Array
+
+IDS = pa.list_(pa.int32())
+
+
+def utf8(texts: pa.Array) -> tuple[Array, Array]:
+    """The bytes of `texts`, not copied, and where each text starts in them, followed by where the last ends."""
+    if not len(texts):
+        return np.zeros(0, np.uint8), np.zeros(1, np.int32)
+    _, offsets, data = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(texts) + 1, texts.offset * 4)
+    return np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]
+
+
+def id_lists(ids: Array | pa.Array, bounds: Array) -> pa.ListArray:
+    return pa.ListArray.from_arrays(pa.array(bounds, pa.int32()), pa.array(ids, pa.int32()))
+
+
+def routed(
+    texts: pa.Array,
+    unusual: Array,
+    usual_way: Callable[[pa.Array], pa.ListArray],
+    other_way: Callable[[pa.Array], pa.ListArray],
+) -> pa.ListArray:
+    """Encode the rows marked `unusual` one way and the rest another, keeping their order."""
+    if not unusual.any():
+        return usual_way(texts)
+    if unusual.all():
+        return other_way(texts)
+    both = pa.concat_arrays([usual_way(texts.filter(~unusual)), other_way(texts.filter(unusual))])
+    return both.take(np.argsort(np.argsort(unusual, kind="stable")))

@@ -1,0 +1,100 @@
+"""A fast engine, built when first worth it and checked against the reference on every batch."""
+
+import json
+import threading
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wall_e_core.errors import first_line
+from wall_e_core.tokens.engines.arrays import utf8
+from wall_e_core.tokens.engines.base import Engine, EngineMismatch, Spec, is_panic
+from wall_e_core.tokens.engines.reference import Reference
+
+# Gives None for a tokenizer that its engine does not serve.
+Builder = Callable[[Spec, Reference], Engine | None]
+
+# The reference finishes a batch below this size sooner than a fast engine could be built.
+SMALL_BYTES = 48 << 10
+# The reference is up to a hundred times slower, so even this share of a batch shows in the time.
+SAMPLE_SHARE = 1 / 500
+SAMPLE_MIN_BYTES = 1 << 10
+# Of a longer row, only an excerpt is checked.
+SAMPLE_ROW_BYTES = 16 << 10
+
+
+class Checked:
+    def __init__(self, reference: Reference, builders: Sequence[Builder]) -> None:
+        self._reference = reference
+        self._builders = builders
+        self._engine: Engine | None = None
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # Locks and native engines cannot be pickled, so a worker process builds its own.
+        return Checked, (self._reference, self._builders)
+
+    @property
+    def name(self) -> str:
+        """Builds the engine, as only trying tells which one works here."""
+        return self._fast().name
+
+    def engine_for(self, texts: pa.Array) -> str:
+        return self._pick(texts).name
+
+    def encode(self, texts: pa.Array) -> pa.ListArray:
+        texts = texts.cast(pa.string())
+        engine = self._pick(texts)
+        if engine is self._reference:
+            return engine.encode(texts)
+        try:
+            ids = engine.encode(texts)
+            self._check(engine, texts, ids)
+        except BaseException as error:
+            if isinstance(error, EngineMismatch) or not (isinstance(error, Exception) or is_panic(error)):
+                raise
+            raise EngineMismatch(f"The {engine.name} engine failed: {first_line(error)}") from error
+        return ids
+
+    def _pick(self, texts: pa.Array) -> Engine:
+        return self._fast() if texts.nbytes >= SMALL_BYTES else self._reference
+
+    def _fast(self) -> Engine:
+        with self._lock:
+            if self._engine is None:
+                self._engine = self._build()
+            return self._engine
+
+    def _build(self) -> Engine:
+        try:
+            spec = json.loads(self._reference.tokenizer.to_str())
+        except Exception:  # What tokenizers raises for a part written in Python.
+            return self._reference
+        engines = (build(spec, self._reference) for build in self._builders)
+        return next((engine for engine in engines if engine is not None), self._reference)
+
+    def _check(self, engine: Engine, texts: pa.Array, ids: pa.ListArray) -> None:
+        if len(ids) != len(texts):
+            raise EngineMismatch(f"The {engine.name} engine gave {len(ids):,} rows for {len(texts):,} texts.")
+        sizes = np.diff(utf8(texts)[1])
+        total = int(sizes.sum())
+        rows = np.random.default_rng(total).permutation(len(texts))
+        # An empty row still costs a call.
+        spent = np.cumsum(np.clip(sizes[rows], 16, SAMPLE_ROW_BYTES))
+        rows = rows[: np.searchsorted(spent, max(SAMPLE_MIN_BYTES, total * SAMPLE_SHARE)) + 1]
+        is_long = sizes[rows] > SAMPLE_ROW_BYTES
+        self._compare(engine, texts.take(rows[~is_long]), ids.take(rows[~is_long]))
+        if is_long.any():
+            excerpts = pc.utf8_slice_codeunits(texts.take(rows[is_long]), 0, SAMPLE_ROW_BYTES // 4)
+            self._compare(engine, excerpts, engine.encode(excerpts))
+
+    def _compare(self, engine: Engine, texts: pa.Array, ids: pa.ListArray) -> None:
+        expected = self._reference.encode(texts)
+        if not ids.equals(expected):
+            text = next(text for text, ours, right in zip(texts, ids, expected, strict=True) if ours != right).as_py()
+            raise EngineMismatch(
+                f"The {engine.name} engine and the Hugging Face tokenizer gave different ids "
+                f"for the text that starts {text[:60]!r}."
+            )

@@ -1,0 +1,118 @@
+"""Where a text can be cut so that encoding the pieces apart gives the ids of the whole."""
+
+import string
+from dataclasses import dataclass
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from wall_e_core.storage.tables import Array
+from wall_e_core.tokens.engines.base import Spec, parts
+from wall_e_core.tokens.engines.patterns import pattern_of
+
+METASPACE = "▁"
+# A run of these is never cut: patterns, merges and added tokens that strip their sides all treat it as a whole.
+_BLANKS = "\t\n\v\f\r\x1c\x1d\x1e\x1f \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + METASPACE
+_BLANKS += "".join(map(chr, range(0x2000, 0x200B)))
+# Unicode's Prepend class, which forms one grapheme with a following space. Precompiled works on graphemes.
+_PREPENDS = "\u0600\u0601\u0602\u0603\u0604\u0605\u06dd\u070f\u0890\u0891\u08e2\u0d4e\U000110bd\U000110cd"
+_PREPENDS += "\U000111c2\U000111c3\U000113d1\U0001193f\U00011941\U00011a3a\U00011d46\U00011f02"
+_PREPENDS += "".join(map(chr, range(0x11A84, 0x11A8A)))
+# U+4000 to U+9FFF start with these bytes. All are ideographs, but for the hexagrams, which start E4 B7.
+_IDEOGRAPH_LEADS = bytes(range(0xE4, 0xEA))
+_HEXAGRAMS = (0xE4, 0xB7)
+
+# These keep a space, and carry nothing across it.
+_LOCAL_NORMALIZERS = {"BertNormalizer", "Lowercase", "NFC", "NFD", "NFKC", "NFKD", "Precompiled", "StripAccents"}
+_SPACE_DROPPERS = {"BertPreTokenizer", "Whitespace", "WhitespaceSplit"}
+
+
+@dataclass(frozen=True)
+class Cuts:
+    # By byte value: whether a piece may start with it.
+    starts: bytes
+    # By the two bytes on either side of a cut, and by the two before it: whether it is allowed.
+    across: Array
+    after: Array
+
+    def find(self, data: Array, rows: Array) -> Array:
+        """The bounds of the pieces of `data`, which include the bounds of its `rows`."""
+        marks = np.frombuffer(bytearray(data.data).translate(self.starts), np.bool_)
+        marks[:2] = False
+        at = np.flatnonzero(marks)
+        # Every two neighbouring bytes as one number, so that a rule is one look-up.
+        pairs = np.ndarray(max(len(data) - 1, 0), ">u2", data, strides=(1,))
+        marks[at[~(self.across.ravel()[pairs[at - 1]] & self.after.ravel()[pairs[at - 2]])]] = False
+        leads = np.flatnonzero(data[:-1] == _HEXAGRAMS[0])
+        marks[leads[data[leads + 1] == _HEXAGRAMS[1]]] = False
+        marks = np.append(marks, True)
+        marks[rows] = True
+        return np.flatnonzero(marks)
+
+
+def cuts_for(spec: Spec, tokenizer: Tokenizer) -> Cuts | None:
+    """The cuts that are safe for this tokenizer, or None if it is not known to have any."""
+    model = spec["model"]
+    if model.get("dropout") or model.get("alpha") or not _ends_words_at_spaces(spec):
+        return None
+    added = spec["added_tokens"]
+    # These are looked for in normalized text, so the bytes around a cut say nothing about them.
+    hidden = [token for token in added if token["normalized"] and parts(spec["normalizer"])]
+    for token in hidden:
+        if token["lstrip"] or token["rstrip"] or " " in tokenizer.normalizer.normalize_str(token["content"]):
+            return None
+    simple = all(token["content"].isascii() and token["content"].isalnum() for token in hidden)
+    fine = simple and not any(token["single_word"] for token in hidden)
+    starts = b" " + (_lone_characters(spec) if fine else b"")
+
+    across, after = np.ones((256, 256), bool), np.ones((256, 256), bool)
+    for character in _BLANKS + _PREPENDS:
+        end = character.encode()[-2:]
+        after[end[0] if len(end) == 2 else slice(None), end[-1]] = False
+    for token in added:
+        content = np.frombuffer(token["content"].encode(), np.uint8)
+        across[content[:-1], content[1:]] = False
+        if token["single_word"] or token["lstrip"]:
+            across[:, content[0]] = False
+        if token["single_word"] or token["rstrip"]:
+            across[content[-1], :] = False
+    return Cuts(bytes(byte in starts for byte in range(256)), across, after)
+
+
+def _ends_words_at_spaces(spec: Spec) -> bool:
+    """Whether nothing in the pipeline looks across the start of a run of spaces."""
+    normalizers = {step["type"] for step in parts(spec["normalizer"])}
+    if pattern_of(spec):
+        return normalizers <= {"NFC"}
+    match parts(spec["pre_tokenizer"]):
+        case [{"type": first}, *rest] if first in _SPACE_DROPPERS:
+            return normalizers <= _LOCAL_NORMALIZERS and all(map(_ignores_position, rest))
+        case [{"type": "Digits"}, {"type": "ByteLevel", "use_regex": True, "add_prefix_space": False}]:
+            return normalizers <= {"NFC"}
+        case [{"type": "Metaspace", "replacement": mark, "split": split}] if mark == METASPACE:
+            return not normalizers and (split or _never_merges_words(spec["model"]))
+    return False
+
+
+def _ignores_position(step: Spec) -> bool:
+    return step["type"] in {"Digits", "Punctuation"} or step.get("prepend_scheme") in {"always", "never"}
+
+
+def _never_merges_words(model: Spec) -> bool:
+    """Whether BPE over a whole text, as in Llama 2, has no token that runs from a word into the next space."""
+    if model["type"] != "BPE" or model["ignore_merges"]:
+        return False
+    if model["continuing_subword_prefix"] or model["end_of_word_suffix"]:
+        return False
+    # Without an unknown token, an unknown character vanishes and the spaces around it can merge.
+    if model["unk_token"] is None or METASPACE not in model["vocab"]:
+        return False
+    return not any(METASPACE in token.lstrip(METASPACE) for token in model["vocab"])
+
+
+def _lone_characters(spec: Spec) -> bytes:
+    """The first bytes of characters that BERT makes a word of their own. Cutting there leaves fewer distinct pieces."""
+    match parts(spec["normalizer"]), parts(spec["pre_tokenizer"]):
+        case [{"type": "BertNormalizer", "handle_chinese_chars": chinese}], [{"type": "BertPreTokenizer"}]:
+            return string.punctuation.encode() + (_IDEOGRAPH_LEADS if chinese else b"")
+    return b""
