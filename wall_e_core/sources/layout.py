@@ -1,6 +1,7 @@
 """Which files a local path stands for, and which split each belongs to."""
 
 import difflib
+import fnmatch
 import glob
 import os
 import re
@@ -29,7 +30,7 @@ SPLIT_WORDS = {
     "testb": "testb",
 }
 NOT_DATA = re.compile(
-    r"(?i)(readme|licen[sc]e|copying|changelog|citation|notice|requirements)([._-].*)?"
+    r"(?i)readme([._-].*)?|(licen[sc]e|copying|changelog|citation|notice|requirements)(\.(md|txt|rst|cff))?"
     r"|(dataset_infos?|dataset_dict|dataset_card|state)\.json"
 )
 
@@ -60,8 +61,25 @@ def matches(name: str) -> list[Path]:
         return []
     # The folders above the pattern are literal, even if their names hold brackets.
     base = next(parent for parent in path.parents if os.path.isdir(parent))  # noqa: PTH112
-    found = glob.iglob(str(path.relative_to(base)), root_dir=confined(base), recursive=True)  # noqa: PTH207
-    return [confined(base / match) for match in sorted(found, key=_natural)]
+    found = _expand(base, path.relative_to(base).parts)
+    return list(dict.fromkeys(match for match in found if not NOT_DATA.fullmatch(match.name)))
+
+
+def _expand(path: Path, pattern: tuple[str, ...]) -> Iterator[Path]:
+    """`glob`, but checking each folder before listing it."""
+    if not pattern:
+        yield path
+    elif pattern == ("**",) and path.is_dir():
+        yield from map(confined, _walk(path))
+    elif path.is_dir() and os.access(path, os.R_OK):
+        entries = sorted((e for e in path.iterdir() if not _is_hidden(e.name)), key=lambda e: _natural(e.name))
+        if pattern[0] == "**":
+            yield from _expand(path, pattern[1:])
+        for entry in entries:
+            if pattern[0] == "**" and not entry.is_symlink():
+                yield from _expand(entry, pattern)
+            elif pattern[0] != "**" and fnmatch.fnmatch(entry.name, pattern[0]):
+                yield from _expand(confined(entry), pattern[1:])
 
 
 def not_found(name: str) -> WallEError:
@@ -101,12 +119,10 @@ def of_files(paths: list[Path]) -> Layout:
             files.append(Input(path, path.relative_to(base).as_posix()))
         else:
             raise WallEError(f"{path.name} is not a regular file.", "Save its content to a file and open that.")
-    files = _unzipped(layout, list(dict.fromkeys(files)))
-    archive = len(paths) == 1 and len(files) > 1
+    files = _unzipped(layout, files)
     named = {_split_of(file) for file in files}
-    layout.splits = _by_split(layout, files) if archive or None not in named else _joined(layout, files)
-    if len(layout.splits) == 1 and len(named) == 1:
-        layout.splits = {WHOLE: files}
+    is_split = len(named) > 1 and (len(paths) == 1 or None not in named)
+    layout.splits = _by_split(layout, files) if is_split else _joined(layout, files)
     return layout
 
 
@@ -166,7 +182,8 @@ def _unzipped(layout: Layout, files: list[Input]) -> list[Input]:
             found.append(file)
             continue
         visible = [name for name in sorted(names, key=_natural) if not any(map(_is_hidden, name.split("/")))]
-        found += _data_files(layout, [Input(file.path, f"{file.name}/{name}", name) for name in visible])
+        prefix = f"{file.name}/" if len(files) > 1 else ""
+        found += _data_files(layout, [Input(file.path, prefix + name, name) for name in visible])
     return found
 
 

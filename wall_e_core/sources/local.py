@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -24,15 +23,18 @@ from wall_e_core.sources.readers.cells import Typing
 from wall_e_core.sources.readers.inputs import Input, explained
 from wall_e_core.sources.readers.job import note
 from wall_e_core.storage import cache
+from wall_e_core.storage.rows import common_schema, conform, unify
 from wall_e_core.storage.tables import WHOLE
-from wall_e_core.storage.values import is_json, is_text
+from wall_e_core.storage.values import class_names, is_json
 
-# How far a stream of delimited text looks ahead before it gives its columns their types.
-LOOK_AHEAD_BYTES = 64 << 20
+# How far a stream looks ahead before it settles its columns, and how far while text might yet prove to be numbers.
+LOOK_AHEAD_BYTES = 4 << 20
+TYPING_BYTES = 64 << 20
 # A stream is not read through just to be hashed.
 STREAM_DIGEST_BYTES = 256 << 20
 # File times move in ticks, so a file this fresh could change again and keep them.
 TICK_SECONDS = 0.02
+EXPORTED = ReadOptions.parse({"encoding": "utf-8", "delimiter": ",", "header": True, "quoting": True})
 JSON_KINDS = {'"': "strings", "[": "lists", "{": "objects", "t": "booleans", "f": "booleans"}
 
 
@@ -59,22 +61,24 @@ def stream(config: DatasetConfig) -> Stream:
     reading = _blank(layout)
     reading.digest = _digest(layout, threading.Event()) if small else ""
 
+    def publish(this_pass: Reading) -> None:
+        if this_pass.rejected_count > reading.rejected_count:
+            reading.rejected, reading.rejected_count = list(this_pass.rejected), this_pass.rejected_count
+
     def tables() -> Iterator[pa.Table]:
         # Each pass keeps its own count, so that a bad line is listed once however often it is met.
         this_pass = dataclasses.replace(reading, rejected=[], rejected_count=0)
         typing = Typing(config.read, this_pass)
-        schema = None
-        for table in _looking_ahead(_tables(config, layout, files, this_pass, typing, silent), typing):
-            if this_pass.rejected_count > reading.rejected_count:
-                reading.rejected, reading.rejected_count = list(this_pass.rejected), this_pass.rejected_count
-            if table.num_rows:
-                table = typing.apply(table)
+        empty = True
+        try:
+            for table in _widening(_tables(config, layout, files, this_pass, typing, silent), typing, this_pass):
+                publish(this_pass)
                 _note_mixes(this_pass, table)
-                _note_changes(this_pass, schema, schema := table.schema)
+                empty = False
                 yield table
-        if this_pass.rejected_count > reading.rejected_count:
-            reading.rejected, reading.rejected_count = list(this_pass.rejected), this_pass.rejected_count
-        if schema is None:
+        finally:
+            publish(this_pass)
+        if empty and not layout.format:
             raise _no_rows(this_pass)
 
     return Stream(cache.fingerprint("stream", _key(config, layout)), tables, reading)
@@ -156,6 +160,9 @@ def _build(folder: Path, config: DatasetConfig, layout: Layout, progress: Progre
         raise _no_rows(reading)
     for table in tables.values():
         _note_mixes(reading, table)
+    for name in next(iter(tables.values())).column_names:
+        if len({tuple(class_names(table.field(name)) or ()) for table in tables.values()}) > 1:
+            note(reading, f"The splits number the classes of {name!r} differently. Each keeps its own numbering.")
     stored = dataclasses.asdict(dataclasses.replace(reading, paths=[], metadata={}))
     (folder / "reading.json").write_text(json.dumps(stored), encoding="utf-8")
 
@@ -165,16 +172,18 @@ def _tables(
 ) -> Iterator[pa.Table]:
     options, schema = config.read, saved.declared_schema(layout.features) if layout.features else None
     if layout.format:
-        options = ReadOptions(format=layout.format, encoding="utf-8", delimiter=",", header=True, quoting=True)
+        options = EXPORTED.replace(format=layout.format)
     if schema:
         yield pa.Table.from_batches([], schema)
     columns = None
+    classes: dict[str, list[str]] = {}
     for file in files:
         job = readers.Job(file, options, reading, config.strict, progress, exported=bool(layout.format))
         found: set[str] = set()
         for table in readers.read(job):
             table = saved.restore(table, schema, layout.format == "csv") if schema else table
             typing.see(table)
+            _check_classes(classes, table, file)
             found.update(table.column_names)
             yield table
         if not job.rows and not layout.format and sum(map(len, layout.splits.values())) > 1:
@@ -184,14 +193,23 @@ def _tables(
             note(reading, f"Not every file has the same columns ({differing}). Where one is absent, it is null.")
 
 
-def _looking_ahead(tables: Iterator[pa.Table], typing: Typing) -> Iterator[pa.Table]:
-    held, size = [], 0
+def _widening(tables: Iterator[pa.Table], typing: Typing, reading: Reading) -> Iterator[pa.Table]:
+    """The tables that have rows, typed, each with at least the columns of the one before."""
+    ahead, size = [], 0
     for table in tables:
-        held.append(table)
+        ahead.append(table)
         size += table.nbytes
-        if size >= LOOK_AHEAD_BYTES or not typing.undecided:
+        if size >= (TYPING_BYTES if typing.undecided else LOOK_AHEAD_BYTES):
             break
-    return chain((held.pop(0) for _ in range(len(held))), tables)
+    previous = unify([typing.apply(table) for table in ahead])
+    ahead.clear()
+    yield from (pa.Table.from_batches([batch]) for batch in previous.to_batches() if batch.num_rows)
+    for table in (typing.apply(table) for table in tables if table.num_rows):
+        schema = common_schema([previous, table])
+        for field in previous.schema:
+            if is_json(schema.field(field.name).type) and not is_json(field.type) and field.type != pa.null():
+                note(reading, f"The column {field.name!r} starts as {field.type}, but later values don't fit that.")
+        yield (previous := conform(table, schema))
 
 
 def _no_rows(reading: Reading) -> WallEError:
@@ -214,8 +232,10 @@ def _note_mixes(reading: Reading, table: pa.Table) -> None:
             note(reading, f"The column {name!r} mixes {' and '.join(kinds)}. Each value is kept as it was written.")
 
 
-def _note_changes(reading: Reading, before: pa.Schema | None, after: pa.Schema) -> None:
-    for field in before or ():
-        now = after.field(field.name).type if field.name in after.names else field.type
-        if is_text(now) != is_text(field.type) and pa.null() not in (now, field.type):
-            note(reading, f"The column {field.name!r} changes from {field.type} to {now} further into the stream.")
+def _check_classes(known: dict[str, list[str]], table: pa.Table, file: Input) -> None:
+    for field in (field for field in table.schema if field.metadata):
+        if (names := class_names(field)) and known.setdefault(field.name, names) != names:
+            raise WallEError(
+                f"{file.name} numbers the classes of {field.name!r} differently from the files before it.",
+                "Open the files separately, or save them with one ClassLabel.",
+            )

@@ -5,7 +5,7 @@ columns that differ from it are written again, beside the rest, so a late surpri
 """
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, groupby
 from pathlib import Path
 
@@ -15,18 +15,19 @@ from wall_e_core.sources.readers import limits
 from wall_e_core.sources.readers.cells import without_marks
 from wall_e_core.storage.rows import common_schema, conform
 from wall_e_core.storage.tables import open_table, write_table, write_tables
+from wall_e_core.storage.values import feature_of
 
 Finish = Callable[[pa.Table], pa.Table]
 
 
-def write(folder: Path, splits: dict[str, Iterable[pa.Table]], finish: Finish) -> pa.Schema:
+def write(folder: Path, splits: Mapping[str, Iterable[pa.Table]], finish: Finish) -> None:
     """Store every split. `finish` is applied only after all have been read."""
     index: dict[str, list[str]] = {split: [] for split in splits}
     for number, (split, tables) in enumerate(splits.items()):
         for _, same in groupby(_merged(tables), key=lambda table: table.schema.serialize().to_pybytes()):
             first = next(same)
             index[split].append(f"{number}-{len(index[split])}")
-            write_tables(folder / f"{index[split][-1]}.arrow", first.schema, chain([first], same))
+            write_tables(folder / f"{index[split][-1]}.arrow", first.schema, chain([first], same))  # noqa: B031
     names = [name for parts in index.values() for name in parts]
     for name in names:
         _amend(folder, name, "typed", finish)
@@ -35,16 +36,18 @@ def write(folder: Path, splits: dict[str, Iterable[pa.Table]], finish: Finish) -
         _amend(folder, name, "widened", lambda table: conform(table, schema))
     write_table(folder / "schema.arrow", pa.Table.from_batches([], schema))
     (folder / "parts.json").write_text(json.dumps(index), encoding="utf-8")
-    return schema
 
 
 def read(folder: Path) -> dict[str, pa.Table]:
     empty = open_table(folder / "schema.arrow")
     splits = {}
     for split, names in json.loads((folder / "parts.json").read_bytes()).items():
-        found = (_open_part(folder, name).select(empty.column_names) for name in names)
-        tables = [pa.Table.from_arrays(table.columns, schema=empty.schema) for table in found if table.num_rows]
-        splits[split] = pa.concat_tables(tables) if tables else empty.schema.empty_table()
+        found = [_open_part(folder, name).select(empty.column_names) for name in names]
+        # Class names belong to the split: another's would give its numbers the wrong meaning.
+        own = {field.name: field for table in found for field in table.schema if feature_of(field)}
+        schema = pa.schema([own.get(field.name, field) for field in empty.schema])
+        tables = [pa.Table.from_arrays(table.columns, schema=schema) for table in found if table.num_rows]
+        splits[split] = pa.concat_tables(tables) if tables else pa.Table.from_batches([], schema)
     return splits
 
 

@@ -1,6 +1,5 @@
 """Folders that describe themselves: those of `save_to_disk`, and Wall-E's exports."""
 
-import base64
 import datetime
 import json
 import re
@@ -172,8 +171,17 @@ def _typed(values: list[Any], kind: pa.DataType) -> pa.Array:
         return pa.ListArray.from_arrays(offsets, items, mask=missing).cast(kind)
     if pa.types.is_time(kind):
         return pa.array([value and datetime.time.fromisoformat(value) for value in values], kind)
-    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
-        return pa.array([None if value is None else base64.b64decode(value, validate=True) for value in values], kind)
+    if pa.types.is_duration(kind):
+        return pa.array([_duration(value) for value in values], kind)
     if any(isinstance(value, str) for value in values):
         return pa.array([None if value is None else str(value) for value in values], pa.string()).cast(kind)
     return pa.array(values, kind)
+
+
+def _duration(value: Any) -> Any:
+    """CSV holds a count of the unit; JSON Lines holds what Python prints, such as `2 days, 0:00:05`."""
+    if value is None or ":" not in str(value):
+        return value and int(value)
+    days, _, clock = value.rpartition(" ")
+    hours, minutes, seconds = map(float, clock.split(":"))
+    return datetime.timedelta(int(days.partition(" ")[0] or 0), seconds, minutes=minutes, hours=hours)

@@ -24,6 +24,13 @@ TYPED_DEPTH = 24
 TYPED_KEYS = 1000
 SCALARS = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_(), bytes: pa.binary()}
 INFERRED = (datetime.datetime, datetime.date, datetime.time, datetime.timedelta, decimal.Decimal)
+ALIKE: tuple[tuple[Any, Any], ...] = (
+    (Mapping, dict),
+    (list | tuple | range, list),
+    (bytes | bytearray, bytes),
+    (int, int),
+    (float, float),
+)
 KNOWN = frozenset({*SCALARS, *INFERRED, list, dict})
 
 
@@ -75,7 +82,7 @@ def _plain(value: Any) -> Any:
         return value.to_pydatetime()
     if isinstance(value, str):
         return str.__str__(value)
-    for like, kind in ((Mapping, dict), (list | tuple | range, list), (bytes | bytearray, bytes), (int, int)):
+    for like, kind in ALIKE:
         if isinstance(value, like):
             return kind(value)
     raise TypeError(f"it holds a {type(value).__name__}")

@@ -1,5 +1,6 @@
 """Types for columns that were read as text. A column gets one only if no value in it loses its meaning."""
 
+import contextlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -26,7 +27,7 @@ def _number(mark: str) -> str:
     point, group = re.escape(mark), "," if mark == "." else r"\."
     whole = rf"(?:0|[1-9]\d*|[1-9]\d{{0,2}}(?:[{group}'’{SPACES}]\d{{3}})+)"
     grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+"
-    fraction = rf"{whole}?{point}\d+(?:[eE][-+]?{EXPONENT})?|[1-9]\d*[eE][-+]{EXPONENT}"
+    fraction = rf"{whole}?{point}\d+(?:[eE][-+]?{EXPONENT})?|\d[eE][-+]{EXPONENT}"
     return rf"{INTEGER}|-?{grouped}|[-+]?(?:{fraction})|{SPECIAL}"
 
 
@@ -43,9 +44,13 @@ def _any(values: pa.Array, pattern: str) -> bool:
 
 
 def _filled(values: pa.Array) -> pa.Array:
-    """Trimmed, with blanks as nulls."""
-    trimmed = pc.utf8_trim(values, SPACES)
-    return pc.if_else(pc.equal(trimmed, ""), None, trimmed)
+    """Trimmed, with blanks as nulls and a plain minus sign."""
+    if pc.all(pc.string_is_ascii(values)).as_py():
+        values = pc.ascii_trim(values, " ")
+    else:
+        values = pc.replace_substring(pc.utf8_trim(values, SPACES), "−", "-")
+    blank = pc.equal(values, "")
+    return pc.if_else(blank, None, values) if pc.any(blank).as_py() else values
 
 
 def _plain_digits(values: pa.Array, mark: str) -> pa.Array:
@@ -103,7 +108,7 @@ class Column:
                 if reading == "." and len(misfits) <= (self.count + len(values)) / 2:
                     self.obstacle = misfits[0].as_py()
         if self.readings & {".", ","}:
-            self._see_fractions(values.filter(pc.match_substring_regex(values, r"[.,]\d+$")))
+            self._see_fractions(values)
 
     @staticmethod
     def _inexact(values: pa.Array, reading: str) -> pa.Array:
@@ -119,13 +124,18 @@ class Column:
         return long.filter(pa.array(lost, pa.bool_()))
 
     def _see_fractions(self, values: pa.Array) -> None:
-        if not len(values):
+        up_to_mark = pc.ascii_rtrim(values, "0123456789")
+        commas = pc.ends_with(up_to_mark, ",")
+        marked = pc.or_(commas, pc.ends_with(up_to_mark, "."))
+        places = pc.subtract(pc.binary_length(values), pc.binary_length(up_to_mark)).filter(marked)
+        if not len(places):
             return
+        values = values.filter(marked)
         self.example = self.example or values[0].as_py()
-        self.with_comma += pc.sum(pc.match_substring(values, ",")).as_py()
-        places = pc.subtract(pc.binary_length(values), pc.binary_length(pc.ascii_rtrim(values, "0123456789")))
+        self.with_comma += pc.sum(commas).as_py()
         self.places.update(pc.unique(places).to_pylist())
-        padded = values.filter(_matches(values, r"\d+\.[1-9]0"))
+        short = values.filter(pc.equal(places, 2))
+        padded = short.filter(_matches(short, r"\d+\.[1-9]0"))
         self.padded = self.padded or (padded[0].as_py() if len(padded) else None)
 
     def decide(self, decimal: str | None) -> tuple[str | None, str]:
@@ -207,7 +217,10 @@ def _open_fields(table: pa.Table) -> Iterable[pa.Field]:
 
 
 def _cast(values: pa.ChunkedArray, reading: str) -> pa.ChunkedArray:
-    values = _filled(values)
     if reading == "bool":
-        return pc.equal(pc.ascii_lower(values), "true")
-    return _plain_digits(values, "," if reading == "," else ".").cast(pa.int64() if reading == "int" else pa.float64())
+        return pc.equal(pc.ascii_lower(_filled(values)), "true")
+    kind = pa.int64() if reading == "int" else pa.float64()
+    if reading != ",":
+        with contextlib.suppress(pa.ArrowInvalid):
+            return values.cast(kind)
+    return _plain_digits(_filled(values), "," if reading == "," else ".").cast(kind)

@@ -49,6 +49,9 @@ def _grouped(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]
 
 def _usual(kind: pa.DataType) -> pa.DataType:
     """One spelling for each kind of value, where pandas and Polars use others."""
+    # Whether an array type of `datasets` is known depends on what has been imported; its feature says the same.
+    if isinstance(kind, pa.ExtensionType):
+        return _usual(kind.storage_type)
     if pa.types.is_dictionary(kind):
         return _usual(kind.value_type)
     if pa.types.is_large_string(kind) or pa.types.is_string_view(kind):

@@ -1,11 +1,13 @@
 """CoNLL columns: a token and its tags on each line, and a blank line after each sentence."""
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
 
 import pyarrow as pa
 
+from wall_e_core.sources.readers.dialect import given_delimiter
 from wall_e_core.sources.readers.job import Job, Reader, batched
 from wall_e_core.sources.readers.text import paragraphs
 
@@ -25,13 +27,16 @@ def recognises(job: Job) -> bool:
     rows = [fields for lines in sentences for line in lines if len(fields := _split(line, separator)) == width]
     if width < 2 or len(rows) < 0.8 * sum(map(len, sentences)) or sum(" " in row[0] for row in rows) > len(rows) / 20:
         return False
-    if _is_heading(rows[0]) and len(sentences) == 1:
+    # With no blank lines it is a table with a token in each row, or one short sentence.
+    if len(sentences) == 1 and (_is_heading(rows[0]) or len(rows) > 200 or job.file.ending in (".csv", ".tsv")):
         return False
-    columns = list(zip(*rows, strict=True))[1:]
+    columns = list(zip(*rows[_is_heading(rows[0]) :], strict=True)) or [()]
     if any(_are_spans(tags) and any(len(tag) > 2 for tag in tags) for tags in columns):
         return True
     # Without span tags, it takes sentences and a small set of tags to tell this from a table with blank rows.
     tags = columns[-1]
+    if job.file.ending in (".csv", ".tsv") and not NOUNS.intersection(tags):
+        return False
     closed = len(set(tags)) <= len(tags) / 3 and all(re.fullmatch(r"[^\sa-z\d]\S{0,15}", tag) for tag in tags)
     return len(sentences) > 1 and (bool(NOUNS.intersection(tags)) or (closed and len(sentences) > 3))
 
@@ -71,13 +76,15 @@ def _split(line: str, separator: str) -> list[str]:
     # Not str.split(): a no-break or ideographic space can be a token.
     if separator == " ":
         return re.split(r"[ \t]+", line.strip(" \t"))
-    return line.rstrip(" \t").split(separator)
+    if separator != "\t" and '"' in line and len(line) < 10_000:
+        return next(csv.reader([line.replace("\r", "")], delimiter=separator))
+    return [field.strip(" ") or field for field in line.rstrip(" \t").split(separator)]
 
 
 def _is_remark(line: str, fields: list[str], width: int) -> bool:
     # "#" and "#hashtag" are tokens too.
     comment = line.startswith("#") and (len(fields) != width or bool(re.match(r"# ?[\w.]+ ?= ", line)))
-    return comment or line.startswith(DOCUMENT_START)
+    return comment or line.startswith(DOCUMENT_START) or bool(re.fullmatch(r"```\w*", line))
 
 
 def _sampled(job: Job) -> list[list[str]]:
@@ -88,9 +95,8 @@ def _sampled(job: Job) -> list[list[str]]:
 
 def _shape(job: Job) -> tuple[str, int]:
     lines = [line for sentence in _sampled(job) for line in sentence][:2000]
-    tabbed = sum("\t" in line.strip() for line in lines) > 0.9 * len(lines)
-    separator = job.options.delimiter or ("\t" if tabbed else " ")
-    separator = "\t" if separator in ("\\t", "tab") else separator
+    used = (mark for mark in "\t ;," if sum(mark in line.strip(" \t") for line in lines) > 0.9 * len(lines))
+    separator = given_delimiter(job) or next(used, " ")
     widths = Counter(len(_split(line, separator)) for line in lines)
     return separator, widths.most_common(1)[0][0] if widths else 1
 
@@ -105,13 +111,19 @@ def _are_spans(tags: tuple[str, ...]) -> bool:
 
 def _names(columns: list[tuple[str, ...]]) -> list[str]:
     counted = len(columns) > 2 and all(value.isdigit() for value in columns[0])
-    names = ["token_ids", "tokens"] if counted else ["tokens"]
-    for tags in columns[len(names) :]:
-        if _are_spans(tags):
-            name = "chunk_tags" if any(map(CHUNK_TAG.fullmatch, tags)) else "ner_tags"
+    # Some corpora put the tag before the token.
+    tag_first = len(columns) == 2 and _are_spans(columns[0]) and not _are_spans(columns[1])
+    names: list[str] = []
+    for index, values in enumerate(columns):
+        if index == int(counted or tag_first):
+            name = "tokens"
+        elif index == 0 and counted:
+            name = "token_ids"
+        elif _are_spans(values):
+            name = "chunk_tags" if any(map(CHUNK_TAG.fullmatch, values)) else "ner_tags"
         else:
-            name = "pos_tags" if NOUNS.intersection(tags) else "tags"
-        names.append(f"{name}_{len(names) + 1}" if name in names else name)
+            name = "pos_tags" if NOUNS.intersection(values) else "tags"
+        names.append(f"{name}_{index + 1}" if name in names else name)
     return names
 
 

@@ -6,7 +6,10 @@ standard form or set aside, so that one bad line never swallows or shifts its ne
 
 import functools
 import re
+from codecs import BOM_UTF8
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
 import pyarrow as pa
@@ -14,8 +17,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from wall_e_core.sources.readers import cells, header, limits
-from wall_e_core.sources.readers.dialect import DECLARED, Dialect, Record, fit, quote_evidence, sniff
-from wall_e_core.sources.readers.job import Job, Reader
+from wall_e_core.sources.readers.dialect import DECLARED, Dialect, Record, fit, quote_evidence, sniff, standard_length
+from wall_e_core.sources.readers.job import Job, Reader, count_lines
 
 ENDINGS = (".csv", ".tsv", ".tab", ".psv")
 
@@ -46,17 +49,8 @@ def read(job: Job) -> Iterator[pa.Table]:
     parser = Parser(job, dialect)
     if not parser.names:
         return
-    held, held_from = "", 0
-    skip = parser.lines_above
-    for line, block in job.blocks():
-        if skip:
-            *skipped, block = block.split(b"\n", skip)
-            skip, line = skip - len(skipped), line + len(skipped)
-        # Latin-1 keeps one character for each byte, and all the syntax is ASCII.
-        text = held + block.decode("latin-1")
-        table, held, held_from = parser.parse(text, held_from if held else line, final=False)
-        yield table
-    yield parser.parse(held, held_from, final=True)[0]
+    yield from parser.tables()
+    header.note_total(job, parser.last_cell)
 
 
 def _settled(job: Job, dialect: Dialect) -> Dialect:
@@ -84,7 +78,7 @@ class Parser:
     def __init__(self, job: Job, dialect: Dialect) -> None:
         self.job, self.dialect = job, dialect
         text = _start(job)
-        found = list(dialect.records(text)) if text else []
+        found = dialect.sampled(text) if text else []
         rows = [record.cells for record in found]
         above = int(bool(DECLARED.match(text)))
         if job.options.skip_lines is None and not job.exported:
@@ -92,6 +86,7 @@ class Parser:
         while above < len(rows) and not job.exported and not any(map(str.strip, rows[above])):
             above += 1
         self.names: list[str] = []
+        self.last_cell: str | None = None
         if above >= len(rows):
             return
         title = text[: found[above - 1].end] if above else ""
@@ -127,11 +122,49 @@ class Parser:
         field = rf'(?!")[^{mark}\r\n]*+'
         if self.dialect.quoting and not self.dialect.backslash:
             field = rf'(?>"[^"]*+(?:""[^"]*+)*+"|{field})'
-        record = rf"(?:{field}{mark}){{{self.width - 1}}}{field}\r?\n"
+        fields = rf"(?:{field}{mark}){{{self.width - 1}}}{field}"
+        record = rf"{fields}\r?\n" if self.job.exported else rf"{fields}\r*\n|[\r\n]*\n"
         return re.compile("" if self.dialect.padded else rf"(?>{record}){{0,2000}}")
 
-    def parse(self, text: str, line: int, final: bool) -> tuple[pa.Table, str, int]:
-        """The rows of `text`, then the start of a record that it cuts short, and that record's line."""
+    def tables(self) -> Iterator[pa.Table]:
+        """Arrow parses one block in a second thread while the next is read and the last is stored."""
+        held, held_from = b"", 0
+        waiting: deque[tuple[Future[pa.Table], bytes, int]] = deque()
+        with ThreadPoolExecutor(1) as pool:
+            for line, block in self._blocks():
+                data, line = held + block, held_from if held else line
+                if end := standard_length(self.dialect, data):
+                    whole, held = data[:end], data[end:]
+                    held_from = line + count_lines(whole) if held else 0
+                    waiting.append((pool.submit(self._table, whole, self.dialect.quoting), whole, line))
+                while len(waiting) > (1 if end else 0):
+                    yield self._collect(*waiting.popleft())
+                if not end:
+                    table, held, held_from = self._parse(data, line, final=False)
+                    yield self._without_filler(table)
+            yield from (self._collect(*last) for last in waiting)
+        yield self._without_filler(self._parse(held, held_from, final=True)[0])
+
+    def _blocks(self) -> Iterator[tuple[int, bytes]]:
+        skip = self.lines_above
+        for line, block in self.job.blocks():
+            if skip:
+                *skipped, block = block.split(b"\n", skip)
+                skip, line = skip - len(skipped), line + len(skipped)
+            yield line, block
+
+    def _collect(self, parsed: Future[pa.Table], data: bytes, line: int) -> pa.Table:
+        try:
+            table = parsed.result()
+        except pa.ArrowInvalid:
+            # Arrow refuses a wrong number of fields and invalid UTF-8, but does not say where.
+            table = self._parse(data, line, final=True)[0]
+        return self._without_filler(table)
+
+    def _parse(self, data: bytes, line: int, final: bool) -> tuple[pa.Table, bytes, int]:
+        """The rows in `data`, then the start of a record that it cuts short, and that record's line."""
+        # Latin-1 keeps one character for each byte, and all the syntax is ASCII.
+        text = data.decode("latin-1")
         valid = text.isascii() or _is_utf8(text)
         pieces, at, counted = [], 0, 0
         while at < len(text):
@@ -146,7 +179,7 @@ class Parser:
                 break
             piece, at = self._repair(text, at, record, line)
             pieces.append(piece)
-        return self._table("".join(pieces).encode("latin-1")), text[at:], line
+        return self._table("".join(pieces).encode("latin-1"), quoting=True), data[at:], line
 
     def _repair(self, text: str, at: int, record: Record, line: int) -> tuple[str, int]:
         """The record in standard form ("" if it is blank or set aside), and where the next one starts."""
@@ -182,37 +215,39 @@ class Parser:
         quoted = ("" if value is None else '"' + value.replace('"', '""') + '"' for value in fields)
         return self.dialect.delimiter.join(quoted) + "\n"
 
-    def _table(self, data: bytes) -> pa.Table:
+    def _table(self, data: bytes, quoting: bool) -> pa.Table:
         schema = pa.schema([cells.untyped(name, self.dialect.delimiter) for name in self.names])
         if not data:
-            return schema.empty_table()
+            return pa.Table.from_batches([], schema)
         table = pyarrow.csv.read_csv(
             # Arrow would take a leading U+FEFF for a byte-order mark.
-            pa.BufferReader(b"\xef\xbb\xbf" + data),
+            pa.BufferReader(BOM_UTF8 + data if data.startswith(BOM_UTF8) else data),
             pyarrow.csv.ReadOptions(column_names=self.names, block_size=len(data) + 4, use_threads=False),
             pyarrow.csv.ParseOptions(
-                delimiter=self.dialect.delimiter, newlines_in_values=True, ignore_empty_lines=False
+                delimiter=self.dialect.delimiter,
+                quote_char='"' if quoting else False,
+                newlines_in_values=True,
+                ignore_empty_lines=not self.job.exported,
             ),
             pyarrow.csv.ConvertOptions(
-                check_utf8=False,
                 column_types=schema,
                 null_values=[""],
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=self.all_quoted,
             ),
         )
-        table = pa.Table.from_arrays(table.columns, schema=schema)
-        return table if self.job.exported else self._without_filler(table)
+        return pa.Table.from_arrays(table.columns, schema=schema)
 
     def _without_filler(self, table: pa.Table) -> pa.Table:
         """Drop blank rows, and the header where it is repeated because files were joined."""
-        blank = _rows_where(table, [""] * self.width)
-        repeated = _rows_where(table, self.heading[: self.width]) if self.heading and self.width > 1 else None
-        if repeated is not None:
+        if self.job.exported:
+            return table
+        if (blank := _rows_where(table, [""] * self.width)) is not None:
+            table = table.filter(pc.invert(blank))
+        if self.heading and self.width > 1 and (again := _rows_where(table, self.heading[: self.width])) is not None:
             self.job.note("Rows that repeat the header were left out.")
-        for unwanted in (blank, repeated):
-            if unwanted is not None:
-                return self._without_filler(table.filter(pc.invert(unwanted)))
+            table = table.filter(pc.invert(again))
+        self.last_cell = table[0][-1].as_py() if table.num_rows else self.last_cell
         return table
 
 

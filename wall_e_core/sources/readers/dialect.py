@@ -5,8 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
+
+import numpy as np
 
 from wall_e_core.errors import WallEError
+from wall_e_core.sources.readers import limits
 from wall_e_core.sources.readers.job import Job
 
 DELIMITERS = ("\t", ",", ";", "|")
@@ -84,10 +88,38 @@ class Dialect:
             at = record.end
             yield record
 
+    def sampled(self, text: str) -> list[Record]:
+        """The first records, less one that a long file's sample cuts through."""
+        found = self.records(text)
+        return list(takewhile(lambda r: r.problem != "open", found) if len(text) > limits.SAMPLE_BYTES // 8 else found)
+
+
+def standard_length(dialect: Dialect, block: bytes) -> int:
+    """Where the last whole record of `block` ends, or 0 if any quote or carriage return in it is out of place."""
+    if dialect.padded or dialect.backslash:
+        return 0
+    data = np.frombuffer(block, np.uint8)
+    quotes = np.flatnonzero(data == ord('"')) if dialect.quoting else np.empty(0, np.intp)
+    borders = np.zeros(256, bool)
+    borders[list(f'{dialect.delimiter}"\r\n'.encode())] = True
+    # Quotes open and close by turns. The block ends with a line feed, which also stands in before its first byte.
+    if not (borders[data[quotes[::2] - 1]].all() and borders[data[quotes[1::2] + 1]].all()):
+        return 0
+    if b"\r" in block:
+        returns = np.flatnonzero(data == ord("\r"))
+        lone = returns[(data[returns + 1] != ord("\n")) & (data[returns + 1] != ord("\r"))]
+        if not (np.searchsorted(quotes, lone) % 2).all():
+            return 0
+    if len(quotes) % 2 == 0:
+        return len(block)
+    ends = np.flatnonzero(data == ord("\n"))
+    outside = ends[np.searchsorted(quotes, ends) % 2 == 0]
+    return int(outside[-1]) + 1 if len(outside) else 0
+
 
 def fit(dialect: Dialect, text: str) -> tuple[float, int]:
     """The share of records that have the usual number of fields, and that number."""
-    found = [record for record in dialect.records(text) if any(record.fields)]
+    found = [record for record in dialect.sampled(text) if any(record.fields)]
     widths = Counter(len(record.fields) for record in found if not record.problem)
     if not widths:
         return 0.0, 1
@@ -98,7 +130,7 @@ def fit(dialect: Dialect, text: str) -> tuple[float, int]:
 def sniff(job: Job) -> Dialect:
     text = job.sample
     declared = DECLARED.match(text)
-    delimiter = _given(job) or (declared[1] if declared else None)
+    delimiter = given_delimiter(job) or (declared[1] if declared else None)
     dialects = [_quoting(job, mark, text) for mark in ([delimiter] if delimiter else DELIMITERS)]
     expected = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".psv": "|"}.get(job.file.ending, "\t")
 
@@ -115,7 +147,7 @@ def sniff(job: Job) -> Dialect:
     return max(dialects, key=score)
 
 
-def _given(job: Job) -> str | None:
+def given_delimiter(job: Job) -> str | None:
     mark = job.options.delimiter
     mark = SPELLED.get(mark, mark) if mark else None
     if mark and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
@@ -127,7 +159,7 @@ def _quoting(job: Job, mark: str, text: str) -> Dialect:
     if job.exported:
         return Dialect(mark)
     lines = [line for line in text.split("\n", 50)[:50] if mark in line]
-    bare = [re.sub(r'"[^"]*"', "q", line).rstrip("\r") for line in lines]
+    bare = [re.sub(r' ?"[^"]*"', " q", line).rstrip("\r") for line in lines]
     # Prose has a space after its commas too, but a header does not by accident.
     spaced = [line.count(mark) == line.count(f"{mark} ") + line.endswith(mark) for line in bare if mark in line]
     padded = mark != " " and bool(spaced) and all(spaced[:1]) and sum(spaced) > 0.9 * len(spaced)
@@ -137,17 +169,12 @@ def _quoting(job: Job, mark: str, text: str) -> Dialect:
     quoted = Dialect(mark, padded=padded)
     if '\\"' in text and _troubles(escaped := Dialect(mark, True, True, padded), text) < _troubles(quoted, text):
         quoted = escaped
-    return quoted if job.options.quoting or mark != "\t" or _wraps_fields(quoted, text) else plain
+    # Many tab-separated files quote nothing, and hold sentences that just start with a quote.
+    return plain if not job.options.quoting and mark == "\t" and quote_evidence(quoted, text) is False else quoted
 
 
 def _troubles(dialect: Dialect, text: str) -> int:
     return sum(bool(record.problem) for record in dialect.records(text, 5000))
-
-
-def _wraps_fields(dialect: Dialect, text: str) -> bool:
-    """Whether quotes in tab-separated text are syntax. Many such files hold sentences that just start with one."""
-    verdict = quote_evidence(dialect, text)
-    return verdict is None or verdict
 
 
 def quote_evidence(dialect: Dialect, text: str) -> bool | None:
@@ -162,9 +189,9 @@ def quote_evidence(dialect: Dialect, text: str) -> bool | None:
         lines = text[start : record.end].rstrip("\n").split("\n")
         start = record.end
         # The sample may end inside a field.
-        if record.problem == "stray" or (record.problem and all(len(r.fields) == width for r in found[-3:])):
-            against += 1
-        elif len(lines) > 1 and all(line.count(dialect.delimiter) + 1 == width for line in lines):
+        unclosed = record.problem == "open" and all(len(last.fields) == width for last in found[-3:])
+        merges = len(lines) > 1 and all(line.count(dialect.delimiter) + 1 == width for line in lines)
+        if record.problem == "stray" or unclosed or merges:
             against += 1
         elif record.quoted:
             needed += any(re.search(r'["\t\n]', cell) for cell in record.cells)

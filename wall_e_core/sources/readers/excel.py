@@ -34,6 +34,7 @@ def read(job: Job) -> Iterator[pa.Table]:
     first, *body = _texts(list(islice(zip(*columns, strict=True), 400)))
     named = header.has_header(first, body) if job.options.header is None else job.options.header
     names = header.column_names(job, first, named)
+    header.note_total(job, columns[0][-1])
     arrays = [_column(job, name, list(column[named:])) for name, column in zip(names, columns, strict=True)]
     yield pa.Table.from_arrays([array for _, array in arrays], schema=pa.schema([field for field, _ in arrays]))
 
@@ -110,6 +111,8 @@ def _column(job: Job, name: str, values: list[Any]) -> tuple[pa.Field, pa.Array]
         # A spreadsheet turns a typed 42 into a number whatever the column holds, so such a mix means nothing.
         job.note(f"The column {name!r} mixes kinds of cell, so it was read as the same column of a CSV file would be.")
         return cells.untyped(name, "\t"), pa.array([None if v is None else str(v) for v in values], pa.string())
+    elif kinds == {str} and all(value is None or re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", value) for value in values):
+        job.note(f"The column {name!r} stays text: the workbook stores its numbers as text.")
     array = to_array(values)
     return pa.field(name, array.type), array
 

@@ -90,6 +90,11 @@ def column_names(job: Job, first: Row, header: bool) -> list[str]:
     return distinct(job, names)
 
 
+def note_total(job: Job, first_cell_of_last_row: object) -> None:
+    if re.fullmatch(r"(?i)((grand )?totals?|summe|gesamt|合计|总计|合計):?", str(first_cell_of_last_row).strip()):
+        job.note(f"The last row starts with {first_cell_of_last_row!r}. It was kept; filter it out if it is a total.")
+
+
 def distinct(job: Job, names: list[str]) -> list[str]:
     taken, result = set(names), []
     seen: Counter[str] = Counter()

@@ -81,13 +81,25 @@ class Unpacked:
     def __init__(self, file: Input, stream: Any, disk: io.BufferedReader) -> None:
         self.stream, self.disk = stream, disk
         self._file, self._size, self._given = file, max(file.path.stat().st_size, 1), 0
+        self._measured = False
 
     def read(self, size: int = limits.BLOCK_BYTES, /) -> bytes:
         with explained(self._file.name):
             data: bytes = self.stream.read(size)
         self._given += len(data)
         check_unpacked(self._file.name, self._given, self._size)
+        if not self._measured and self._given > limits.BLOCK_BYTES:
+            self._measure()
         return data
+
+    def _measure(self) -> None:
+        """Unpacking is far quicker than parsing, so a file that packs suspiciously well is first run through."""
+        self._measured = True
+        if not self._file.member and self._given > limits.UNPACKED_RATIO * self.disk.tell() // 4:
+            with self._file.open() as again:
+                again._measured = True
+                while again.read():
+                    continue
 
     @property
     def share(self) -> float | None:

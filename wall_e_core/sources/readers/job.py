@@ -134,9 +134,9 @@ class Job:
             yield line, rest + b"\n"
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        """Each line that can be decoded, without its ending."""
+        """Each line that can be decoded, without its ending. A long run of blank lines may come as fewer."""
         for first, block in self.blocks():
-            for number, line in enumerate(block.split(b"\n")[:-1], first):
+            for number, line in enumerate([b""] if block.isspace() else block.split(b"\n")[:-1], first):
                 try:
                     yield number, line.rstrip(b"\r").decode().removeprefix("\ufeff")
                 except UnicodeDecodeError:

@@ -11,10 +11,12 @@ import pyarrow as pa
 
 from wall_e_core.errors import WallEError, unknown
 from wall_e_core.sources.readers import limits, records
+from wall_e_core.sources.readers.header import distinct
 from wall_e_core.sources.readers.job import Job, Reader, batched
 
 DECODER = json.JSONDecoder(strict=False)
-SPACE = re.compile(r"(?:[\s\ufeff\x1a]+|//[^\n]*\n|/\*.*?\*/)*", re.DOTALL)
+# Comments, and the fence around text copied from a README, count as space.
+SPACE = re.compile(r"(?:[\s\ufeff\x1a]+|//[^\n]*\n|/\*.*?\*/|```[a-z]*)*", re.DOTALL)
 OPENING = re.compile(r'\[\s*(\{\s*["}]|\[|\]\s*$|"[^\n]*"\s*[,\]])|\{\s*"(?:[^"\\\n]|\\.)*"\s*:')
 SURROGATE = re.compile(r"\\u[dD][89a-fA-F]|[\ud800-\udfff]")
 USUAL_KEYS = ("data", "train", "rows", "records", "examples", "instances", "items")
@@ -63,10 +65,10 @@ class Cursor:
         return added > 0
 
     def peek(self) -> str:
-        while (end := _after_space(self.text, self.at)) > len(self.text) - 200 and self.more():
-            continue
-        self.at = _after_space(self.text, self.at) if end != self.at else end
-        return self.text[self.at : self.at + 1]
+        while True:
+            self.at = _after_space(self.text, self.at)
+            if self.at < len(self.text) - 200 or not self.more():
+                return self.text[self.at : self.at + 1]
 
     def value(self, limit: int) -> Any:
         """The next value, or BAD if it was set aside."""
@@ -217,9 +219,10 @@ def _holds_records(items: list[Any], name: str) -> bool:
 def _as_table(job: Job, document: dict[str, Any]) -> list[Any] | None:
     """The rows of a table as pandas and `datasets` write one, or of records keyed by their ids."""
     names, data, values = document.get("columns"), document.get("data"), list(document.values())
-    if isinstance(names, list) and isinstance(data, list) and len(set(map(str, names))) == len(names):  # noqa: SIM102
-        if all(isinstance(row, list) and len(row) == len(names) for row in data):
-            return [dict(zip(map(str, names), row, strict=True)) for row in data]
+    listed = isinstance(names, list) and all(isinstance(name, str | int) for name in names)
+    if names and listed and isinstance(data, list) and all(type(r) is list and len(r) == len(names) for r in data):
+        names = distinct(job, list(map(str, names)))
+        return [dict(zip(names, row, strict=True)) for row in data]
     if not values or any(key in USUAL_KEYS and isinstance(value, list) for key, value in document.items()):
         return None
     by_position = all(isinstance(v, list) and len(v) == len(values[0]) for v in values)

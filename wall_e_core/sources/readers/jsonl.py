@@ -65,6 +65,8 @@ def read(job: Job) -> Iterator[pa.Table]:
     of_objects = start.count("{") >= max(start.count("["), start.count('"')) and "{" in start
     schema = None
     for line, block in job.blocks():
+        if block.isspace():
+            continue
         table = _by_arrow(block, schema) if schema else None
         if table is None:
             values = list(_values(job, line, block, of_objects))

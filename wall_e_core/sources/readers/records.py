@@ -52,7 +52,7 @@ def to_table(job: Job, records: list[Any]) -> pa.Table:
     if not all(type(record) is dict for record in records):
         name = "text" if job.sample.lstrip("[ \t\r\n").startswith('"') or type(records[0]) is str else "value"
         records = [record if type(record) is dict else {name: record} for record in records]
-    elif any(map(is_article, records[:1])) and all(map(is_article, records)):
+    elif not job.exported and all(map(is_article, records)) and any(record["paragraphs"] for record in records):
         job.note("The file is nested like SQuAD. Each question is a row.")
         records = [row for article in records for row in _questions(article)]
     job.check_width(len(set(chain.from_iterable(records))))
@@ -64,8 +64,8 @@ def is_article(record: Any) -> bool:
     return (
         isinstance(record, dict)
         and _are_objects(record.get("paragraphs"))
-        and all("context" in p and _are_objects(p.get("qas")) for p in record["paragraphs"])
-        and (bool(record["paragraphs"]) or record.keys() <= {"title", "paragraphs"})
+        and all(_are_objects(paragraph.get("qas", [])) for paragraph in record["paragraphs"])
+        and (any("qas" in p for p in record["paragraphs"]) or not record["paragraphs"])
     )
 
 
@@ -75,8 +75,8 @@ def _are_objects(items: Any) -> bool:
 
 def _questions(article: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for paragraph in article["paragraphs"]:
-        for question in paragraph["qas"]:
-            row = {"id": None, "title": None, "context": None, "question": None, "answers": []}
+        for question in paragraph.get("qas", []):
+            row: dict[str, Any] = {"id": None, "title": None, "context": None, "question": None, "answers": []}
             for level, below in ((article, "paragraphs"), (paragraph, "qas"), (question, None)):
                 row |= {key: value for key, value in level.items() if key != below}
             for key in ("answers", "plausible_answers"):

@@ -1,0 +1,107 @@
+"""Loading a large clean file: against `load_dataset`, again from the cache, and in how much memory.
+
+Run it with `python benchmarks/reading.py [SCALE]`.
+"""
+
+import csv
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+FULL_SIZE = 300_000_000
+VOCABULARY = 'the a model data token batch label train of and to in is that café naïve, loss. 数据 "quoted" it’s'
+
+# Each runs in a new process, and times the call alone: importing `datasets` is not held against it.
+OURS = """
+from wall_e_core.config.source import DatasetConfig
+from wall_e_core.sources import local
+start = time.perf_counter()
+rows = local.load(DatasetConfig(path=path)).splits["all"].num_rows
+"""
+THEIRS = """
+import datasets
+start = time.perf_counter()
+rows = len(datasets.load_dataset("csv" if path.endswith("csv") else "json", data_files=path, split="train"))
+"""
+
+
+def run(folder: Path, scale: float = 1.0) -> dict[str, str]:
+    figures = {}
+    for kind in ("jsonl", "csv"):
+        work = folder / f"reading-{kind}"
+        work.mkdir(parents=True)
+        try:
+            path = work / f"data.{kind}"
+            written = _write(path, int(FULL_SIZE * scale))
+            theirs, their_memory = _measure(THEIRS, path, written)
+            ours, memory = _measure(OURS, path, written)
+            again, _ = _measure(OURS, path, written)
+            name = f"{path.stat().st_size / 1e6:.0f} MB of {kind.upper()}"
+        finally:
+            shutil.rmtree(work)
+        figures[f"Load {name}"] = f"{ours:.1f} s; load_dataset {theirs:.1f} s ({written:,} rows)"
+        figures[f"Reopen {name}"] = f"{again:.2f} s"
+        if memory:
+            figures[f"Peak RssAnon, {name}"] = f"{memory / 1e6:.0f} MB; load_dataset {their_memory / 1e6:.0f} MB"
+    return figures
+
+
+def _rows() -> Iterator[dict[str, object]]:
+    chance = random.Random(0)
+    phrases = [" ".join(chance.choices(VOCABULARY.split(), k=chance.randint(5, 45))) for _ in range(5000)]
+    for number in range(sys.maxsize):
+        text = f"{chance.choice(phrases)} {chance.choice(phrases)}"
+        yield {"id": number, "text": text, "label": chance.choice(["pos", "neg"]), "score": round(chance.random(), 4)}
+
+
+def _write(path: Path, size: int) -> int:
+    rows, count = _rows(), 0
+    with path.open("w", encoding="utf-8", newline="") as file:
+        table = csv.DictWriter(file, ["id", "text", "label", "score"])
+        if path.suffix == ".csv":
+            table.writeheader()
+        while file.tell() < size:
+            batch = [next(rows) for _ in range(1000)]
+            count += len(batch)
+            if path.suffix == ".csv":
+                table.writerows(batch)
+            else:
+                file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in batch)
+    return count
+
+
+def _measure(code: str, path: Path, expected_rows: int) -> tuple[float, int]:
+    """Seconds, and peak anonymous memory in bytes (0 where the system does not report it)."""
+    script = f"import sys, time\npath = sys.argv[1]\n{code}\nprint(rows, time.perf_counter() - start)"
+    homes = {"WALL_E_HOME": str(path.parent / "ours"), "HF_HOME": str(path.parent / "theirs")}
+    quiet = {"HF_HUB_OFFLINE": "1", "HF_DATASETS_DISABLE_PROGRESS_BARS": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
+    command, peak = [sys.executable, "-c", script, str(path)], 0
+    with subprocess.Popen(command, env={**os.environ, **homes, **quiet}, stdout=subprocess.PIPE, text=True) as child:
+        while child.poll() is None:
+            peak = max(peak, _anonymous_memory(child.pid))
+            time.sleep(0.02)
+        output = child.communicate()[0].split()
+    if child.returncode or int(output[0]) != expected_rows:
+        raise RuntimeError(f"Loading {path.name} failed, or gave the wrong number of rows: {output}")
+    return float(output[1]), peak
+
+
+def _anonymous_memory(pid: int) -> int:
+    try:
+        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    except OSError:
+        return 0
+    return next((int(line.split()[1]) * 1024 for line in lines if line.startswith("RssAnon")), 0)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        for figure, result in run(Path(scratch), float(sys.argv[1]) if sys.argv[1:] else 1.0).items():
+            print(f"{figure}: {result}")
