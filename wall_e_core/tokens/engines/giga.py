@@ -19,6 +19,8 @@ from wall_e_core.tokens.engines.reference import Reference
 
 # The only release the differential tests speak for.
 VERSION = "0.10.0"
+# gigatoken remembers every word it has seen. A fresh start after this much text keeps its memory bounded.
+RESTART_BYTES = 192 << 20
 
 # The letters, marks and numbers that Unicode 17 added or moved. gigatoken knows that version and the reference only
 # 16, so they end words in different places.
@@ -59,8 +61,6 @@ class Gigatoken:
     name = f"gigatoken {VERSION}"
 
     def __init__(self, spec: Spec, reference: Reference) -> None:
-        import gigatoken
-
         self._reference = reference
         self._needs_nfc = bool(parts(spec["normalizer"]))
         self._lock = threading.Lock()
@@ -72,7 +72,14 @@ class Gigatoken:
         self._first_stand_in = max(numbers) + 1
         model = _adapted(spec["model"], self._first_stand_in)
         given = spec | {"normalizer": None, "added_tokens": plain, "model": model}
-        self._tokenizer: Any = gigatoken.Tokenizer.from_json(json.dumps(given))
+        self._json = json.dumps(given)
+        self._start()
+
+    def _start(self) -> None:
+        import gigatoken
+
+        self._tokenizer: Any = gigatoken.Tokenizer.from_json(self._json)
+        self._bytes_seen: int = 0
 
     def encode(self, texts: pa.Array) -> pa.ListArray:
         return routed(texts, self._is_unusual(texts), self._encode_usual, self._reference.encode)
@@ -89,6 +96,9 @@ class Gigatoken:
     def _encode_usual(self, texts: pa.Array) -> pa.ListArray:
         documents = texts.cast(pa.binary()).to_pylist()
         with self._lock:
+            if self._bytes_seen > RESTART_BYTES:
+                self._start()
+            self._bytes_seen += texts.nbytes
             ragged = self._tokenizer.encode_batch(documents).layout
         flat, bounds = np.asarray(ragged.content.data).view(np.int32), np.asarray(ragged.offsets.data)
         ids = id_lists(flat, bounds)

@@ -1,9 +1,12 @@
 """The Hugging Face tokenizer itself, which defines the right answer."""
 
+import numpy as np
 import pyarrow as pa
 from tokenizers import Tokenizer
 
-from wall_e_core.tokens.engines.arrays import IDS
+from wall_e_core.tokens.engines.arrays import IDS, id_lists
+
+_GROUP = 128
 
 
 class Reference:
@@ -12,9 +15,28 @@ class Reference:
     def __init__(self, backend: Tokenizer) -> None:
         self.tokenizer = _unlimited_copy(backend)
 
+    def __getstate__(self) -> tuple[Tokenizer, bool]:
+        # A pickled tokenizer forgets this setting.
+        return self.tokenizer, self.tokenizer.encode_special_tokens
+
+    def __setstate__(self, state: tuple[Tokenizer, bool]) -> None:
+        self.tokenizer = state[0]
+        self.tokenizer.encode_special_tokens = state[1]
+
     def encode(self, texts: pa.Array) -> pa.ListArray:
         encodings = self.tokenizer.encode_batch_fast(texts.to_pylist(), add_special_tokens=False)
         return pa.array((encoding.ids for encoding in encodings), IDS, size=len(encodings))
+
+    def encode_words(self, words: pa.Array) -> pa.ListArray:
+        """The same as `encode`, and quicker for very short texts, whose time goes on making an `Encoding` each."""
+        texts = words.to_pylist()
+        groups = [texts[start : start + _GROUP] for start in range(0, len(texts), _GROUP)]
+        # Each item of pre-tokenized input goes through the whole pipeline by itself.
+        encodings = self.tokenizer.encode_batch(groups, is_pretokenized=True, add_special_tokens=False)
+        ids = pa.array([encoding.ids for encoding in encodings], IDS)
+        places = pa.array([encoding.word_ids for encoding in encodings], IDS)
+        owners = np.asarray(places.value_parent_indices()) * _GROUP + np.asarray(places.values)
+        return id_lists(ids.values, np.searchsorted(owners, np.arange(len(texts) + 1)))
 
     def engine_for(self, texts: pa.Array) -> str:
         return self.name

@@ -61,12 +61,12 @@ class WordCache:
             if len(new := np.flatnonzero(places < 0)):
                 unknown = words.take(new)
                 places[new] = len(self._ids) + np.arange(len(new))
-                self._ids = pa.concat_arrays([self._ids, self._reference.encode(unknown)])
+                self._ids = pa.concat_arrays([self._ids, self._reference.encode_words(unknown)])
                 self._places.update(zip((keys[at] for at in new.tolist()), places[new].tolist(), strict=True))
                 self._bytes += unknown.nbytes
             return self._ids.take(places)
 
     def _forget(self) -> None:
         self._places: dict[bytes, int] = {}
-        self._ids = pa.array([], IDS)
-        self._bytes = 0
+        self._ids: pa.ListArray = pa.array([], IDS)
+        self._bytes: int = 0
