@@ -1,0 +1,33 @@
+"""The `wall-e` command. Nothing heavy is imported until a command runs."""
+
+import sys
+
+import typer
+
+from wall_e_core.cli import batch, cache, export, inspect, serve
+from wall_e_core.cli.terminal import reporting
+
+COMMANDS = {
+    "app": serve.serve,
+    "inspect": inspect.inspect,
+    "batch": batch.batch,
+    "export": export.export,
+    "cache": cache.cache,
+}
+
+app = typer.Typer(
+    help="See what your model will see. With no command, `wall-e [SOURCE]` opens the app.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _name, _command in COMMANDS.items():
+    app.command(_name)(reporting(_command))
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if not arguments or arguments[0] not in (*COMMANDS, "-h", "--help"):
+        arguments = ["app", *arguments]
+    app(arguments, prog_name="wall-e")

@@ -86,8 +86,7 @@ def _tokenizer(recipe: Recipe, preset: Preset) -> list[str]:
     if not preset.loaded:
         return []
     where = f"{preset.loaded.name!r}, revision={preset.loaded.revision!r}"
-    lines = [
-        f"tokenizer = transformers.AutoTokenizer.from_pretrained({'HERE / ' + repr('tokenizer') if carries_tokenizer(preset) else where})"
-    ]
+    where = 'HERE / "tokenizer"' if carries_tokenizer(preset) else where
+    lines = [f"tokenizer = transformers.AutoTokenizer.from_pretrained({where})"]
     lines += ["tokenizer.pad_token = tokenizer.eos_token"] * preset.borrows_pad
     return lines + [f"tokenizer.padding_side = {recipe.batching.padding_side!r}"] * bool(recipe.batching.padding_side)

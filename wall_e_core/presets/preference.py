@@ -1,8 +1,8 @@
 """A prompt with a chosen and a rejected answer."""
 
 import json
-import os
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, ClassVar
 
 import numpy as np
@@ -122,7 +122,9 @@ class Preference(Conversational):
         if "prompt" in cells:
             prompt = "\n".join(message.content for message in conversation(cells))
         else:
-            common = os.path.commonprefix([chosen, rejected])
+            common = "".join(
+                a for a, _ in takewhile(lambda pair: pair[0] == pair[1], zip(chosen, rejected, strict=False))
+            )
             prompt = common[: max(common.rfind(" "), 0)] or common
             chosen, rejected = chosen[len(prompt) :], rejected[len(prompt) :]
         for answer in (chosen, rejected):

@@ -1,0 +1,29 @@
+"""The order in which Trainer draws rows."""
+
+import numpy as np
+
+from wall_e_core.config.recipe import BatchConfig
+from wall_e_core.storage.tables import Array
+
+
+def epoch_order(lengths: Array, config: BatchConfig, seed: int, epoch: int) -> Array:
+    """The positions of one epoch. Only the length-grouped sampler looks at the values of `lengths`."""
+    if config.sampler == "sequential" or not len(lengths):
+        return np.arange(len(lengths))
+    import torch
+
+    if config.sampler == "random":
+        return torch.randperm(len(lengths), generator=torch.Generator().manual_seed(seed + epoch)).numpy()
+    from transformers.trainer_pt_utils import get_length_grouped_indices
+
+    # This sampler draws from torch's global generator, after the DataLoader has drawn its own seed from it.
+    generator = torch.Generator().manual_seed(seed)
+    for past in range(epoch + 1):
+        torch.empty((), dtype=torch.int64).random_(generator=generator)
+        if past < epoch:
+            torch.randperm(len(lengths), generator=generator)
+    return np.array(get_length_grouped_indices(lengths.tolist(), config.batch_size, generator=generator))
+
+
+def batch_count(rows: int, config: BatchConfig) -> int:
+    return rows // config.batch_size if config.drop_last else -(-rows // config.batch_size)

@@ -1,0 +1,136 @@
+"""One real Trainer step on one batch."""
+
+import inspect
+import math
+import tempfile
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow.compute as pc
+
+from wall_e_core.batching import models
+from wall_e_core.batching.forward import Forward
+from wall_e_core.batching.loader import Batch, Loader
+from wall_e_core.errors import WallEError, first_line
+from wall_e_core.storage import features, values
+
+MAX_LOGITS = 400_000_000
+EXPLANATIONS = {
+    "index out of range": "An id is outside the model's vocabulary, or a sequence is longer than its positions.",
+    "out of bounds": "A label is not among the model's classes, or a sequence is longer than its positions.",
+    "must match the size": "A sequence is longer than the model's positions, or the labels have another shape.",
+    "expanded size": "A sequence is longer than the model's positions.",
+    "Target size": "The labels' shape or type does not suit the loss: class ids are integers, multi-hot vectors floats.",
+    "to match target": "The labels do not line up with the tokens, or a multi-hot vector holds integers.",
+}
+
+
+@dataclass(frozen=True)
+class Trial:
+    model: str
+    loss: float | None = None
+    error: str | None = None
+    explanation: str = ""
+
+
+def try_step(loader: Loader, index: int = 0, epoch: int = 0) -> Trial:
+    import datasets
+    import transformers
+
+    preset, batch = loader.run.preset, loader.batch(index, epoch)
+    if preset.collator == "preference":
+        raise WallEError("Trainer does not train on preference pairs.", "Give the export to TRL's DPOTrainer.")
+    model = models.shrunken(preset, _label_count(loader))
+    name = type(model).__name__
+    positions = getattr(batch.tensors.get("input_ids"), "numel", int)()
+    if preset.head.endswith("LM") and positions * getattr(model.config, "vocab_size", 0) > MAX_LOGITS:
+        raise WallEError("This batch's logits would take gigabytes of memory.", "Lower the batch size for the trial.")
+    table = loader.examples(loader.indices(index, epoch))
+    info = datasets.DatasetInfo(features=features.to_datasets(table.schema))
+    try:
+        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+            trainer = transformers.Trainer(
+                model=_with_signature(model, loader.forward) if loader.config.forward else model,
+                args=_arguments(loader, folder),
+                train_dataset=datasets.Dataset(table, info=info, fingerprint="trial"),
+                data_collator=loader.collator_at(index, epoch)[0] or loader.collation.build(),
+            )
+            trainer.remove_callback(transformers.PrinterCallback)
+            loss = float(trainer.train().training_loss)
+    except Exception as error:
+        return Trial(name, error=f"{type(error).__name__}: {first_line(error)}", explanation=_explain(error, batch))
+    if math.isfinite(loss):
+        return Trial(name, loss)
+    return Trial(
+        name, loss, explanation="No token in this batch is trained. By default Trainer would log 0.0 and go on."
+    )
+
+
+def _arguments(loader: Loader, folder: str) -> Any:
+    from transformers import TrainingArguments
+
+    return TrainingArguments(
+        folder,
+        max_steps=1,
+        per_device_train_batch_size=loader.config.batch_size,
+        train_sampling_strategy="sequential",
+        remove_unused_columns=loader.config.remove_unused_columns,
+        seed=loader.recipe.dataset.seed,
+        logging_nan_inf_filter=False,
+        use_cpu=True,
+        save_strategy="no",
+        report_to=[],
+        disable_tqdm=True,
+    )
+
+
+def _label_count(loader: Loader) -> int | None:
+    preset = loader.run.preset
+    if not preset.head.endswith("Classification") or preset.label_names:
+        return len(preset.label_names or ()) or None
+    if preset.label_column not in loader.table.column_names:
+        return None
+    labels = loader.table[preset.label_column]
+    if values.is_list(labels.type) and preset.head == "SequenceClassification":
+        return int(pc.max(pc.list_value_length(labels)).as_py())
+    labels = pc.list_flatten(labels) if values.is_list(labels.type) else labels
+    return (
+        1
+        if "int" not in str(labels.type)
+        else max(2, sum(label not in (None, -100) for label in pc.unique(labels).to_pylist()))
+    )
+
+
+def _explain(error: Exception, batch: Batch) -> str:
+    if predicted := next((problem for problem in batch.problems if problem.error), None):
+        return f"{predicted.message} {predicted.advice}"
+    return next((text for sign, text in EXPLANATIONS.items() if sign in str(error)), "The Check page may say why.")
+
+
+def _with_signature(model: Any, pasted: Forward) -> Any:
+    """`model` behind a forward() with the pasted parameters. The pasted code itself never runs."""
+    import torch
+
+    kind = inspect.Parameter
+    parameters = [
+        kind(n, kind.KEYWORD_ONLY, default=kind.empty if n in pasted.required else None) for n in pasted.parameters
+    ]
+    signature = inspect.Signature(
+        [kind("self", kind.POSITIONAL_ONLY), *parameters, *[kind("kwargs", kind.VAR_KEYWORD)] * pasted.takes_kwargs]
+    )
+    known = inspect.signature(model.forward).parameters
+
+    def forward(self: Any, /, **given: Any) -> Any:
+        try:
+            signature.bind(self, **given)
+        except TypeError as error:
+            raise TypeError(f"forward() {error}") from None
+        labels = [given.get(name) for name in pasted.label_names if name not in known or name == "labels"]
+        inputs = {name: value for name, value in given.items() if name in known}
+        return self.inner(**inputs | ({"labels": next((x for x in labels if x is not None), None)} if labels else {}))
+
+    vars(forward)["__signature__"] = signature
+    wrapper = type(type(model).__name__, (torch.nn.Module,), {"forward": forward})()
+    wrapper.inner = model
+    return wrapper

@@ -1,0 +1,68 @@
+"""`wall-e`, which opens the app."""
+
+import ipaddress
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from wall_e_core.cli.options import AllowCode
+from wall_e_core.errors import WallEError
+
+MIN_TOKEN_LENGTH = 16
+
+
+def serve(
+    source: Annotated[str | None, Argument(metavar="[SOURCE]", help="Open the app on this source or recipe.")] = None,
+    port: Annotated[int | None, Option(min=1, max=65535, help="Default: 8501, or the next free one.")] = None,
+    no_browser: Annotated[bool, Option("--no-browser", help="Do not open a browser.")] = False,
+    host: Annotated[
+        str, Option(help="The address to listen on. Beyond loopback, --token and --root are needed.")
+    ] = "127.0.0.1",
+    token: Annotated[str | None, Option(envvar="WALL_E_TOKEN", help="What a visitor must present.")] = None,
+    root: Annotated[Path | None, Option(help="The only folder that the app may read and write.")] = None,
+    allow_code: AllowCode = False,
+) -> None:
+    """Open the app. This is what `wall-e [SOURCE]` does."""
+    if not is_loopback(host) and not (token and root):
+        raise WallEError(
+            f"Listening on {host} would let others reach this machine's files.",
+            "Also give --token (or WALL_E_TOKEN) and --root, the folder that they may use.",
+        )
+    if token and len(token) < MIN_TOKEN_LENGTH:
+        raise WallEError("The token is easy to guess.", f"Use at least {MIN_TOKEN_LENGTH} random characters.")
+    if root and not root.is_dir():
+        raise WallEError(f"There is no folder {root}.", "Check --root.")
+    settings = {
+        "WALL_E_SOURCE": str(Path(source).absolute()) if source and os.path.lexists(source) else source,
+        "WALL_E_TOKEN": token,
+        "WALL_E_ROOT": root and str(root.resolve()),
+        "WALL_E_ALLOW_CODE": "1" if allow_code else None,
+        "WALL_E_NO_BROWSER": "1" if no_browser else None,
+    }
+    inherited = {name: value for name, value in os.environ.items() if name not in settings}
+    environment = inherited | {name: value for name, value in settings.items() if value}
+    command = [sys.executable, "-m", "streamlit", "run", str(app_script()), f"--server.address={host}"]
+    command += [f"--server.port={port}"] * bool(port)
+    # The token guards a server that others reach, under whatever name they know it by.
+    command += ["--server.allowedHosts=*"] * (not is_loopback(host))
+    if os.name == "posix":
+        os.execve(sys.executable, command, environment)
+    raise Exit(subprocess.call(command, env=environment))
+
+
+def app_script() -> Path:
+    """The wheel carries the app inside the package; a checkout has it alongside."""
+    package = Path(__file__).resolve().parent.parent
+    packaged = package / "_app" / "app.py"
+    return packaged if packaged.exists() else package.parent / "app.py"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False

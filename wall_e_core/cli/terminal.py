@@ -1,0 +1,109 @@
+"""Printing. Results go to standard output; progress, notices and errors to standard error."""
+
+import contextlib
+import functools
+import json
+import math
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import typer
+
+from wall_e_core.errors import WallEError, first_line
+from wall_e_core.progress import Progress
+
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def literal(text: object) -> str:
+    """Control characters spelled out, so that data cannot drive the terminal."""
+    return CONTROL.sub(lambda found: repr(found[0])[1:-1], str(text))
+
+
+def say(text: object = "", *, error: bool = False) -> None:
+    stream = sys.stderr if error else sys.stdout
+    encoding = stream.encoding or "utf-8"
+    print(literal(text).encode(encoding, "backslashreplace").decode(encoding), file=stream)
+
+
+def notify(notices: Iterable[str]) -> None:
+    for notice in notices:
+        say(f"Note: {notice}", error=True)
+
+
+def print_json(result: dict[str, Any]) -> None:
+    print(json.dumps(_plain(result), default=str))
+
+
+def _plain(value: Any) -> Any:
+    """Strict JSON has no NaN, and no tensors."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, bytes):
+        return f"<{len(value)} bytes>"
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_table(header: list[str], rows: Iterable[Iterable[object]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for title in header:
+        table.add_column(Text(literal(title)), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(literal(cell)) for cell in row))
+    Console().print(table)
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Progress]:
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+    )
+    bar = progress.Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
+    )
+    # A user's function, or a library, may print; standard output is for the result alone.
+    with bar, contextlib.redirect_stdout(sys.stderr):
+        task = bar.add_task("Starting", total=1)
+        yield lambda label, share: bar.update(task, description=literal(label), completed=share or 0)
+
+
+def reporting(command: Callable[..., None]) -> Callable[..., None]:
+    """End in one message and status 2, never a traceback, unless WALL_E_DEBUG is set."""
+
+    @functools.wraps(command)
+    def guarded(**options: Any) -> None:
+        try:
+            command(**options)
+        except (typer.Exit, typer.Abort, BrokenPipeError):
+            raise
+        except Exception as error:
+            if os.environ.get("WALL_E_DEBUG"):
+                raise
+            unexpected = f"Unexpected {type(error).__name__}: {first_line(error)}"
+            known = (
+                error if isinstance(error, WallEError) else WallEError(unexpected, "Set WALL_E_DEBUG=1 to see where.")
+            )
+            say(f"Error: {known}", error=True)
+            if options.get("as_json"):
+                print_json({"error": known.problem, "next_step": known.next_step})
+            raise typer.Exit(2) from None
+
+    return guarded
