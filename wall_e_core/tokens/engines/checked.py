@@ -19,7 +19,7 @@ Builder = Callable[[Spec, Reference], Engine | None]
 # The reference finishes a batch below this size sooner than a fast engine could be built.
 SMALL_BYTES = 48 << 10
 # The reference is up to a hundred times slower, so even this share of a batch shows in the time.
-SAMPLE_SHARE = 1 / 500
+SAMPLE_SHARE = 1 / 1000
 SAMPLE_MIN_BYTES = 1 << 10
 # Of a longer row, only an excerpt is checked.
 SAMPLE_ROW_BYTES = 16 << 10

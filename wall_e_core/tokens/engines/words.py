@@ -34,6 +34,11 @@ class WordCache:
         self._lock = threading.Lock()
         self._forget()
 
+    def _forget(self) -> None:
+        self._places: dict[bytes, int] = {}
+        self._ids: pa.ListArray = pa.array([], IDS)
+        self._bytes: int = 0
+
     def encode(self, texts: pa.Array) -> pa.ListArray:
         _, bounds = utf8(texts)
         edges = np.unique([0, *np.searchsorted(bounds, np.arange(0, bounds[-1], SLICE_BYTES)), len(texts)])
@@ -65,8 +70,3 @@ class WordCache:
                 self._places.update(zip((keys[at] for at in new.tolist()), places[new].tolist(), strict=True))
                 self._bytes += unknown.nbytes
             return self._ids.take(places)
-
-    def _forget(self) -> None:
-        self._places: dict[bytes, int] = {}
-        self._ids: pa.ListArray = pa.array([], IDS)
-        self._bytes: int = 0
