@@ -7,6 +7,7 @@ from typing import Any
 
 from wall_e_core import presets
 from wall_e_core.batching import Batch, Loader
+from wall_e_core.checks import Report, run_checks
 from wall_e_core.config.load_config import load_cfg
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.errors import WallEWarning
@@ -30,6 +31,11 @@ def preview_batch(
 ) -> Batch:
     """The batch that Trainer would yield. A recipe without a preset gets the suggested one."""
     return Loader(_run(as_recipe(source).edit("preset"), allow_code), split).batch(index, epoch)
+
+
+def check_dataset(source: Named, *, allow_code: bool = False) -> Report:
+    """Run every check. A recipe without a preset gets the row checks only."""
+    return run_checks(_run(source, allow_code))
 
 
 def export_dataset(

@@ -4,13 +4,14 @@ import sys
 
 import typer
 
-from wall_e_core.cli import batch, cache, export, inspect, serve
+from wall_e_core.cli import batch, cache, check, export, inspect, serve
 from wall_e_core.cli.terminal import reporting
 
 COMMANDS = {
     "app": serve.serve,
     "inspect": inspect.inspect,
     "batch": batch.batch,
+    "check": check.check,
     "export": export.export,
     "cache": cache.cache,
 }

@@ -1,0 +1,74 @@
+"""A report as one HTML page."""
+
+import re
+from typing import Any
+
+from wall_e_core.checks.rule import counted
+from wall_e_core.pipeline import Run
+from wall_e_core.storage.tables import ROW, gather
+from wall_e_core.storage.text import show
+from wall_e_core.storage.values import to_rows
+
+SHOWN_ROWS = 3
+SHOWN_CHARACTERS = 400
+UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\ufeff]")
+TEMPLATE = """<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>Check of {{ source }}</title>
+<style>
+:root { color-scheme: light dark; font: 15px/1.5 system-ui, sans-serif }
+body { max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
+section { border-left: 4px solid #888; padding: 0 1rem; margin: 2rem 0 }
+.error { border-color: #d33 } .warning { border-color: #d90 }
+h2 { font-size: 1.15rem } small { font-weight: normal; opacity: .75 }
+table { border-collapse: collapse; width: 100% }
+th, td { border-top: 1px solid #8885; padding: .3rem .6rem; text-align: start; vertical-align: top }
+th { white-space: nowrap; width: 1% } td span { white-space: pre-wrap; overflow-wrap: anywhere }
+</style></head><body>
+<h1>Check of {{ source }}</h1>
+<p>Covers {{ covers }}. Rows count from 0.{% if not findings %} Nothing was found.{% endif %}</p>
+{% for f in findings %}
+<section class="{{ f.severity }}">
+<h2>{{ f.severity | capitalize }}: {{ f.code }}
+<small>{{ counted(f.count) }}{% if f.accepted %}, accepted{% endif %}</small></h2>
+<p>{{ f.summary }}</p><p><b>In training:</b> {{ f.effect }}</p><p><b>What to do:</b> {{ f.advice }}</p>
+<table>
+{% for row in f.rows[:shown] %}{% set partner = dict(f.partners[:shown]).get(row) %}
+{% for at in [row, partner] if at in examples %}
+<tr><th>{{ "Row" if loop.first else "matches row" }} {{ at }}</th><td>
+{% for name, text in examples[at].items() %}<div><b>{{ name }}</b> <span dir="auto">{{ text }}</span></div>{% endfor %}
+</td></tr>
+{% endfor %}{% endfor %}
+</table>
+<p><small>Rows {{ f.rows[:50] | join(", ") }}{% if f.count > 50 %} and {{ f.count - 50 }} more{% endif %}</small></p>
+</section>
+{% endfor %}
+<h2>Passed</h2><p>{{ passed | join(", ") or "None" }}</p>
+{% if skipped %}<h2>Not run</h2><table>
+{% for code, why in skipped.items() %}<tr><th>{{ code }}</th><td>{{ why }}</td></tr>{% endfor %}
+</table>{% endif %}
+</body></html>
+"""
+
+
+def examples(run: Run, positions: list[int]) -> dict[int, dict[str, str]]:
+    """Rows as the checks saw them, after the steps, as short text."""
+    table = gather(run.cleaned.table, positions)
+    return {
+        at: {name: _short(value) for name, value in row.items()}
+        for at, row in zip(table[ROW].to_pylist(), to_rows(table), strict=True)
+    }
+
+
+def _short(value: Any) -> str:
+    text = show(value) if not isinstance(value, str) or value.strip() else repr(value)
+    text = text[:SHOWN_CHARACTERS] + "…" * (len(text) > SHOWN_CHARACTERS)
+    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def render(report: dict[str, Any], rows: dict[int, dict[str, str]]) -> str:
+    from jinja2 import Environment
+
+    template = Environment(autoescape=True, trim_blocks=True).from_string(TEMPLATE)
+    return template.render(**report, examples=rows, shown=SHOWN_ROWS, counted=counted)

@@ -1,0 +1,99 @@
+"""Rules about the text itself."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wall_e_core.checks import conversations
+from wall_e_core.checks.rule import Found, Severity, Skip, counted, listed, rule
+from wall_e_core.checks.subject import Subject
+from wall_e_core.presets.shard import role_text
+from wall_e_core.storage import values
+from wall_e_core.storage.tables import Array, gather
+from wall_e_core.storage.text import is_blank, text_leaves
+
+# What the bytes 80 to BF, which continue a UTF-8 character, look like in Latin-1 or Windows-1252.
+TAIL = r"[\x{80}-\x{BF}€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]"
+# Other first bytes count only in a run: "é", a no-break space and "»" is ordinary French, as "ß“" is German.
+MOJIBAKE = (
+    rf"Ã[\x{{80}}-\x{{AA}}\x{{AC}}-\x{{BA}}\x{{BC}}-\x{{BF}}€‚ƒ„†‡ˆ‰Š‹ŒŽ•˜™šœžŸ]|[a-z][ÂÃÄÅ]{TAIL}|Â[\x{{A0}}-\x{{BA}}]"
+    rf"|â[€‚„†ˆ\x{{80}}-\x{{9F}}]{TAIL}|â€|ï»¿|ï¿½|ðŸ|(?:[ÎÏÐÑ×ØÙ]{TAIL}){{2,}}|(?:[à-ï]{TAIL}{{2}}){{2,}}|锟斤拷"
+)
+GARBLE = {
+    "UTF-8 that was decoded as another encoding": MOJIBAKE,
+    "The replacement character U+FFFD": r"\x{FFFD}",
+    "Control characters": r"[\x00-\x08\x0E-\x1F\x7F-\x{84}\x{86}-\x{9F}]",
+}
+
+
+def matching(column: pa.Array, pattern: str) -> Array:
+    """Which rows have a string, at any depth, that the pattern matches."""
+    found = np.zeros(len(column), bool)
+    for texts, owners in text_leaves(column):
+        found[owners[np.asarray(pc.match_substring_regex(texts, pattern).fill_null(False))]] = True
+    return found
+
+
+def _empty(column: pa.Array) -> Array:
+    if values.is_list(column.type) and not values.is_text(column.type.value_type):
+        return np.asarray(pc.list_value_length(column).fill_null(0)) == 0  # type: ignore[no-any-return]
+    return is_blank(role_text(column))
+
+
+def empty_inputs(subject: Subject) -> dict[str, Array]:
+    """For each column that must hold something, where it does not."""
+    roles = ("text", "text_pair", "words", "question", "source", "target", "input_ids")
+    names = subject.columns(*roles, *(["context"] if subject.task == "question-answering" else []))
+    return {name: subject.scan_column(name, _empty) for name in names}
+
+
+@rule(
+    "empty-text",
+    "rows",
+    "error",
+    "warning",
+    effect="A null stops the tokenizer, and a blank text teaches the model its target from no evidence.",
+    advice="Drop these rows, or find out where their text was lost.",
+)
+def empty_text(subject: Subject) -> Iterator[Found]:
+    """An input or a target text that is null or blank. Only a warning when rows are packed."""
+    if subject.preset is None:
+        raise Skip("No preset fits these columns, so none is known to be the input.")
+    if subject.task in conversations.TASKS:
+        for reason, at in subject.shared(conversations.read).with_code("empty-text"):
+            yield Found("error", subject.rows[at], f"{reason} in {counted(at)}.", subject.input_columns, "drop")
+    severity: Severity = "warning" if subject.preset.packs else "error"
+    for name, empty in subject.shared(empty_inputs).items():
+        rows = subject.rows[empty]
+        yield Found(severity, rows, f"{name} is null or blank in {counted(rows)}.", (name,), "drop")
+
+
+@rule(
+    "garbled-text",
+    "rows",
+    "warning",
+    effect="The model spends tokens on debris, and a generator learns to write it.",
+    advice="Read the file again in its real encoding, or repair or drop these rows.",
+)
+def garbled_text(subject: Subject) -> Iterator[Found]:
+    """Mojibake such as `cafÃ©`, the replacement character U+FFFD, or control characters."""
+    names = [
+        n
+        for n in subject.text_columns
+        if any(k in str(values.column(subject.table[:0], n).type) for k in ("string", "json"))
+    ]
+    if not names:
+        raise Skip("There is no text.")
+    suspect = {name: subject.scan_column(name, partial(matching, pattern="|".join(GARBLE.values()))) for name in names}
+    for kind, pattern in GARBLE.items():
+        hits = {}
+        for name, at in ((name, np.flatnonzero(mask)) for name, mask in suspect.items() if mask.any()):
+            chunks = values.column(gather(subject.table, at), name).chunks
+            if len(found := at[np.concatenate([matching(chunk, pattern) for chunk in chunks])]):
+                hits[name] = found
+        if hits:
+            rows = subject.rows[np.unique(np.concatenate(list(hits.values())))]
+            yield Found("warning", rows, f"{kind} in {counted(rows)} of {listed(hits)}.", tuple(hits), "drop", pattern)

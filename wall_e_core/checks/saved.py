@@ -1,0 +1,63 @@
+"""Remembering a result, so that an export's card can record it without running the checks."""
+
+import functools
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from wall_e_core.checks import against
+from wall_e_core.checks.report import Report
+from wall_e_core.errors import WallEError
+from wall_e_core.pipeline import Run
+from wall_e_core.storage import cache
+
+FILE = "findings.json"
+
+
+def save_result(run: Run, report: Report) -> None:
+    def write(folder: Path) -> None:
+        (folder / FILE).write_text(json.dumps(report.for_card()), encoding="utf-8")
+
+    cache.entry(_full_key(run), write)
+    cache.entry(_quick_key(run), lambda folder: None)
+
+
+def saved_result(run: Run) -> list[dict[str, Any]] | None:
+    """The card's findings from an earlier check of the same data and settings; None if there was none."""
+    if not cache.has(_quick_key(run)):
+        return None
+    try:
+        key = _full_key(run)
+        saved = json.loads((cache.folder() / key / FILE).read_bytes()) if cache.has(key) else None
+    except (WallEError, OSError):
+        # The tokenizer or the evaluation set is gone, so nothing shows that the result still holds.
+        return None
+    accepted = run.recipe.checks.accepted
+    return None if saved is None else [finding | {"accepted": finding["code"] in accepted} for finding in saved]
+
+
+def _quick_key(run: Run) -> str:
+    """What is known without loading a tokenizer. Its entry only says that looking further is worth it."""
+    recipe = run.recipe
+    batching = recipe.preset and recipe.batching.model_dump(mode="json")
+    # Source columns reach a collator only if Trainer leaves them in.
+    beside = (recipe.batching.forward or not recipe.batching.remove_unused_columns) and recipe.export.source_columns
+    return cache.fingerprint("checked", _rules_version(), run.rows.key, batching, beside, bool(recipe.checks.against))
+
+
+def _full_key(run: Run) -> str:
+    tokens = None
+    if run.recipe.preset:
+        config = run.preset.config
+        # The name matters beside the files: it leads to the model's limits.
+        tokens = [run.preset.ingredients(), config.tokenizer]
+    other = against.load(run)
+    return cache.fingerprint(_quick_key(run), tokens, other and other.rows.key)
+
+
+@functools.cache
+def _rules_version() -> str:
+    package = Path(__file__).parent.parent
+    files = sorted(file for layer in ("checks", "batching") for file in (package / layer).rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -1,0 +1,144 @@
+"""The data under examination, and what several rules need to know about it."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wall_e_core import presets
+from wall_e_core.config.recipe import PresetConfig
+from wall_e_core.pipeline import Run
+from wall_e_core.presets.shard import Shard
+from wall_e_core.storage import ledger, values
+from wall_e_core.storage.tables import ROW, Array, shards
+
+T = TypeVar("T")
+INPUT_ROLES = ("text", "text_pair", "words", "question", "context", "choices", "source", "input_ids")
+CHAT_INPUT_ROLES = ("messages", "history", "prompt", "input")
+LABEL_ROLES = ("label", "tags", "answer_start", "answers")
+
+
+class Subject:
+    """Row rules work on positions in `table`, which `rows` turns into source rows."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.recipe = run.recipe
+        self.tokenized = run.recipe.preset is not None
+        self.table = run.cleaned.table
+        self.rows = np.asarray(self.table[ROW])
+        self.label = "Checking"
+        self._shared: dict[object, Any] = {}
+
+    def shared(self, compute: "Callable[[Subject], T]") -> T:
+        """`compute(self)`, worked out once for all the rules that ask."""
+        if compute not in self._shared:
+            self._shared[compute] = compute(self)
+        result: T = self._shared[compute]
+        return result
+
+    @cached_property
+    def preset(self) -> presets.Preset | None:
+        """The recipe's preset, or else the suggested one without a tokenizer."""
+        if self.tokenized:
+            return self.run.preset
+        if not presets.suggest(self.run.profile):
+            return None
+        preset = presets.build(PresetConfig(), self.run.profile, tokenized=False)
+        if preset.passes_through:
+            preset.fit(self.run.rows.splits.items())
+        return preset
+
+    @property
+    def task(self) -> str | None:
+        return self.preset.name if self.preset else None
+
+    @property
+    def head(self) -> str | None:
+        return self.preset.head if self.preset else None
+
+    @property
+    def foreign(self) -> bool:
+        """Whether another tool made the tokens."""
+        return self.task == "pretokenized"
+
+    @cached_property
+    def roles(self) -> dict[str, Any]:
+        roles = dict(self.preset.columns) if self.preset else {}
+        if self.preset and self.foreign and self.preset.target in self.table.column_names:
+            roles["label"] = self.preset.target
+        if "prompt" in roles and "completion" in roles:
+            roles.pop("messages", None)
+        return roles
+
+    def columns(self, *roles: str) -> tuple[str, ...]:
+        """The columns of those of `roles` that are in use."""
+        chosen = [self.roles[role] for role in roles if role in self.roles]
+        return tuple(dict.fromkeys(name for c in chosen for name in ([c] if isinstance(c, str) else c)))
+
+    @cached_property
+    def used_columns(self) -> tuple[str, ...]:
+        return self.columns(*self.roles) or tuple(values.column_names(self.table))
+
+    @cached_property
+    def input_columns(self) -> tuple[str, ...]:
+        return self.columns(*INPUT_ROLES, *CHAT_INPUT_ROLES) or self.used_columns
+
+    @cached_property
+    def text_columns(self) -> tuple[str, ...]:
+        """Those whose text reaches the tokenizer."""
+        return tuple(name for name in self.used_columns if name not in self.columns(*LABEL_ROLES))
+
+    def pieces(self, table: pa.Table) -> Iterator[pa.Table]:
+        """Shards, with progress, which also lets the user cancel."""
+        done = 0
+        for shard in shards(table):
+            self.run.progress(self.label, done / max(table.num_rows, 1))
+            done += shard.num_rows
+            yield shard
+
+    def scan(self, measure: Callable[[Shard], Array]) -> Array:
+        """One value for each position."""
+        return np.concatenate([measure(Shard(shard, self.roles)) for shard in self.pieces(self.table)])
+
+    def scan_column(self, name: str, measure: Callable[[pa.Array], Array]) -> Array:
+        return self.scan(lambda shard: measure(values.column(shard.table, name).combine_chunks()))
+
+    def positions(self, rows: Array | pa.ChunkedArray) -> Array:
+        """Where source rows are in `table`."""
+        return self._places[np.asarray(rows)]  # type: ignore[no-any-return]
+
+    @cached_property
+    def _places(self) -> Array:
+        places = np.full(self.run.after(0).size, -1)
+        places[self.rows] = np.arange(len(self.rows))
+        return places
+
+    @cached_property
+    def splits(self) -> dict[str, Array]:
+        """For each final split, which positions are in it."""
+        masks = {name: np.zeros(len(self.rows), bool) for name in self.run.rows.splits}
+        for name, table in self.run.rows.splits.items():
+            masks[name][self.positions(table[ROW])] = True
+        return masks
+
+    @property
+    def train_name(self) -> str:
+        return self.run.rows.split_name()
+
+    @property
+    def in_train(self) -> Array:
+        return self.splits[self.train_name]
+
+    @property
+    def dealt(self) -> bool:
+        """Whether the recipe's ratios made the splits, so that dropping a row moves others between them."""
+        return self.run.rows.key != self.run.cleaned.key
+
+    def ledger(self, code: str | None = None) -> pa.Table:
+        """What the preset dropped or flagged."""
+        entries = self.run.tokens.ledger if self.tokenized else ledger.joined([])
+        return entries.filter(pc.equal(entries["code"], code)) if code else entries
