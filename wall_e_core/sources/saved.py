@@ -168,7 +168,8 @@ def _typed(values: list[Any], kind: pa.DataType) -> pa.Array:
     if is_list(kind):
         offsets = pa.array([0, *accumulate(len(value or ()) for value in values)], pa.int32())
         items = _typed([item for value in values for item in value or ()], kind.value_type)
-        return pa.ListArray.from_arrays(offsets, items, mask=missing).cast(kind)
+        lists = pa.ListArray.from_arrays(offsets, items, mask=missing)
+        return lists if lists.type == kind else lists.cast(kind)
     if pa.types.is_time(kind):
         return pa.array([value and datetime.time.fromisoformat(value) for value in values], kind)
     if pa.types.is_duration(kind):

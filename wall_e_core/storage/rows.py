@@ -212,8 +212,11 @@ def _convert(array: pa.Array, kind: pa.DataType) -> pa.Array:
         return pa.nulls(len(array), kind)
     if is_json(kind):
         return _as_json(to_values(array))
+    if isinstance(array.type, pa.ExtensionType):
+        return _convert(array.storage, kind)
+    # Nested types are rebuilt, not cast: Arrow's cast corrupts a list of nulls.
     if pa.types.is_list(kind):
-        return with_items(array, _convert(array.flatten(), kind.value_type)).cast(kind)
+        return with_items(array, _convert(array.flatten(), kind.value_type))
     if pa.types.is_struct(kind):
         children = [_convert(pc.struct_field(array, [field.name]), field.type) for field in kind]
         return pa.StructArray.from_arrays(children, fields=list(kind), mask=array.is_null())

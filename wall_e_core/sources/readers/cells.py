@@ -19,15 +19,16 @@ SPACES = " \xa0\u202f"
 # A plus sign before many digits starts a phone number.
 INTEGER = r"-?[1-9]\d{0,18}|0|\+[1-9]\d{0,2}"
 SPECIAL = r"(?i:[-+]?(?:nan|inf|infinity))"
-EXPONENT = r"(?:\d{1,2}|[0-2]\d\d|30[0-7])"
-NAMES_A_CODE = re.compile(r"(?i)(?<![a-z])(version|ver|release|section|chapter|clause|code|id|icd\d*)(?![a-z])")
+# As far as a float reaches.
+EXPONENT = r"(?:[-+](?:\d{1,2}|[0-2]\d\d|30[0-7])|-3[01]\d)"
+NAMES_A_CODE = re.compile(r"(?i)(?<![a-z])(version|ver|v|release|section|chapter|clause|code|id|icd\d*)(?![a-z])")
 
 
 def _number(mark: str) -> str:
     point, group = re.escape(mark), "," if mark == "." else r"\."
     whole = rf"(?:0|[1-9]\d*|[1-9]\d{{0,2}}(?:[{group}'’{SPACES}]\d{{3}})+)"
     grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+"
-    fraction = rf"{whole}?{point}\d+(?:[eE][-+]?{EXPONENT})?|\d[eE][-+]{EXPONENT}"
+    fraction = rf"{whole}?{point}\d+(?:[eE](?:{EXPONENT}|\d\d?))?|\d[eE]{EXPONENT}"
     return rf"{INTEGER}|-?{grouped}|[-+]?(?:{fraction})|{SPECIAL}"
 
 
@@ -157,9 +158,7 @@ class Column:
                 return ",", ""
             if self.delimiter == ";" or self.with_comma:
                 return None, f"the mark in {self.example!r} could be a decimal mark or separate thousands. {doubt}"
-        if marks == {","} and self.delimiter != ";" and self.places == {1} and self.with_comma <= self.count / 2:
-            return None, f"{self.example!r} could be one number or a list of two. {doubt}"
-        if marks == {","} and self.delimiter == "," and self.with_comma:
+        if marks == {","} and self.delimiter != ";" and self.with_comma <= self.count / 2:
             return None, f"{self.example!r} could be one number or a list of two. {doubt}"
         if self.padded and (self.places == {1, 2} or NAMES_A_CODE.search(self.name)):
             return None, f"{self.padded!r} could be a version or a code, and would lose its zero. {doubt}"

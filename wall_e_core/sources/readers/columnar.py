@@ -10,6 +10,7 @@ import pyarrow as pa
 from wall_e_core.sources.readers import limits
 from wall_e_core.sources.readers.header import distinct
 from wall_e_core.sources.readers.job import Job
+from wall_e_core.storage.rows import conform
 from wall_e_core.storage.values import with_feature
 
 # Features that say no more than the Arrow type does.
@@ -29,8 +30,7 @@ def tables(job: Job, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> It
     for group in _grouped(batches):
         table = pa.Table.from_batches(group)
         table.validate(full=True)
-        columns = [column.cast(field.type) for column, field in zip(table.columns, target, strict=True)]
-        yield pa.Table.from_arrays(columns, schema=target).combine_chunks()
+        yield conform(table.rename_columns(target.names), target).combine_chunks()
 
 
 def _grouped(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:

@@ -18,7 +18,8 @@ import pyarrow.csv
 
 from wall_e_core.sources.readers import cells, header, limits
 from wall_e_core.sources.readers.dialect import DECLARED, Dialect, Record, fit, quote_evidence, sniff, standard_length
-from wall_e_core.sources.readers.job import Job, Reader, count_lines
+from wall_e_core.sources.readers.job import Job, Reader
+from wall_e_core.sources.readers.scan import count_lines
 
 ENDINGS = (".csv", ".tsv", ".tab", ".psv")
 
@@ -187,6 +188,9 @@ class Parser:
         if not raw.strip(f" \t\r\n{self.dialect.delimiter}"):
             return "", record.end
         fields = self._fitted(record.fields)
+        if fields is None and self.width == 1 and not record.quoted:
+            self.job.note(f"There is one column, so a line with {self.dialect.delimiter!r} in it is kept whole.")
+            fields = [raw.rstrip("\r\n")]
         # In `"Hello" she said`, the quotes can only be text.
         if record.problem and (fields is None or any((value or "").count('"') % 2 for value in fields)):
             fields, reason = None, "it opens a quote that is not closed at the end of a field"

@@ -10,7 +10,7 @@ from itertools import takewhile
 import numpy as np
 
 from wall_e_core.errors import WallEError
-from wall_e_core.sources.readers import limits
+from wall_e_core.sources.readers import header, limits, scan
 from wall_e_core.sources.readers.job import Job
 
 DELIMITERS = ("\t", ",", ";", "|")
@@ -99,20 +99,17 @@ def standard_length(dialect: Dialect, block: bytes) -> int:
     if dialect.padded or dialect.backslash:
         return 0
     data = np.frombuffer(block, np.uint8)
-    quotes = np.flatnonzero(data == ord('"')) if dialect.quoting else np.empty(0, np.intp)
+    quotes = scan.positions(block if dialect.quoting else b"", '"')
     borders = np.zeros(256, bool)
     borders[list(f'{dialect.delimiter}"\r\n'.encode())] = True
     # Quotes open and close by turns. The block ends with a line feed, which also stands in before its first byte.
-    if not (borders[data[quotes[::2] - 1]].all() and borders[data[quotes[1::2] + 1]].all()):
+    if not (borders.take(data.take(quotes[::2] - 1)).all() and borders.take(data.take(quotes[1::2] + 1)).all()):
         return 0
-    if b"\r" in block:
-        returns = np.flatnonzero(data == ord("\r"))
-        lone = returns[(data[returns + 1] != ord("\n")) & (data[returns + 1] != ord("\r"))]
-        if not (np.searchsorted(quotes, lone) % 2).all():
-            return 0
+    if not (np.searchsorted(quotes, scan.lone_returns(block)) % 2).all():
+        return 0
     if len(quotes) % 2 == 0:
         return len(block)
-    ends = np.flatnonzero(data == ord("\n"))
+    ends = scan.positions(block, "\n")
     outside = ends[np.searchsorted(quotes, ends) % 2 == 0]
     return int(outside[-1]) + 1 if len(outside) else 0
 
@@ -138,7 +135,7 @@ def sniff(job: Job) -> Dialect:
         share, width = fit(dialect, text)
         start = [record for record in dialect.records(text, 12) if any(record.fields)]
         heads = any(len(record.fields) == width for record in start[:1])
-        if width == 1:
+        if width == 1 or (start and header.names_one_column(start[0].cells, [record.cells for record in start[1:]])):
             return 0.55 * (dialect.delimiter == expected)
         # Prose is full of commas, and so are decimal numbers; the other marks are rarely there by chance.
         deliberate = {"\t": 0.12, ";": 0.04, "|": 0.04}.get(dialect.delimiter, 0)

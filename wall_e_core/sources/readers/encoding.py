@@ -23,7 +23,7 @@ EASTERN = {
 }
 OTHERS = ["cp1252", "cp1250", "cp1251", "cp1254", "mac_roman", "cp850", "koi8_r", "cp1253", "cp1255", "cp1256", "cp874"]
 WESTERN_SIGNS = "\xa0€£¥¢§©®°±²³µ·«»¼½¾¿¡×÷‘’‚“”„–—…•™´ºª"
-WESTERN_ALPHABETS = ("àâæçéèêëîïôœùûüÿ", "äöüßé", "áéíóúñüç", "áàâãçéêíóôõú", "àèéìíòóù", "åäöæøé", "áéíóúýþæöð")
+WESTERN_LETTERS = "àáâãäåæçèéêëìíîïðñòóôõöøùúûüýþÿßœ"
 SAMPLE_BYTES = 64 << 10
 
 # An undecodable byte becomes invalid UTF-8, so that only its line is set aside.
@@ -90,22 +90,24 @@ def detect(data: bytes) -> str:
     text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(window)
     invalid = len(text) - len(text.encode("utf-8", "ignore").decode())
     valid = len(text) - len(text.encode("ascii", "ignore")) - invalid
-    if valid >= invalid:
+    lines = [line for line in window.splitlines() if not line.isascii()]
+    # Legacy text holds valid UTF-8 here and there by chance, but hardly ever in most of its lines.
+    if valid >= 4 * invalid or sum(line.decode("utf-8", "ignore").encode() == line for line in lines) >= len(lines) / 2:
         return "utf-8"
-    sample = b"\n".join(line for line in window.splitlines() if not line.isascii())[:SAMPLE_BYTES]
-    return _legacy(sample)
+    return _legacy(b"\n".join(lines)[:SAMPLE_BYTES])
 
 
 def _legacy(sample: bytes) -> str:
     """charset-normalizer is a coin toss on a few accents or a few words, so the commonest cases come first."""
-    if _is_western(sample.decode("cp1252", "replace")):
-        return "cp1252"
+    for encoding in ("cp1252", "mac_roman", "cp850"):
+        if _is_western(text := sample.decode(encoding, "replace")):
+            # Turkish has its own letters where Icelandic has these three, and none of Icelandic's accents.
+            turkish = encoding == "cp1252" and re.search("[ðýþ]", text) and not re.search("[áéíóú]", text)
+            return "cp1254" if turkish else encoding
     shares = {encoding: _everyday_share(sample, encoding) for encoding in EASTERN}
     best = max(shares, key=shares.__getitem__)
     if shares[best] >= 0.85:
         return "cp949" if best == "euc_kr" else best
-    if _is_western(sample.decode("mac_roman")) and re.search(rb"[\x80-\x9f]", sample):
-        return "mac_roman"
 
     from charset_normalizer import from_bytes
 
@@ -119,12 +121,14 @@ def _is_western(text: str) -> bool:
     """Accents of the Western languages, set among plain letters as they are in words."""
     runs = re.findall(r"[^\x00-\x7f]+", text)
     unusual = "".join(runs).lower()
-    known = set(WESTERN_SIGNS).union(*WESTERN_ALPHABETS)
+    known = WESTERN_SIGNS + WESTERN_LETTERS
     odd = sum(char not in known for char in unusual) + sum(len(run) for run in runs if len(run) > 3)
     # Other alphabets borrow these bytes for letters, and then they turn up in the middle of words.
-    odd += len(re.findall(r"[a-z][£¥§©®±³µ¼½¾¿¡¹ºª‚„•][a-z]|[a-z][À-Þ]|[ðýþ]", text))
+    odd += len(re.findall(r"[a-z][£¥§©®±³µ¼½¾¿¡¹ºª‚„•™][a-z]|[a-z][À-ÖØ-ÞŒŸ]", text))
     paired = sum(len(run) for run in runs if len(run) % 2 == 0)
-    return odd <= len(unusual) * 0.03 and (paired < len(unusual) or bool(re.search(r"[a-z][à-ÿ]{2}[a-zß]?", text)))
+    # Bytes that only ever come in pairs are Chinese characters, unless they sit inside a word.
+    in_word = re.search(r"[a-z][ß-ÿ]{2}|[A-Z][À-Þ]{2}[A-Z]", text)
+    return odd <= len(unusual) * 0.03 and (paired < len(unusual) or bool(in_word))
 
 
 def _everyday_share(sample: bytes, encoding: str) -> float:

@@ -18,31 +18,44 @@ USUAL_NAME = re.compile(
 
 def title_rows(rows: Sequence[Row], width: int) -> int:
     """How many rows above the table are a title, remarks or blank."""
-    for index, row in enumerate(rows[:30]):
-        filled = _filled(row)
-        below = [later for later in rows[index + 1 : index + 50] if _filled(later)]
-        if not filled:
-            continue
-        if not below:
-            break
-        full = median(map(_filled, below))
-        remark = row[0].startswith("#") and (len(row) != width or filled < full)
-        lone = filled == 1 < full and bool(row[0].strip()) and not _is_usual(row[0], len(row) == width > 1)
-        # "Exported on, 3 May" is narrower than the table, and a proper header follows it.
-        narrow = filled < full and any(_filled(r) >= full and any(map(_is_usual, r)) for r in below[:5])
-        if not (remark or (lone and width > 1) or (narrow and not any(map(_is_usual, row[1:])))):
+    used = [index for index, row in enumerate(rows[:80]) if _filled(row)]
+    for place, index in enumerate(used[:30]):
+        below = [rows[later] for later in used[place + 1 :]]
+        if not below or not _is_title(rows[index], below, width, apart=used[place + 1] > index + 1):
             return index
-    return next((index for index, row in enumerate(rows) if _filled(row) > 1), None) or next(
-        (index for index, row in enumerate(rows) if _filled(row)), 0
-    )
+    return used[0] if used else 0
+
+
+def _is_title(row: Row, below: Sequence[Row], width: int, apart: bool) -> bool:
+    filled, full = _filled(row), median(map(_filled, below))
+    if row[0].startswith("#") and (len(row) != width or filled < full):
+        return True
+    headed = any(_filled(later) >= full and _is_heading(later) for later in below[:5])
+    if not headed and (names_one_column(row, below) or (len(row) == width and any(map(_is_usual, row)))):
+        return False
+    if filled == 1 < min(full, width) and row[0].strip():
+        # Without a header, a first row that lacks its label looks the same.
+        return apart or len(row) != width or _filled(below[0]) < full or has_header(below[0], below[1:])
+    # "Exported on, 3 May" is narrower than the table or set apart from it, and a proper header follows.
+    return headed and (filled < full or (apart and not _is_heading(row))) and not any(map(_is_usual, row[1:]))
+
+
+def _is_heading(row: Row) -> bool:
+    return any(map(_is_usual, row)) and not any(NUMBER.fullmatch(cell.strip()) for cell in row)
+
+
+def names_one_column(row: Row, below: Sequence[Row]) -> bool:
+    """Whether `row` is a lone name such as "text", so that any delimiter below it is part of a value."""
+    lone = len(row) == 1 and row[0].strip().isidentifier() and _is_usual(row[0])
+    return lone and not any(len(later) > 1 and _is_heading(later) for later in below[:3])
 
 
 def _filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def _is_usual(cell: str, counts: bool = True) -> bool:
-    return counts and len(cell) < 25 and cell.strip().count(" ") < 2 and bool(USUAL_NAME.fullmatch(cell.strip()))
+def _is_usual(cell: str) -> bool:
+    return len(cell) < 25 and cell.strip().count(" ") < 2 and bool(USUAL_NAME.fullmatch(cell.strip()))
 
 
 def has_header(first: Row, rows: Sequence[Row]) -> bool:
@@ -52,7 +65,10 @@ def has_header(first: Row, rows: Sequence[Row]) -> bool:
         # pandas numbers unnamed columns, but a row of numbers can count up too.
         return not all(NUMBER.fullmatch(cell) for row in rows for cell in row if cell) or len(first) > 3
     body = [cells for row in rows if len(row) == len(first) and (cells := [c.strip() for c in row]) != first]
-    return sum(_vote(name, [row[i] for row in body if row[i]]) for i, name in enumerate(first[:200]) if name) >= 0
+    columns = [[row[i] for row in body if row[i]] for i in range(len(first[:200]))]
+    # Only an index, which comes first, is left unnamed on purpose.
+    unnamed = sum(not name and bool(values) for name, values in zip(first[1:], columns[1:], strict=False))
+    return sum(_vote(name, values) for name, values in zip(first, columns, strict=False) if name) >= unnamed
 
 
 def _vote(name: str, values: list[str]) -> float:
@@ -75,6 +91,8 @@ def _vote(name: str, values: list[str]) -> float:
         return -1
     words = len(name.split()) + len(re.findall(r"[\u3040-\u9fff]", name)) / 2
     typical = median(map(len, values))
+    if name[-1] in "?？" and not any(value[-1] in "?？" for value in values) and len(values) > 1:
+        return 0.5
     if (words >= 4 or (words >= 2 and name[-1] in ".!。！")) and len(name) > typical / 4:
         return -1.5
     return 0.5 if len(name) < typical / 3 else 0

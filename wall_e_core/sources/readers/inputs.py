@@ -124,7 +124,7 @@ def explained(name: str) -> Iterator[None]:
         raise WallEError(f"Could not open {name}: {error.strerror}.", "Check the file and its permissions.") from error
     except DAMAGED as error:
         raise WallEError(
-            f"{name} is damaged or cut short: {first_line(error)}", "Copy or download it again."
+            f"{name} is damaged or cut short: {first_line(error).rstrip('.')}.", "Copy or download it again."
         ) from error
 
 

@@ -1,11 +1,11 @@
 """What a reader is given: one file, the overrides, and a place to say what it guessed and set aside."""
 
 import functools
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import numpy as np
 import pyarrow as pa
 
 from wall_e_core.config.source import ReadOptions
@@ -15,6 +15,7 @@ from wall_e_core.sources.model import Reading, Rejected
 from wall_e_core.sources.readers import limits
 from wall_e_core.sources.readers.encoding import to_utf8
 from wall_e_core.sources.readers.inputs import Input
+from wall_e_core.sources.readers.scan import count_lines
 
 T = TypeVar("T")
 
@@ -154,9 +155,9 @@ class Job:
     @staticmethod
     def _with_line_feeds(chunks: Iterator[bytes]) -> Iterator[bytes]:
         first = next(chunks, b"").removeprefix(b"\xef\xbb\xbf")
-        old_mac = first.count(b"\r") - first.count(b"\r\n") - first.count(b"\r\r\n") > 2 * first.count(b"\n")
-        # A carriage return inside the first quoted field is data.
-        old_mac = old_mac and (b"\n" not in first or first.partition(b"\n")[0].count(b"\r") > 1)
+        # The first line must end that way too: elsewhere a carriage return can be part of a value.
+        head, lone = first.partition(b"\n")[0].rstrip(b"\r"), len(re.findall(rb"\r(?!\r?\n)", first))
+        old_mac = b"\r" in head and head.partition(b"\r")[0].count(b'"') % 2 == 0 and lone > first.count(b"\n")
         yield first.replace(b"\r", b"\n") if old_mac else first
         for chunk in chunks:
             yield chunk.replace(b"\r", b"\n") if old_mac else chunk
@@ -167,11 +168,6 @@ class Job:
             self.reading.guesses["encoding"] = encoding
         if not encoding.startswith("utf") and not self.options.encoding:
             self.note(f"The text is not UTF-8 and was read as {encoding}. If it looks wrong, set the encoding.")
-
-
-def count_lines(block: bytes) -> int:
-    # Several times faster than bytes.count.
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,7 @@ class Cursor:
             except RecursionError:
                 return self._skip(self.line, records.TOO_DEEP)
             except ValueError:
-                return self._skip(self.line, "it holds a number with thousands of digits")
+                return self._skip(self.line, records.LONG_NUMBER)
             else:
                 return self._checked(value, end, limit)
 

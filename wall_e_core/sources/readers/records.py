@@ -15,6 +15,7 @@ from wall_e_core.storage.rows import rows_to_table
 
 TOO_DEEP = f"it is nested over the limit of {limits.NESTING} levels"
 HALF_CHARACTER = "it holds half of a character (an unpaired surrogate)"
+LONG_NUMBER = "it holds a number with thousands of digits"
 KINDS = {dict: "an object", list: "a list", str: "text", type(None): "null", bool: "true or false"}
 
 
@@ -35,6 +36,10 @@ def parse(text: bytes | str) -> Any:
         raise ValueError(TOO_DEEP) from None
     except json.JSONDecodeError as error:
         raise ValueError(invalid(error, error.colno)) from None
+    except UnicodeDecodeError:
+        raise
+    except ValueError:
+        raise ValueError(LONG_NUMBER) from None
     return value
 
 
@@ -50,7 +55,7 @@ def not_a_record(value: Any) -> str:
 def to_table(job: Job, records: list[Any]) -> pa.Table:
     """Objects are rows. Bare values, such as a list of texts, make one column."""
     if not all(type(record) is dict for record in records):
-        name = "text" if job.sample.lstrip("[ \t\r\n").startswith('"') or type(records[0]) is str else "value"
+        name = "text" if any(type(record) is str for record in records) else "value"
         records = [record if type(record) is dict else {name: record} for record in records]
     elif not job.exported and all(map(is_article, records)) and any(record["paragraphs"] for record in records):
         job.note("The file is nested like SQuAD. Each question is a row.")
