@@ -177,7 +177,8 @@ class Walk:
         build, arguments, state, items, pairs = (*reduced, None, None, None)[:5]
         yield self.digest(build, name), [self.digest(argument, name) for argument in arguments]
         # With __slots__, the state is a pair of dicts.
-        for part in state if isinstance(state, tuple) else [state]:
+        parts: Any = state if type(state) is tuple else [state]
+        for part in parts:
             yield self._attributes(part, name) if type(part) is dict else self.digest(part, name)
         yield self.digest(list(items or ()), name), self.digest(dict(pairs or ()), name)
 
