@@ -107,8 +107,8 @@ class Collation:
         alone = [{key: row[key] for key in ("input_ids", name) if key in row} for row in rows]
         if len(sizes) > 1 and not self.works(alone) and self.works(rows[:1]):
             message = (
-                f"{name} has {sizes[0]} values in one row and {sizes[-1]} in another, and {COLLATORS[self.name].callable} "
-                "does not pad it. A batch of one row would work, which hides the fault."
+                f"{name} has {sizes[0]} values in one row and {sizes[-1]} in another, and "
+                f"{COLLATORS[self.name].callable} does not pad it. A batch of one row works, which hides the fault."
             )
             advice = "Use a collator that pads this column. padding=True inside map pads only within each map batch."
             return Problem("ragged-batch", message, advice, name, raised, self._other(rows))

@@ -55,7 +55,7 @@ def label_contest(collation: Collation, rows: Rows) -> str | None:
     own = next((name for name in ("label", "labels") if name in rows[0]), None)
     if own is None:
         return None
-    both = [row | {"label": row[own], "labels": row[own]} for row in rows]
+    both = [row | {"label": row[own], "labels": row[own]} for row in rows[:1]]
     outcomes = {fate.column: fate for fate in fates(collation, ["label", "labels"], both)}
     if "labels" not in outcomes:
         return "the collator fails"

@@ -22,7 +22,8 @@ SMALL = {
     32: "hidden_size d_model n_embd dim embedding_size word_embed_proj_dim pooler_hidden_size",
     64: "intermediate_size d_ff n_inner hidden_dim ffn_dim encoder_ffn_dim decoder_ffn_dim moe_intermediate_size",
     16: "head_dim d_kv",
-    2: "num_attention_heads num_key_value_heads num_heads n_head n_heads encoder_attention_heads decoder_attention_heads",
+    2: "num_attention_heads num_key_value_heads num_heads n_head n_heads "
+    "encoder_attention_heads decoder_attention_heads",
     1: "num_hidden_layers num_layers num_decoder_layers n_layer n_layers encoder_layers decoder_layers",
 }
 MAX_PARAMETERS = 100_000_000

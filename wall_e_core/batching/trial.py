@@ -21,7 +21,7 @@ EXPLANATIONS = {
     "out of bounds": "A label is not among the model's classes, or a sequence is longer than its positions.",
     "must match the size": "A sequence is longer than the model's positions, or the labels have another shape.",
     "expanded size": "A sequence is longer than the model's positions.",
-    "Target size": "The labels' shape or type does not suit the loss: class ids are integers, multi-hot vectors floats.",
+    "Target size": "The labels do not suit the loss: class ids are integers, multi-hot vectors floats.",
     "to match target": "The labels do not line up with the tokens, or a multi-hot vector holds integers.",
 }
 

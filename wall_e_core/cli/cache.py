@@ -30,5 +30,6 @@ def cache(
     if clear:
         say(f"Freed {freed / 1e6:,.1f} MB.")
     say(
-        f"{store.folder()}: {len(entries):,} entries, {size / 1e6:,.1f} MB. The limit is {store.limit() / 1e9:g} GB (WALL_E_CACHE_GB)."
+        f"{store.folder()}: {len(entries):,} entries, {size / 1e6:,.1f} MB. "
+        f"The limit is {store.limit() / 1e9:g} GB (WALL_E_CACHE_GB)."
     )

@@ -19,6 +19,7 @@ class Token:
     piece: str
     """Its entry in the vocabulary."""
     text: str
+    """Empty if it carries on a character that the token before began."""
     span: Span | None
     """Its characters in the sequence's text; None if the tokenizer added it."""
     label: int | None
@@ -73,13 +74,13 @@ def _sequence(preset: Preset, built: Built, sequences: Sequences, index: int) ->
     spans += [None] * (len(ids) - len(spans))
     cut += [False] * (len(ids) - len(cut))
     pieces = tokenizer.pieces(ids) if tokenizer else [str(id_) for id_ in ids]
-    readable = tokenizer.readable(ids) if tokenizer and not any(spans) else pieces
+    readable = tokenizer.readable(ids) if tokenizer else pieces
     answer = _answer(preset, built, index, len(ids))
     tokens = [
         Token(
             id_,
             pieces[at],
-            text[slice(*span)] if span else readable[at],
+            readable[at],
             span,
             None if labels is None else labels[at],
             special=bool(tokenizer and id_ in tokenizer.special_ids and id_ != tokenizer.unknown_id),

@@ -227,7 +227,7 @@ class Tokenizer:
         return [str(self.hf.convert_ids_to_tokens(id_)) if 0 <= id_ < size else f"<{id_}>" for id_ in ids]
 
     def readable(self, ids: list[int]) -> list[str]:
-        """Each id as text. A character that spans byte tokens is shown whole on the first, with … on the rest."""
+        """Each id as text. A character that spans byte tokens is shown whole on the first, and the rest are empty."""
         shown = self.pieces(ids)
         if not self.is_byte_level and not any(piece.startswith("<0x") for piece in shown):
             return shown
@@ -240,7 +240,7 @@ class Tokenizer:
                     for n in range(end, min(end + 8, len(ids) + 1))
                 )
                 end, text = next(((n, text) for n, text in tried if "\ufffd" not in text), (end, shown[start]))
-                shown[start:end] = [text, *["…"] * (end - start - 1)]
+                shown[start:end] = [text, *[""] * (end - start - 1)]
             start = end
         return shown
 

@@ -1,0 +1,29 @@
+import streamlit as st
+
+from wall_e_core.config.recipe import CheckConfig
+from wall_e_core.ui import forms, page, state, text
+from wall_e_core.ui.sections import findings
+
+page.begin("check")
+run = page.need_rows()
+
+if run.recipe.preset is None:
+    text.note("No preset is chosen, so only the rows are checked, and not tokens or batches.")
+    page.offer_preset(run)
+with st.expander("Check for leakage against another dataset", expanded=bool(run.recipe.checks.against)):
+    forms.fields(
+        CheckConfig,
+        dict(run.recipe.checks),
+        ["against"],
+        lambda name, value: state.edit("checks", **{name: value}),
+        key="checks",
+        per_row=1,
+    )
+
+report = findings.report_for(run)
+findings.overview(report)
+if not report.findings:
+    text.note("Nothing was found.", tone="done")
+for finding in report.findings:
+    findings.finding_card(run, finding)
+findings.the_rest(report)

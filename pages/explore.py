@@ -1,0 +1,16 @@
+from wall_e_core.errors import WallEError
+from wall_e_core.ui import page, text
+from wall_e_core.ui.sections import explore, rows
+
+page.begin("explore")
+run = page.need_rows()
+view = rows.current_view()
+
+explore.controls(run, view)
+try:
+    explore.table_and_case(run, view)
+except WallEError as error:
+    # A step may have removed the column that a filter names. The charts still work.
+    text.error(error)
+explore.column_charts(run, view)
+explore.sql_box(run)

@@ -1,0 +1,24 @@
+import streamlit as st
+
+from wall_e_core.ui import page, text
+from wall_e_core.ui.sections import exporting
+
+page.begin("export")
+run = page.need_rows()
+
+exporting.open_errors(run)
+if run.recipe.preset is None:
+    text.note("No preset is chosen, so the cleaned rows are exported without tokens.")
+    page.offer_preset(run)
+
+left, right = st.columns(2, gap="large")
+with left:
+    exporting.settings(run)
+    exporting.card_fields(run)
+    contents, caveats = exporting.contents_for(run)
+    for caveat in caveats:
+        text.note(caveat, tone="warning")
+    exporting.writer(run)
+    exporting.pusher(run)
+with right:
+    exporting.preview(contents, run.source.reading.name)

@@ -1,0 +1,14 @@
+from wall_e_core import presets
+from wall_e_core.ui import page, state
+from wall_e_core.ui.sections import preset, tokens
+
+page.begin("tokenize")
+run = page.need_rows()
+if run.recipe.preset is None and presets.suggest(run.profile):
+    state.edit("preset")
+    run = state.run()
+
+preset.controls(run)
+tokens.row_view(run)
+tokens.whole_dataset(run)
+tokens.comparison(run)

@@ -1,0 +1,95 @@
+"""Plotly figures. Plotly reads labels as HTML, so they are escaped."""
+
+import html
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+import streamlit as st
+
+from wall_e_core.explore.summary import Bar, Summary, bin_edges
+from wall_e_core.storage.tables import WHOLE, Array
+from wall_e_core.ui.text import clip
+
+PATTERNS = ("", "/", ".", "x", "\\", "+")
+SHOWN_CLASSES = 12
+
+
+def _label(text: str) -> str:
+    return html.escape(clip(text, 28), quote=False)
+
+
+def _draw(figure: Any, key: str, height: int, alt: str, **options: Any) -> None:
+    legend = {"orientation": "h", "y": 1.0, "yanchor": "bottom", "x": 0}
+    figure.update_layout(
+        height=height, margin={"l": 0, "r": 10, "t": 25, "b": 0}, legend=legend, dragmode=False, bargap=0.12
+    )
+    figure.update_xaxes(fixedrange=True).update_yaxes(fixedrange=True)
+    st.plotly_chart(figure, key=key, config={"displayModeBar": False}, alt=alt, **options)
+
+
+def column_chart(summary: Summary, key: str, as_share: bool, on_click: Callable[[Bar], object]) -> None:
+    """Classes lie down, so that their names can be read. Many classes stand up, like a histogram."""
+    bars, figure = summary.bars, go.Figure()
+    lying = summary.shows == "classes" and len(bars) <= SHOWN_CLASSES
+    places, labels = list(range(len(bars))), [_label(bar.label) for bar in bars]
+    for index, split in enumerate(bars[0].counts):
+        counts = np.array([bar.counts[split] for bar in bars])
+        sizes = (counts / max(counts.sum(), 1) if as_share else counts).tolist()
+        hover = [f"{label}: {count:,} rows" for label, count in zip(labels, counts, strict=True)]
+        where = {"x": sizes, "y": places, "orientation": "h"} if lying else {"x": places, "y": sizes}
+        marker = {"pattern": {"shape": PATTERNS[index % len(PATTERNS)]}}
+        figure.add_bar(
+            name=_label(split), hovertext=hover, hoverinfo="text", marker=marker, showlegend=split != WHOLE, **where
+        )
+    step = 1 if lying else -(-len(bars) // 6)
+    ticks = {"tickvals": places[::step], "ticktext": labels[::step], "autorange": "reversed" if lying else True}
+    amounts = {"tickformat": ".0%" if as_share else None}
+    figure.update_layout(yaxis=ticks if lying else amounts, xaxis=amounts if lying else ticks)
+
+    def clicked() -> None:
+        for point in st.session_state[key]["selection"]["points"][:1]:
+            on_click(bars[point["point_index"]])
+
+    _draw(figure, key, 230, f"Rows by {summary.shows}", on_select=clicked, selection_mode="points")
+
+
+def length_histogram(
+    series: dict[str, Array], key: str, *, limit: int | None = None, marks: dict[int, int] | None = None
+) -> None:
+    edges, figure = bin_edges(np.concatenate(list(series.values())), whole=True, bins=60), go.Figure()
+    starts, width = edges[:-1], edges[1] - edges[0]
+    for index, (name, lengths) in enumerate(series.items()):
+        counts = np.histogram(lengths, edges)[0]
+        over = starts > (limit or np.inf)
+        marker = {
+            "pattern": {"shape": np.where(over, "/", PATTERNS[index]).tolist()},
+            "opacity": np.where(over, 0.55, 1).tolist(),
+        }
+        hover = [
+            f"{a:.0f}" + f"–{a + width - 1:.0f}" * bool(width > 1) + f" tokens: {n:,}"
+            for a, n in zip(starts, counts, strict=True)
+        ]
+        figure.add_bar(
+            x=starts + (width - 1) / 2, y=counts, name=_label(name), marker=marker, hovertext=hover, hoverinfo="text"
+        )
+    for length, mark in {length: mark for mark, length in (marks or {}).items() if mark in (50, 95, 99)}.items():
+        figure.add_vline(
+            length,
+            line={"dash": "dot", "width": 1, "color": "gray"},
+            annotation_text=f"p{mark}",
+            annotation_position="top",
+        )
+    if limit and limit < edges[-1]:
+        figure.add_vline(limit + 0.5, line={"color": "#d9534f", "width": 2}, annotation_text="cut here")
+    figure.update_layout(xaxis_title="tokens, before cutting", yaxis_title="sequences", showlegend=len(series) > 1)
+    _draw(figure, key, 240, "Histogram of token lengths")
+
+
+def share_bars(shares: dict[str, float], key: str) -> None:
+    figure = go.Figure(
+        go.Bar(y=list(shares), x=list(shares.values()), orientation="h", texttemplate="%{x:.0%}", hoverinfo="skip")
+    )
+    figure.update_layout(xaxis={"tickformat": ".0%", "range": [0, 1], "title": "share of positions that are padding"})
+    _draw(figure.update_yaxes(autorange="reversed"), key, 210, "Share of padding by strategy")

@@ -1,0 +1,219 @@
+"""The parts of the Export page."""
+
+import io
+import itertools
+import json
+import re
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from wall_e_core import checks
+from wall_e_core.config.recipe import ExportConfig
+from wall_e_core.errors import WallEError
+from wall_e_core.export import export_run, folder
+from wall_e_core.export.card import RESERVED
+from wall_e_core.export.contents import Contents
+from wall_e_core.export.save import run_contents
+from wall_e_core.pipeline import Run
+from wall_e_core.storage.paths import confined
+from wall_e_core.storage.text import show
+from wall_e_core.ui import forms, page, state, text
+
+# The browser gets the zip from the server's memory.
+MAX_ZIP_BYTES = 2 << 30
+
+
+def open_errors(run: Run) -> None:
+    findings = checks.saved_result(run)
+    errors = [
+        finding["code"] for finding in findings or () if finding["severity"] == "error" and not finding["accepted"]
+    ]
+    if errors or findings is None:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if errors:
+                text.note(
+                    f"The check has open errors: {', '.join(errors)}.",
+                    "You can export anyway; the card records them.",
+                    tone="error",
+                )
+            else:
+                text.caption("No check was run on this recipe, and the card will say so.")
+            st.page_link(st.session_state["pages"]["check"], label="Open Check", icon=page.PAGES["check"][0])
+
+
+def settings(run: Run) -> None:
+    config = run.recipe.export
+    names = ["tokenized"] * bool(run.recipe.preset) + ["source_columns"] * bool(run.recipe.preset and config.tokenized)
+    names += ["dropped_rows"] + ["spreadsheet_safe"] * (config.format == "csv")
+    for group in (["format"], names):
+        forms.fields(
+            ExportConfig,
+            dict(config),
+            group,
+            lambda k, v: state.edit("export", **{k: v}),
+            key="export",
+            per_row=min(len(group), 2),
+        )
+    if run.recipe.dataset.streaming:
+        text.caption(
+            "As Parquet, the whole stream is read and written in shards. Otherwise only its card and first case are saved."
+        )
+
+
+def card_fields(run: Run) -> None:
+    metadata = {**run.source.reading.metadata, **run.recipe.dataset.metadata}
+
+    def change(name: str, typed: str) -> None:
+        value = [part.strip() for part in typed.split(",")] if name == "language" and "," in typed else typed
+        state.edit("dataset", metadata={**run.recipe.dataset.metadata, name: value})
+
+    def shown(name: str) -> str:
+        value = metadata.get(name) or ""
+        return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+    forms.bound(st.text_area, "Description", shown("description"), partial(change, "description"), height=80)
+    for (name, example), column in zip(
+        {"task": "translation", "language": "en, fr", "license": "cc-by-4.0"}.items(), st.columns(3), strict=True
+    ):
+        with column:
+            forms.bound(st.text_input, name.title(), shown(name), partial(change, name), placeholder=example)
+
+
+def contents_for(run: Run) -> tuple[Contents, list[str]]:
+    """What would be written, and what the format cannot hold."""
+
+    def gather() -> tuple[Contents, list[str]]:
+        contents = run_contents(run, findings)
+        return contents, contents.caveats()
+
+    findings = checks.saved_result(run)
+    return state.memo(("contents", run.rows.key, state.place("r"), findings), gather)
+
+
+def preview(contents: Contents, title: str) -> None:
+    card = contents.card()
+    made = card["provenance"]
+    summary, readme, raw, script = st.tabs(["Card", "README.md", "dataset_card.json", "load_export.py"])
+    with summary:
+        facts = {key: value for key, value in card.items() if key not in RESERVED and value}
+        facts |= {
+            "rows": card["size"] or "a stream",
+            "source": made["source"]["name"],
+            "digest": made["source"]["digest"][:23],
+            "steps": len(made["steps"]),
+        }
+        facts |= {
+            key: made[key]
+            for key in ("seed", "preset", "max_length", "label_names", "collator", "engine")
+            if made.get(key) is not None
+        }
+        facts |= {"tokenizer": made["tokenizer"]["name"]} if made.get("tokenizer") else {}
+        facts |= (
+            {"tokens": f"{made['tokens']['total']:,}, {made['tokens']['mean']} per sequence"}
+            if "tokens" in made
+            else {}
+        )
+        facts["dropped"] = sum(entry["count"] for entry in made["rows"]["dropped"])
+        facts["findings"] = (
+            made["findings"]
+            if isinstance(made["findings"], str)
+            else [finding["code"] for finding in made["findings"]] or "none"
+        )
+        text.draw(text.facts({key: text.clip(_plain(value), 300) for key, value in facts.items()}))
+    readme.code(contents.readme(card, title), language="markdown", wrap_lines=True, height=420)
+    raw.code(json.dumps(card, ensure_ascii=False, indent=2, default=str), language="json", height=420)
+    script.code(contents.script() if contents.sizes else "# Written with the rows.", wrap_lines=True, height=420)
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {show(item)}" for key, item in value.items())
+    return ", ".join(map(show, value)) if isinstance(value, list) else show(value)
+
+
+def _free_folder(run: Run) -> str:
+    stem = (
+        re.sub(r"[^\w-]+", "-", Path(run.source.reading.name.removeprefix("sample:")).name.split(".")[0]).strip("-")
+        or "dataset"
+    )
+    names = (f"exports/{stem}" + f"-{n}" * (n > 1) for n in itertools.count(1))
+    return next(name for name in names if not confined(name).exists())
+
+
+def writer(run: Run) -> None:
+    chosen = state.memo(("folder", run.source.key), lambda: {"path": _free_folder(run)})
+    forms.bound(
+        st.text_input,
+        "Folder",
+        chosen["path"],
+        lambda typed: chosen.update(path=typed.strip() or _free_folder(run), exists=False),
+    )
+
+    def write(overwrite: bool) -> None:
+        chosen["exists"] = False
+        try:
+            written = export_run(run, chosen["path"], findings=checks.saved_result(run), overwrite=overwrite)
+        except folder.AlreadyExported:
+            chosen["exists"] = True
+        else:
+            st.session_state["exported"] = (state.place("r"), written, (written / folder.CARD).stat().st_mtime_ns)
+
+    with st.container(horizontal=True):
+        page.button("Export", partial(write, False), type="primary", icon=":material/save:")
+        recipe, written, stamp = st.session_state.get("exported", (None, Path(), 0))
+        card = written / folder.CARD
+        # Another tab may have replaced the folder since.
+        done = recipe == state.place("r") and card.exists() and card.stat().st_mtime_ns == stamp
+        if done and sum(file.stat().st_size for file in written.rglob("*")) < MAX_ZIP_BYTES:
+            st.download_button(
+                "Download as zip",
+                partial(_zipped, written),
+                f"{written.name}.zip",
+                "application/zip",
+                on_click="ignore",
+                icon=":material/download:",
+            )
+    if chosen.get("exists"):
+        text.note("This folder holds an earlier export. Replace it, or type another name.", tone="warning")
+        page.button("Replace the earlier export", partial(write, True))
+    elif done:
+        text.note(
+            f"Wrote {written}",
+            "To make it again: ",
+            text.tag("span", f"wall-e export {chosen['path']}/recipe.yaml NEW_FOLDER", kind="we-mono"),
+            tone="done",
+        )
+
+
+def _zipped(path: Path) -> bytes:
+    archive = io.BytesIO()
+    folder.write_zip(path, archive)
+    return archive.getvalue()
+
+
+def pusher(run: Run) -> None:
+    with st.expander("Push to the Hugging Face Hub"), st.form("push", border=False):
+        name = st.text_input("Repository", placeholder="your-name/your-dataset")
+        public = st.checkbox("Allow it to be public")
+        text.caption(
+            "Pushes Parquet files with the card and cases, using the login of `hf auth login`. Private unless you tick the box."
+        )
+        if st.form_submit_button("Push") and name.strip():
+            from wall_e_core.export.push import push_folder
+
+            try:
+                with tempfile.TemporaryDirectory(dir=confined(".")) as scratch:
+                    parquet = state.run_for(run.recipe.edit("export", format="parquet"))
+                    written = export_run(
+                        parquet, Path(scratch, name.strip().rsplit("/", 1)[-1]), findings=checks.saved_result(run)
+                    )
+                    run.progress("Pushing", None)
+                    url = push_folder(written, name.strip(), private=not public, allow_public=public)
+            except WallEError as error:
+                return text.error(error)
+            text.note(f"Pushed to {url}", tone="done")
+    return None

@@ -1,0 +1,129 @@
+"""Choosing the preset, its tokenizer, its columns and its settings."""
+
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from wall_e_core import presets
+from wall_e_core.config.recipe import PresetConfig
+from wall_e_core.pipeline import Run
+from wall_e_core.presets.base import COMMON_OPTIONS
+from wall_e_core.tokens.loading import TRAINED
+from wall_e_core.ui import forms, page, state, text
+
+ROLES_IN_A_ROW = 4
+
+
+def tokenizer_choices(*first: str | None) -> list[str]:
+    usual = [name for preset in presets.PRESETS.values() for name in preset.tokenizers]
+    return [name for name in dict.fromkeys([*first, *usual, "FacebookAI/xlm-roberta-base", TRAINED]) if name]
+
+
+def controls(run: Run) -> None:
+    config = run.recipe.preset or PresetConfig()
+    suggestion = presets.suggest(run.profile)
+    settled = presets.settle(config, run.profile) if suggestion or config.name != "auto" else None
+    first, second, third = st.columns([3, 5, 2])
+
+    def choose_preset(name: str) -> None:
+        # Another task has other roles and wants another model; a tokenizer trained here suits them all.
+        kept = config.tokenizer if config.tokenizer == TRAINED else None
+        state.update(run.recipe.replace(preset=PresetConfig(name=name, tokenizer=kept)).edit("batching", collator=None))
+
+    def choose_tokenizer(name: str) -> None:
+        presets.load_tokenizer(name.strip(), run.profile, only_local=run.recipe.dataset.only_local)
+        state.edit("preset", tokenizer=name.strip(), revision=None)
+
+    with first:
+        forms.bound(
+            st.selectbox,
+            "Preset",
+            settled and settled.name,
+            choose_preset,
+            options=list(presets.PRESETS),
+            index=0 if settled else None,
+        )
+    if not settled:
+        text.note("No preset fits these columns by itself. Choose one, and then its columns.")
+        raise page.Finished
+    preset = presets.PRESETS[settled.name]
+    with second:
+        options = tokenizer_choices(settled.tokenizer, *preset.tokenizers)
+        about = "Choose one, or type any Hub id or local folder."
+        forms.bound(
+            st.selectbox,
+            "Tokenizer",
+            settled.tokenizer,
+            choose_tokenizer,
+            options=options,
+            accept_new_options=True,
+            index=0 if settled.tokenizer else None,
+            help=about,
+        )
+    with third:
+        if not preset.passes_through:
+            forms.fields(
+                PresetConfig,
+                dict(config),
+                ["max_length"],
+                _change,
+                key="preset",
+                per_row=1,
+                hints={"max_length": "model's"},
+            )
+    why = f" Suggested because {suggestion[1].why}." if suggestion and suggestion[0] == settled.name else ""
+    text.caption(preset.about, why)
+    if settled.tokenizer == TRAINED:
+        text.note(f"{TRAINED} is a small tokenizer trained on the loaded text. Its ids fit no pretrained model.")
+    used = ", ".join(role for role, name in settled.columns.items() if name)
+    with st.expander(
+        f"Columns ({used}) and settings", expanded=bool(preset.missing(settled.columns)), key="preset-settings"
+    ):
+        _roles(run, preset, config, settled)
+        names = [name for name in (*preset.options, *COMMON_OPTIONS) if name != "chat_template"]
+        names = ["pad_with_eos", "label_name", "revision"] if preset.passes_through else names
+        forms.fields(
+            PresetConfig, dict(config), names, _change, key="preset", per_row=4, hints={"label_name": preset.target}
+        )
+        if "chat_template" in preset.options:
+            about = PresetConfig.model_fields["chat_template"].description
+            forms.bound(
+                st.text_area,
+                "Chat template",
+                config.chat_template or "",
+                lambda typed: _change("chat_template", typed or None),
+                help=about,
+                placeholder="The tokenizer's own",
+            )
+
+
+def _change(name: str, value: Any) -> None:
+    state.edit("preset", **{name: value})
+
+
+def _roles(run: Run, preset: type[presets.Preset], config: PresetConfig, settled: PresetConfig) -> None:
+    def choose(role: str, chosen: Any) -> None:
+        value = (chosen[0] if len(chosen) == 1 else tuple(chosen)) if isinstance(chosen, list) else chosen
+        # The newest choice wins a column that an earlier one had.
+        others = {name: column for name, column in config.columns.items() if column != value or not value}
+        state.edit("preset", name=settled.name, columns={**others, role: value or ""})
+
+    for index, (name, role) in enumerate(preset.roles.items()):
+        if index % ROLES_IN_A_ROW == 0:
+            row = st.columns(ROLES_IN_A_ROW)
+        value = settled.columns.get(name) or ()
+        listed = [value] if isinstance(value, str) else list(value)
+        shared: dict[str, Any] = {
+            "options": list(dict.fromkeys([*run.profile.columns, *listed])),
+            "help": role.about,
+            "key": f"role-{preset.name}-{name}",
+        }
+        with row[index % ROLES_IN_A_ROW]:
+            label = f"Column for {name}"
+            if role.many:
+                forms.bound(st.multiselect, label, listed, partial(choose, name), **shared)
+            else:
+                forms.bound(
+                    st.selectbox, label, value or None, partial(choose, name), index=None, placeholder="none", **shared
+                )

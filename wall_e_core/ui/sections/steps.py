@@ -1,0 +1,174 @@
+"""The parts of the Transform page."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import streamlit as st
+
+from wall_e_core import steps
+from wall_e_core.config.recipe import StepConfig
+from wall_e_core.errors import WallEError
+from wall_e_core.explore.changes import changes
+from wall_e_core.pipeline import Run, Stage
+from wall_e_core.steps.python import Python
+from wall_e_core.storage import values
+from wall_e_core.storage.tables import ROW, gather
+from wall_e_core.storage.text import show
+from wall_e_core.ui import cases, forms, page, state, text
+from wall_e_core.ui.sections import python_step, rows
+
+SHOWN_DROPS = 20
+
+
+def _set_steps(run: Run, new: list[StepConfig]) -> None:
+    state.update(run.recipe.replace(steps=new))
+    st.session_state.pop("draft", None)
+
+
+def _draft(index: int, config: StepConfig) -> None:
+    st.session_state["draft"] = {"index": index, "kind": config.kind, "options": config.options}
+
+
+def step_list(run: Run) -> bool:
+    """Draw every step. Returns whether all of them ran."""
+    working = True
+    for index, config in enumerate(run.recipe.steps):
+        with st.container(border=True, key=f"step-{index}"):
+            _header(run, index, config)
+            if st.session_state.get("draft", {}).get("index") == index and working:
+                editor(run)
+            if working and config.enabled:
+                try:
+                    _effect(run, index, config)
+                except WallEError as error:
+                    page.explain(error)
+                    working = False
+    return working
+
+
+def _header(run: Run, index: int, config: StepConfig) -> None:
+    every = list(run.recipe.steps)
+    without = every[:index] + every[index + 1 :]
+    try:
+        title = steps.parse(config).describe()
+    except WallEError:
+        title = config.kind
+    with st.container(horizontal=True, vertical_alignment="center"):
+        text.draw(text.tag("b" if config.enabled else "s", f"{index + 1}. {text.clip(title, 200)}"))
+
+        def switch(on: bool) -> None:
+            _set_steps(run, [*every[:index], config.replace(enabled=on), *every[index + 1 :]])
+
+        forms.bound(st.toggle, "On", config.enabled, switch, key=f"on-{index}")
+        small: dict[str, Any] = {"type": "tertiary"}
+        for label, icon, to in (("Up", "arrow_upward", index - 1), ("Down", "arrow_downward", index + 1)):
+            moved = [*without[:to], config, *without[to:]]
+            st.button(
+                label,
+                icon=f":material/{icon}:",
+                key=f"{label}-{index}",
+                disabled=not 0 <= to < len(every),
+                on_click=_set_steps,
+                args=(run, moved),
+                **small,
+            )
+        st.button(
+            "Edit",
+            icon=":material/edit:",
+            key=f"edit-{index}",
+            on_click=_draft,
+            args=(index, config),
+            disabled=config.kind not in steps.STEPS,
+            **small,
+        )
+        st.button(
+            "Delete", icon=":material/delete:", key=f"delete-{index}", on_click=_set_steps, args=(run, without), **small
+        )
+
+
+def _effect(run: Run, index: int, config: StepConfig) -> None:
+    before, after = run.after(index), run.after(index + 1)
+    cached = "cache hit" if after.miss is None else f"cache miss: {after.miss}"
+    text.draw(text.chips([f"{before.size:,} rows in → {after.size:,} out", f"fingerprint {after.key[:12]}", cached]))
+    if isinstance(step := steps.parse(config), Python):
+        python_step.anatomy(step, before)
+    found = state.memo(("changes", after.key), lambda: changes(before.table, after.table, config.options.get("row")))
+    is_last = index == len(run.recipe.steps) - 1
+    if found.added or found.removed:
+        text.draw(text.chips([*(f"+ {name}" for name in found.added), *(f"− {name}" for name in found.removed)]))
+    if found.cells:
+        with st.expander(
+            f"Before and after: {found.rows_changed:,} of the first {found.rows_compared:,} rows changed",
+            expanded=is_last,
+        ):
+            pairs = [
+                (c, text.clip("" if c.column in found.added else show(c.before), 600), text.clip(show(c.after), 600))
+                for c in found.cells
+            ]
+            text.draw(
+                text.table(
+                    ["Row", "Column", "Before", "After"], ([c.row, c.column, *cases.diff(a, b)] for c, a, b in pairs)
+                )
+            )
+    if after.dropped.num_rows:
+        with st.expander(f"Dropped {text.count(after.dropped.num_rows, 'row')}", expanded=is_last):
+            _dropped(before, after)
+
+
+def _dropped(before: Stage, after: Stage) -> None:
+    entries = after.dropped
+    text.caption(entries["reason"][0].as_py(), f". The first {SHOWN_DROPS}:" * (len(entries) > SHOWN_DROPS))
+    positions = np.flatnonzero(np.isin(before.table[ROW], entries[ROW][:SHOWN_DROPS]))
+    text.draw(rows.rows_table(gather(before.table, positions)))
+
+
+def adder(run: Run) -> None:
+    count, draft = len(run.recipe.steps), st.session_state.get("draft", {})
+    adding = draft.get("index") == count
+
+    def choose(kind: str | None) -> None:
+        st.session_state["draft"] = {"index": count, "kind": kind, "options": {}} if kind else {}
+
+    def about(kind: str) -> str:
+        return f"{kind}: {(steps.STEPS[kind].__doc__ or '').splitlines()[0]}"
+
+    with st.container(border=True):
+        forms.bound(
+            st.selectbox,
+            "Add a step",
+            draft["kind"] if adding else None,
+            choose,
+            options=list(steps.STEPS),
+            format_func=about,
+            index=None,
+            placeholder="Choose what to do",
+        )
+        if adding:
+            editor(run)
+
+
+def editor(run: Run) -> None:
+    draft = st.session_state["draft"]
+    index, model, options = draft["index"], steps.STEPS[draft["kind"]], draft["options"]
+    table = run.after(index).table
+    columns = values.column_names(table)
+    choices = {"column": columns, "columns": columns, "field": list(values.fields(table.schema))}
+    if model is Python:
+        python_step.chooser(options)
+    forms.fields(
+        model, options, model.model_fields, options.__setitem__, key=f"draft-{index}-{draft['kind']}", choices=choices
+    )
+    if model is Python:
+        python_step.required_signature(options)
+
+    def apply() -> None:
+        settings = model.parse(options).model_dump(mode="json", exclude_defaults=True)
+        every = list(run.recipe.steps)
+        every[index : index + 1] = [StepConfig.parse({"kind": model.kind, **settings})]
+        state.attempt(run.recipe.replace(steps=every), partial(Run.after, count=index + 1))
+        del st.session_state["draft"]
+
+    with st.container(horizontal=True):
+        page.button("Apply step", apply, type="primary")
+        st.button("Discard", on_click=lambda: st.session_state.pop("draft"))

@@ -1,0 +1,83 @@
+"""What surrounds every page: navigation, the sidebar, and one place where errors end."""
+
+import contextlib
+import logging
+import os
+from pathlib import Path
+
+import streamlit as st
+
+from wall_e_core.errors import WallEError, first_line
+from wall_e_core.ui import page, state, text, work
+
+
+def draw(folder: Path) -> None:
+    st.set_page_config(page_title="Wall-E", page_icon=str(text.ASSETS / "icon.svg"), layout="wide")
+    st.logo(str(text.ASSETS / "logo.svg"), size="large", icon_image=str(text.ASSETS / "icon.svg"))
+    st.html(text.ASSETS / "style.css")
+    pages = [st.Page(folder / f"{name}.py", title=name.title(), icon=icon) for name, (icon, _) in page.PAGES.items()]
+    # A default page has no path of its own, and a link to /load would not be found.
+    home = st.Page(folder / "load.py", title="Start", url_path="start", default=True, visibility="hidden")
+    current = st.navigation([home, *pages])
+    st.session_state["pages"] = dict(zip(page.PAGES, pages, strict=True))
+    if current.url_path == "":
+        st.switch_page(pages[0], query_params=st.query_params.to_dict())
+    state.follow_url()
+    state.write_url()
+    work.begin()
+    try:
+        _open_given_source()
+        current.run()
+    except page.Finished:
+        pass
+    except WallEError as error:
+        page.explain(error)
+    except Exception as error:
+        logging.getLogger(__name__).exception("A page failed")
+        advice = "Your work is kept: undo the last change. The terminal has the details."
+        text.error(WallEError(f"Unexpected {type(error).__name__}: {first_line(error)}", advice))
+    state.write_url()
+    with st.sidebar:
+        _sidebar()
+    work.end()
+
+
+def _open_given_source() -> None:
+    if (source := os.environ.get("WALL_E_SOURCE")) and not st.session_state.get("opened") and not state.recipe():
+        from wall_e_core.api import as_recipe
+
+        st.session_state["opened"] = True
+        page.guarded(lambda: state.start(as_recipe(source)))
+
+
+def _sidebar() -> None:
+    if state.recipe() is None:
+        return text.caption("No data is loaded yet.")
+    from wall_e_core import presets
+    from wall_e_core.storage.tables import WHOLE
+    from wall_e_core.ui.forms import bound
+
+    run = state.run()
+    shown = dict.fromkeys(("Dataset", "Split", "Rows", "Preset", "Tokenizer"), "none")
+    # The page has already said what is wrong with the recipe.
+    with contextlib.suppress(Exception):
+        shown["Dataset"] = run.source.reading.name
+        split, sizes = state.split(), run.rows.sizes
+        if len(sizes) > 1:
+            bound(
+                st.selectbox,
+                "Split",
+                split,
+                lambda name: state.move(split=name, row=None, batch=None, page=None),
+                options=list(sizes),
+            )
+        shown["Split"] = "no split" if split == WHOLE else split
+        shown["Rows"] = f"{sizes[split]:,}" + f" of {run.rows.size:,}" * (len(sizes) > 1)
+        shown["Rows"] += f", from {run.coverage}" * run.recipe.dataset.streaming
+        if run.recipe.preset:
+            settled = presets.settle(run.recipe.preset, run.profile)
+            shown |= {"Preset": settled.name, "Tokenizer": settled.tokenizer or "none"}
+    text.draw(text.facts(shown))
+    st.button(
+        "Undo last change", icon=":material/undo:", on_click=state.undo, disabled=not state.can_undo(), type="tertiary"
+    )

@@ -1,0 +1,178 @@
+"""A tab's recipe and its place in the data. Both are mirrored in the URL, so a reload or a link restores them."""
+
+import copy
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import streamlit as st
+
+from wall_e_core.config.recipe import Recipe
+from wall_e_core.errors import WallEError
+from wall_e_core.ui import snapshots
+
+if TYPE_CHECKING:
+    from wall_e_core.pipeline import Run
+
+T = TypeVar("T")
+PLACES = ("r", "split", "row", "view", "page", "batch", "epoch")
+MEMO_SIZE = 48
+SOURCE_SETTINGS = {"type", "path", "config", "split", "revision", "only_local", "strict", "read", "preview_rows"}
+
+
+def follow_url() -> None:
+    """Take over whatever the URL says that we did not write there: a reload, a link, the back button."""
+    written = st.session_state.get("written", {})
+    given = {name: st.query_params[name] for name in PLACES if name in st.query_params}
+    _places().update({name: value for name, value in given.items() if value != written.get(name)})
+    if place("r") and recipe() is None:
+        move(r=None)
+        flash(WallEError("The work that this link points to is not on this machine.", "Load the data again."))
+
+
+def write_url() -> None:
+    if st.query_params.to_dict() != _places():
+        st.query_params.from_dict(_places())
+    st.session_state["written"] = dict(_places())
+
+
+def _places() -> dict[str, str]:
+    places: dict[str, str] = st.session_state.setdefault("places", {})
+    return places
+
+
+def place(name: str) -> str | None:
+    return _places().get(name)
+
+
+def number(name: str, default: int = 0) -> int:
+    text = place(name) or ""
+    return int(text) if text.isdecimal() and len(text) < 18 else default
+
+
+def move(**places: object) -> None:
+    """Set places; None clears one."""
+    for name, value in places.items():
+        if value is None:
+            _places().pop(name, None)
+        else:
+            _places()[name] = str(value)
+
+
+def recipe() -> Recipe | None:
+    saved = _snapshot()
+    return memo(("recipe", place("r")), lambda: Recipe.parse(saved["recipe"])) if saved and "recipe" in saved else None
+
+
+def _snapshot() -> dict[str, Any] | None:
+    name = place("r")
+    return memo(("snapshot", name), lambda: snapshots.read(name)) if name else None
+
+
+def update(new: Recipe) -> None:
+    if new != recipe():
+        move(r=snapshots.save({"recipe": new.model_dump(mode="json"), "previous": place("r")}))
+
+
+def edit(section: str, **changes: Any) -> None:
+    update(run().recipe.edit(section, **changes))
+
+
+def start(new: Recipe) -> None:
+    """Open other data. If it does not load, the current work stays."""
+    candidate = _fresh_run(new)
+    _ = candidate.source
+    move(**dict.fromkeys(PLACES[1:]))
+    update(new)
+    _keep(candidate)
+
+
+def attempt(new: Recipe, needs: Callable[["Run"], object]) -> None:
+    """Change the recipe only if `needs` can be computed for it."""
+    candidate = run_for(new)
+    needs(candidate)
+    update(new)
+    _keep(candidate)
+
+
+def can_undo() -> bool:
+    return bool((_snapshot() or {}).get("previous"))
+
+
+def undo() -> None:
+    move(r=(_snapshot() or {}).get("previous"))
+
+
+def run() -> "Run":
+    current = recipe()
+    if current is None:
+        raise WallEError("No data is loaded.", "Start on the Load page.")
+    kept = st.session_state.get("run")
+    if kept is not None and st.session_state["stamp"] not in ([], _stamp(kept)):
+        forget_run()
+    return _keep(run_for(current))
+
+
+def forget_run() -> None:
+    st.session_state.pop("run", None)
+
+
+def run_for(new: Recipe) -> "Run":
+    """A run that shares with the current one whatever the change leaves valid."""
+    kept: Run | None = st.session_state.get("run")
+    if kept is None:
+        return _fresh_run(new)
+    old = kept.recipe
+    if old == new:
+        return kept
+    if old.dataset.replace(metadata={}) == new.dataset.replace(metadata={}) and old.steps == new.steps:
+        shared = copy.copy(kept)
+        shared.recipe = new
+        for name in ("preset", "tokens") if old.preset != new.preset else ():
+            vars(shared).pop(name, None)
+        return shared
+    same = old.dataset.model_dump(include=SOURCE_SETTINGS) == new.dataset.model_dump(include=SOURCE_SETTINGS)
+    return _fresh_run(new, vars(kept).get("source") if same else None)
+
+
+def _fresh_run(new: Recipe, source: Any = None) -> "Run":
+    from wall_e_core.pipeline import Run
+    from wall_e_core.ui import work
+
+    return Run(new, progress=work.report, allow_code=allows_code(), source=source)
+
+
+def _keep(kept: "Run") -> "Run":
+    st.session_state["run"], st.session_state["stamp"] = kept, _stamp(kept)
+    return kept
+
+
+def _stamp(kept: "Run") -> list[object]:
+    """Enough to notice that a source file was saved again."""
+    paths = kept.source.reading.paths[:50] if "source" in vars(kept) else []
+    return [path.exists() and path.stat().st_ctime_ns for path in paths]
+
+
+def allows_code() -> bool:
+    return bool(os.environ.get("WALL_E_ALLOW_CODE"))
+
+
+def split() -> str:
+    rows = run().rows
+    return rows.split_name(place("split") if place("split") in rows.splits else None)
+
+
+def memo(key: object, compute: Callable[[], T]) -> T:
+    """A result kept for this tab, while it is among those used last."""
+    kept: dict[str, Any] = st.session_state.setdefault("memo", {})
+    name = repr(key)
+    value: T = kept.pop(name) if name in kept else compute()
+    kept[name] = value
+    for stale in list(kept)[:-MEMO_SIZE]:
+        kept.pop(stale, None)
+    return value
+
+
+def flash(error: WallEError) -> None:
+    """Show an error at the top of the next page drawn."""
+    st.session_state["flash"] = error

@@ -1,0 +1,128 @@
+"""Tokens as chips, linked to the characters that they came from."""
+
+from bisect import bisect_left, bisect_right
+from itertools import pairwise
+
+from wall_e_core.presets import Preset
+from wall_e_core.presets.view import RowView, SequenceView, Token
+from wall_e_core.tokens.ragged import IGNORE
+from wall_e_core.ui.text import Html, box, count, escape, join, tag, visible
+
+MAX_TOKENS = 20_000
+KINDS = ("trained", "masked", "special", "unknown", "cut")
+# Where a group of tokens starts and ends in the text, its name, and whether it is cut.
+Mark = tuple[int, int, str, bool]
+
+
+def row_markup(view: RowView, preset: Preset, sources: list[tuple[str, str]]) -> Html:
+    """`sources` are the row's strings with their columns; they are shown too if a template was applied."""
+    parts, seen = [], set[str]()
+    for index, sequence in enumerate(view.sequences[:50]):
+        groups = _groups(sequence.tokens[:MAX_TOKENS])
+        marks = [m for i, group in enumerate(groups) if (m := _mark(group, f"{index}-{i}"))]
+        seen.update(kind for token in sequence.tokens for kind in _kinds(token, preset))
+        rendered = box("Rendered template" if sources else "Text", _linked(sequence.text, 0, marks))
+        texts = (
+            tag("div", box("Source", _sources(sequence, sources, marks)), rendered, kind="we-sides")
+            if sources
+            else rendered
+        )
+        chips = (_chip(group, f"{index}-{i}", preset) for i, group in enumerate(groups))
+        parts += [_heading(sequence, preset), texts if sequence.text else "", tag("div", *chips, kind="we-tokens")]
+    key = [tag("span", kind, kind=f"tk {kind}") for kind in KINDS if kind in seen]
+    labelled = any(token.label is not None for sequence in view.sequences for token in sequence.tokens[:1])
+    reading = f"Under each token: its id{', then its label' * labelled}. Hover to find it in the text."
+    return join([tag("div", *key, tag("span", reading, kind="we-muted"), kind="we-legend"), *parts])
+
+
+def _heading(sequence: SequenceView, preset: Preset) -> Html:
+    tokens = sequence.tokens
+    figures = [count(len(tokens), "token")]
+    figures += [
+        f"{n:,} {kind}"
+        for kind in ("trained", "unknown", "cut")
+        if (n := sum(kind in _kinds(t, preset) for t in tokens))
+    ]
+    figures += [f"the first {MAX_TOKENS:,} are drawn"] * (len(tokens) > MAX_TOKENS)
+    return tag(
+        "div", tag("b", sequence.name.capitalize()), tag("span", f"  {', '.join(figures)}", kind="we-muted we-text")
+    )
+
+
+def _groups(tokens: list[Token]) -> list[list[Token]]:
+    """A character that spans tokens stays in one chip."""
+    groups: list[list[Token]] = []
+    for token in tokens:
+        if groups and not token.text:
+            groups[-1].append(token)
+        else:
+            groups.append([token])
+    return groups
+
+
+def _kinds(token: Token, preset: Preset) -> list[str]:
+    labelled = token.label is not None and not token.cut
+    trained = (labelled and token.label != IGNORE) or (token.answer and not token.special)
+    flags = (trained, labelled and not trained, token.special, token.unknown, token.cut)
+    return [kind for kind, on in zip(KINDS, flags, strict=True) if on]
+
+
+def _chip(group: list[Token], name: str, preset: Preset) -> Html:
+    names = preset.label_names or ()
+    labels = [t.label for t in group if t.label is not None]
+    written = " ".join(names[label] if 0 <= label < len(names) else str(label) for label in labels)
+    kinds = " ".join(dict.fromkeys(kind for token in group for kind in _kinds(token, preset)))
+    ids = " ".join(str(token.id) + "✂" * (token.cut and not group[0].cut) for token in group)
+    title = escape(f"{' '.join(token.piece for token in group)} {kinds}")
+    # Written out rather than through `tag`, as this runs for thousands of tokens.
+    chip = (
+        f'<span class="tk {kinds}" data-g="{name}" title="{title}">{escape(visible(group[0].text))}<small>{ids}</small>'
+    )
+    return Html(
+        chip
+        + (f"<small>{escape(written)}</small>" if labels else "")
+        + "</span>"
+        + "<hr>" * group[0].text.endswith("\n")
+    )
+
+
+def _mark(group: list[Token], name: str) -> Mark | None:
+    spans = [token.span for token in group if token.span]
+    return (spans[0][0], spans[-1][1], name, group[0].cut) if spans else None
+
+
+def _linked(text: str, base: int, marks: list[Mark]) -> Html:
+    """`text`, which starts at `base` in the sequence's, with each group's characters wrapped."""
+    first = bisect_right(marks, base, key=lambda mark: mark[1])
+    last = bisect_left(marks, base + len(text), key=lambda mark: mark[0])
+    parts, at = [], 0
+    for mark, following in pairwise([*marks[first:last], None]):
+        assert mark
+        # Where two overlap, as after a lone ▁, the later one gets the characters.
+        start, end = max(mark[0] - base, at), min(mark[1], following[0] if following else mark[1]) - base
+        if end > start:
+            parts += [
+                escape(text[at:start]),
+                Html(f'<span data-g="{mark[2]}"{" class=cut" * mark[3]}>{escape(text[start:end])}</span>'),
+            ]
+            at = end
+    return join([*parts, text[at : at + 200_000]])
+
+
+def _sources(sequence: SequenceView, sources: list[tuple[str, str]], marks: list[Mark]) -> Html:
+    """Finding a string in the rendering only places the hover; it has no part in the labels."""
+    parts, cursor = [], 0
+    for column, source in sources:
+        core = source.strip()
+        at = sequence.text.find(core, cursor)
+        at = sequence.text.find(core) if at < 0 else at
+        cursor = max(cursor, at + len(core))
+        lead, _, trail = source.partition(core)
+        parts.append(
+            tag(
+                "div",
+                tag("span", f"{column}: ", kind="we-muted"),
+                join([lead, _linked(core, at, marks), trail]) if at >= 0 else source,
+            )
+        )
+    return join(parts)
