@@ -1,0 +1,123 @@
+"""To and from the objects of `datasets`."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import datasets
+import pyarrow as pa
+import xxhash
+from datasets.features.features import require_storage_embed
+
+from wall_e_core.dataset.columns import assembled, stored
+from wall_e_core.dataset.notices import notify
+from wall_e_core.dataset.utils import pseudo_collate
+from wall_e_core.errors import WallEError, unknown
+from wall_e_core.sources.model import Reading, Source, Stream
+from wall_e_core.sources.readers.columnar import is_special
+from wall_e_core.storage import cache, features
+from wall_e_core.storage.rows import unify
+from wall_e_core.storage.tables import WHOLE, gather, shards
+from wall_e_core.storage.values import INTERNAL
+
+NAME = "a datasets object"
+
+
+class ExactJson(datasets.Json):  # type: ignore[misc]
+    """The parent's parser rounds floats, and it takes the text "5" for the number."""
+
+    def decode_example(self, example_data: Any, token_per_repo_id: Any = None) -> Any:
+        return None if example_data is None else json.loads(example_data)
+
+    def encode_example(self, example_data: Any) -> Any:
+        return None if example_data is None else json.dumps(example_data, ensure_ascii=False)
+
+
+def to_dataset(table: pa.Table, key: str) -> Any:
+    """A `datasets.Dataset` over the table. It names no file, so its own `map` never writes into our cache."""
+    info = datasets.DatasetInfo(features=datasets.Features(_exact(features.to_datasets(table.schema))))
+    plain = pa.Table.from_arrays(table.columns, names=table.column_names)
+    return datasets.Dataset(plain, info=info, fingerprint=key)
+
+
+def _exact(feature: Any) -> Any:
+    if isinstance(feature, dict):
+        return {name: _exact(inner) for name, inner in feature.items()}
+    if isinstance(feature, datasets.List | datasets.LargeList):
+        feature.feature = _exact(feature.feature)
+    return ExactJson() if isinstance(feature, datasets.Json) and feature.decode else feature
+
+
+def splits_of(source: Any, split: str | None) -> dict[str, Any]:
+    splits = {str(name): part for name, part in source.items()} if isinstance(source, dict) else {WHOLE: source}
+    if not splits or not all(isinstance(p, datasets.Dataset | datasets.IterableDataset) for p in splits.values()):
+        raise WallEError(
+            f"A {type(source).__name__} like this can't be used as a data source.",
+            "Give a path, a list of paths, a Hub id or a `datasets` object. For rows, use Dataset.from_list(rows).",
+        )
+    if split is None or (split == "train" and WHOLE in splits):
+        return splits
+    if split not in splits:
+        raise unknown("split", split, splits)
+    return {split: splits[split]}
+
+
+def to_source(source: Any, split: str | None) -> Source:
+    parts = splits_of(source, split)
+    tables = {name: _table(part) for name, part in parts.items()}
+    # Keyed by content: the object's own fingerprint stays the same when an imported map function is edited.
+    content = xxhash.xxh3_128()
+    for name, table in tables.items():
+        content.update(name.encode() + table.schema.serialize().to_pybytes())
+        for batch in (batch for shard in shards(table) for batch in shard.to_batches()):
+            content.update(batch.serialize())
+    files = [Path(file["filename"]) for part in parts.values() for file in getattr(part, "cache_files", ())]
+    return Source(cache.fingerprint("object", content.hexdigest()), tables, Reading(NAME, "", files))
+
+
+def to_stream(part: Any) -> Stream:
+    if isinstance(part, datasets.IterableDataset):
+        return Stream(NAME, lambda: _streamed(part), Reading(NAME, ""))
+    table = _table(part)
+    return Stream(NAME, lambda: shards(table), Reading(NAME, "", [Path(f["filename"]) for f in part.cache_files]))
+
+
+def _table(part: Any) -> pa.Table:
+    if isinstance(part, datasets.IterableDataset):
+        return unify(list(_streamed(part)))
+    if reserved := INTERNAL.intersection(part.column_names):
+        raise WallEError(f"Wall-E uses the column name {min(reserved)} itself.", "Rename the column.")
+    if part.format["type"] == "custom":
+        notify("The dataset's transform is not applied. Pass it to get_batch_loader as transform_fn.")
+    # `.data` is the table from before any select, shuffle or filter.
+    table = part.data.table if part._indices is None else gather(part.data.table, part._indices.column(0))
+    table = table.replace_schema_metadata(part.features.arrow_schema.metadata)
+    if any(map(require_storage_embed, part.features.values())):
+        table = datasets.table.embed_table_storage(table)
+    return features.from_datasets(table, part.features)
+
+
+def _streamed(part: Any) -> Iterator[pa.Table]:
+    """As Python rows, since a generator's values may fit no one Arrow type."""
+    known: Any = part.features or {}
+    forms = known.to_dict() if known else {}
+    rows, size = iter((part.decode(False) if known else part).with_format(None)), 1
+    while some := list(islice(rows, size)):
+        columns = []
+        for name, values in pseudo_collate(some).items():
+            if is_special(forms.get(name)):
+                declared = datasets.Features({name: known[name]})
+                table = pa.Table.from_pydict(declared.encode_batch({name: values}), declared.arrow_schema)
+                table = features.from_datasets(datasets.table.embed_table_storage(table), declared)
+                columns.append((table.field(0), table[0]))
+            else:
+                columns.append(stored(name, values))
+        yield assembled(columns)
+        size = min(2 * size, 1000)
+
+
+def shards_itself(source: Any) -> bool:
+    """Whether a DataLoader's worker already gets only its own part of the rows."""
+    return isinstance(source, datasets.IterableDataset)
