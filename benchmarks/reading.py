@@ -40,13 +40,14 @@ def run(folder: Path, scale: float = 1.0) -> dict[str, str]:
         try:
             path = work / f"data.{kind}"
             written = _write(path, int(FULL_SIZE * scale))
-            theirs, their_memory = _measure(THEIRS, path, written)
-            ours, memory = _measure(OURS, path, written)
-            again, _ = _measure(OURS, path, written)
+            theirs, their_total, their_memory = _measure(THEIRS, path, written)
+            ours, total, memory = _measure(OURS, path, written)
+            again, _, _ = _measure(OURS, path, written)
             name = f"{path.stat().st_size / 1e6:.0f} MB of {kind.upper()}"
         finally:
             shutil.rmtree(work)
         figures[f"Load {name}"] = f"{ours:.1f} s; load_dataset {theirs:.1f} s ({written:,} rows)"
+        figures[f"Start Python and load {name}"] = f"{total:.1f} s; load_dataset {their_total:.1f} s"
         figures[f"Reopen {name}"] = f"{again:.2f} s"
         if memory:
             figures[f"Peak RssAnon, {name}"] = f"{memory / 1e6:.0f} MB; load_dataset {their_memory / 1e6:.0f} MB"
@@ -77,12 +78,13 @@ def _write(path: Path, size: int) -> int:
     return count
 
 
-def _measure(code: str, path: Path, expected_rows: int) -> tuple[float, int]:
-    """Seconds, and peak anonymous memory in bytes (0 where the system does not report it)."""
+def _measure(code: str, path: Path, expected_rows: int) -> tuple[float, float, int]:
+    """Seconds in the call and in all, and peak anonymous memory in bytes (0 where it is not reported)."""
     script = f"import sys, time\npath = sys.argv[1]\n{code}\nprint(rows, time.perf_counter() - start)"
     homes = {"WALL_E_HOME": str(path.parent / "ours"), "HF_HOME": str(path.parent / "theirs")}
     quiet = {"HF_HUB_OFFLINE": "1", "HF_DATASETS_DISABLE_PROGRESS_BARS": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
     command, peak = [sys.executable, "-c", script, str(path)], 0
+    start = time.perf_counter()
     with subprocess.Popen(command, env={**os.environ, **homes, **quiet}, stdout=subprocess.PIPE, text=True) as child:
         while child.poll() is None:
             peak = max(peak, _anonymous_memory(child.pid))
@@ -90,7 +92,7 @@ def _measure(code: str, path: Path, expected_rows: int) -> tuple[float, int]:
         output = child.communicate()[0].split()
     if child.returncode or int(output[0]) != expected_rows:
         raise RuntimeError(f"Loading {path.name} failed, or gave the wrong number of rows: {output}")
-    return float(output[1]), peak
+    return float(output[1]), time.perf_counter() - start, peak
 
 
 def _anonymous_memory(pid: int) -> int:

@@ -99,6 +99,21 @@ def test_a_late_code_keeps_the_whole_column_text(read, small_blocks):
     assert (rows[0]["zip"], rows[-1]["zip"]) == ("12345", "08123")
 
 
+@pytest.mark.parametrize(("usual", "late"), [("1.25", "1.10\nx,1.2"), ("0.5", "00.5"), ("0.5", "12345678901234567.5")])
+def test_a_late_fraction_that_would_change_keeps_the_column_text(read, usual, late):
+    rows, _ = read("data.csv", "text,n\n" + f"x,{usual}\n" * 500 + f"x,{late}\n")
+    assert rows[0]["n"] == usual
+
+
+def test_fields_of_many_lines_that_outrun_the_sample(read, small_blocks):
+    text = "some, words\n" * 500
+    assert read("data.tsv", "text\tlabel\n" + f'"{text}"\t1\n' * 3)[0] == [{"text": text, "label": 1}] * 3
+
+
+def test_utf16_can_be_named_without_its_byte_order(read):
+    assert read("data.csv", CLEAN.encode("utf-16-be"), encoding="utf-16")[0] == ROWS
+
+
 @pytest.mark.parametrize("filler", [0, 1000])
 def test_a_quote_in_unquoted_tsv_merges_no_rows(read, small_blocks, filler):
     texts = ["plain"] * filler + ['"Open and never closed', "between", 'closed here"', '"Yes," he said']

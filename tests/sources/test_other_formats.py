@@ -148,3 +148,8 @@ def test_the_limit_on_unpacking(read, monkeypatch, pack):
 def test_only_the_first_bad_lines_are_listed_but_all_are_counted(read):
     _, reading = read("a.jsonl", '{"a": 1}\n{\n' * 1200)
     assert (len(reading.rejected), reading.rejected_count) == (1000, 1200)
+
+
+def test_records_that_share_no_keys_are_refused(read):
+    with pytest.raises(WallEError, match="different keys"):
+        read("a.jsonl", "".join(f'{{"key{number}": 1}}\n' for number in range(9000)))

@@ -79,18 +79,35 @@ class Column:
     """The value that keeps a column of numbers from being one."""
 
     def see(self, values: pa.Array) -> None:
-        # A look at the first few spares a pass over a column of prose.
-        if not self.readings or (not self.count and self._is_prose(values)):
-            self.readings = set()
-            return
-        values = _filled(values).drop_null()
-        if not len(values):
-            return
-        if "int" in self.readings and pc.all(_matches(values, r"-?[1-9]\d{0,14}|0")).as_py():
-            self.readings.discard("bool")
-        else:
-            self._narrow(values)
-        self.count += len(values)
+        # A look at the first few spares a pass over a column of prose, and shows what is usual in one of numbers.
+        if not self.count and self.readings:
+            if self._is_prose(values):
+                self.readings = set()
+            self._examine(values.slice(0, 100))
+            values = values.slice(100)
+        if self.count and "." in self.readings:
+            usual = _matches(values, self._nothing_new())
+            self.count += usual.true_count
+            values = values.filter(pc.invert(usual)) if usual.false_count else values.slice(0, 0)
+        self._examine(values)
+
+    def _nothing_new(self) -> str:
+        """The numbers that can't change the decision. One pass for these is far quicker than `_narrow`."""
+        forms = [r"-?[1-9]\d{0,14}|0"]
+        for places in () if "," in self.readings else self.places - {0}:
+            fraction = r"(?:0\d|\d[1-9])" if places == 2 and not self.padded else rf"\d{{{places}}}"
+            if places <= 17:
+                whole = "0" if places == 17 else rf"(?:0|[1-9]\d{{0,{16 - places}}})"
+                forms.append(rf"-?{whole}\.{fraction}")
+        return "|".join(forms)
+
+    def _examine(self, values: pa.Array) -> None:
+        if self.readings and len(values) and len(values := _filled(values).drop_null()):
+            if "int" in self.readings and not _matches(values, r"-?[1-9]\d{0,14}|0").false_count:
+                self.readings.discard("bool")
+            else:
+                self._narrow(values)
+            self.count += len(values)
 
     @staticmethod
     def _is_prose(values: pa.Array) -> bool:
@@ -114,7 +131,8 @@ class Column:
     @staticmethod
     def _inexact(values: pa.Array, reading: str) -> pa.Array:
         """The values with more digits than the type keeps."""
-        long = values.filter(pc.greater(pc.binary_length(values), 15))
+        if not len(long := values.filter(pc.greater(pc.binary_length(values), 15))):
+            return long
         digits = _plain_digits(long, "," if reading == "," else ".")
         if reading != "int":
             # Seventeen digits, and any number of them before an exponent, are how programs print a float.

@@ -31,7 +31,7 @@ def recognises(job: Job) -> bool:
     if len(sentences) == 1 and (_is_heading(rows[0]) or len(rows) > 200 or job.file.ending in (".csv", ".tsv")):
         return False
     columns = list(zip(*rows[_is_heading(rows[0]) :], strict=True)) or [()]
-    if any(_are_spans(tags) and any(len(tag) > 2 for tag in tags) for tags in columns):
+    if any(_are_spans(tags) and any(len(tag) > 2 and SPAN_TAG.fullmatch(tag) for tag in tags) for tags in columns):
         return True
     # Without span tags, it takes sentences and a small set of tags to tell this from a table with blank rows.
     tags = columns[-1]
@@ -76,7 +76,9 @@ def _split(line: str, separator: str) -> list[str]:
     # Not str.split(): a no-break or ideographic space can be a token.
     if separator == " ":
         return re.split(r"[ \t]+", line.strip(" \t"))
-    if separator != "\t" and '"' in line and len(line) < 10_000:
+    # A quote is an ordinary token between tabs, unless every field is wrapped in them.
+    wrapped = line.startswith('"') and line.endswith('"') and '"\t"' in line and len(line) > 6
+    if (wrapped or separator != "\t") and '"' in line and len(line) < 10_000:
         return next(csv.reader([line.replace("\r", "")], delimiter=separator))
     return [field.strip(" ") or field for field in line.rstrip(" \t").split(separator)]
 

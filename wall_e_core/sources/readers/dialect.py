@@ -178,16 +178,19 @@ def quote_evidence(dialect: Dialect, text: str) -> bool | None:
     """True if the quotes in `text` wrap fields, False if they are text, None if it has none that tell."""
     if '"' not in text:
         return None
-    width = fit(Dialect(dialect.delimiter, quoting=False), text)[1]
+    width = max(2, fit(Dialect(dialect.delimiter, quoting=False), text)[1])
     found = list(dialect.records(text, 20_000))
     needed = against = wrapped = 0.0
     start = 0
     for record in found:
         lines = text[start : record.end].rstrip("\n").split("\n")
         start = record.end
-        # The sample may end inside a field.
         unclosed = record.problem == "open" and all(len(last.fields) == width for last in found[-3:])
         merges = len(lines) > 1 and all(line.count(dialect.delimiter) + 1 == width for line in lines)
+        if record.problem == "open" and not unclosed and len(text) > limits.SAMPLE_BYTES // 8:
+            # What follows is not rows: the sample ends inside a field of many lines.
+            needed += 1
+            break
         if record.problem == "stray" or unclosed or merges:
             against += 1
         elif record.quoted:

@@ -39,6 +39,9 @@ def to_utf8(chunks: Iterator[bytes], encoding: str | None, decided: Callable[[st
     """The chunks as UTF-8. An unknown encoding is settled where the first byte outside ASCII appears."""
     chunk = next(chunks, b"")
     encoding = _checked(encoding) if encoding else _evident(chunk)
+    if encoding in ("utf-16", "utf-32") and (evident := _evident(chunk) or "") != encoding:
+        # Without a byte-order mark, Python wants to be told the order.
+        encoding += "-be" if evident.endswith("-be") else "-le"
     while not encoding and chunk and chunk.isascii():
         yield chunk
         chunk = next(chunks, b"")

@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 from pydantic_core import from_json
 
+from wall_e_core.errors import WallEError
 from wall_e_core.sources.readers import limits
 from wall_e_core.sources.readers.job import Job
 from wall_e_core.storage.rows import rows_to_table
@@ -60,7 +61,13 @@ def to_table(job: Job, records: list[Any]) -> pa.Table:
     elif not job.exported and all(map(is_article, records)) and any(record["paragraphs"] for record in records):
         job.note("The file is nested like SQuAD. Each question is a row.")
         records = [row for article in records for row in _questions(article)]
-    job.check_width(len(set(chain.from_iterable(records))))
+    width = len(set(chain.from_iterable(records)))
+    job.check_width(width)
+    if width * len(records) > limits.ABSENT_CELLS and width * len(records) > 100 * sum(map(len, records)):
+        raise WallEError(
+            f"The records of {job.file.name} use {width:,} different keys, and each has hardly any of them.",
+            "Put keys that vary from record to record inside one object, under a fixed key.",
+        )
     return rows_to_table(records)
 
 
