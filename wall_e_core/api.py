@@ -7,7 +7,7 @@ from typing import Any
 
 from wall_e_core import presets
 from wall_e_core.batching import Batch, Loader
-from wall_e_core.checks import Report, run_checks
+from wall_e_core.checks import Report, run_checks, saved_result
 from wall_e_core.config.load_config import load_cfg
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.errors import WallEWarning
@@ -39,10 +39,23 @@ def check_dataset(source: Named, *, allow_code: bool = False) -> Report:
 
 
 def export_dataset(
-    source: Named, out: str | os.PathLike[str], *, overwrite: bool = False, allow_code: bool = False
+    source: Named,
+    out: str | os.PathLike[str],
+    *,
+    overwrite: bool = False,
+    allow_code: bool = False,
+    ray: str | None = None,
 ) -> Path:
-    """Run the recipe and write the export folder. `overwrite` replaces an earlier export, and nothing else."""
-    return export_run(_run(source, allow_code), Path(out), overwrite=overwrite)
+    """Run the recipe and write the export folder. `overwrite` replaces an earlier export, and nothing else.
+
+    `ray` runs the steps and the preset on Ray: `"local"`, `"auto"` or a head node's `"host:port"`.
+    """
+
+    def warn(notice: str) -> None:
+        warnings.warn(notice, WallEWarning, stacklevel=4)
+
+    run = Run(as_recipe(source), allow_code=allow_code)
+    return export_run(run, Path(out), findings=saved_result, overwrite=overwrite, ray=ray, notify=warn)
 
 
 def as_recipe(source: Named) -> Recipe:

@@ -24,7 +24,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _name, _command in COMMANDS.items():
-    app.command(_name)(reporting(_command))
+    app.command(_name, cls=export.ExportCommand if _name == "export" else None)(reporting(_command))
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,13 +1,28 @@
 """`wall-e export`."""
 
 import json
-from typing import Annotated
+import re
+from typing import Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 from wall_e_core.cli.options import Common, edited, with_common
 from wall_e_core.cli.terminal import notify, print_json, progress_bar, say
 from wall_e_core.errors import WallEError
+
+RAY_ADDRESS = re.compile(r"local|auto|ray://.*|.+:\d+")
+
+
+class ExportCommand(TyperCommand):
+    """Typer has no option whose value is optional, so a bare --ray is given one."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        filled = [
+            "--ray=local" if word == "--ray" and not RAY_ADDRESS.fullmatch(following) else word
+            for word, following in zip(args, [*args[1:], ""], strict=False)
+        ]
+        return super().parse_args(ctx, filled)
 
 
 @with_common
@@ -20,11 +35,13 @@ def export(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier export in OUT.")] = False,
     push: Annotated[str | None, Option(metavar="NAMESPACE/NAME", help="Then push it to the Hub, as Parquet.")] = None,
     public: Annotated[bool, Option("--public", help="Allow the push to be public.")] = False,
+    ray: Annotated[
+        str | None, Option(metavar="[ADDRESS]", help="Run steps and tokenizing on Ray: here, or at HOST:PORT or auto.")
+    ] = None,
 ) -> None:
     """Write the dataset, its card and its recipe to OUT."""
-    from wall_e_core.export import folder
-    from wall_e_core.export.contents import write
-    from wall_e_core.export.save import is_tokenized, run_contents
+    from wall_e_core.checks import saved_result
+    from wall_e_core.export import export_run, folder
     from wall_e_core.pipeline import Run
 
     if push and format not in (None, "parquet"):
@@ -32,10 +49,9 @@ def export(
     recipe = edited(common.recipe(), "export", format="parquet" if push else format)
     with progress_bar() as progress:
         run = Run(recipe, progress=progress, allow_code=common.allow_code)
-        folder.check_target(folder.target(out), run.source.reading.paths, overwrite)
-        contents = run_contents(run)
-        notify([*run.notices(), *(run.tokens.notes if is_tokenized(recipe) else ()), *contents.caveats()])
-        written = write(contents, out, overwrite=overwrite, progress=progress)
+        written = export_run(
+            run, out, findings=saved_result, overwrite=overwrite, ray=ray, notify=lambda notice: notify([notice])
+        )
         url = None
         if push:
             from wall_e_core.export.push import push_folder
@@ -43,7 +59,8 @@ def export(
             progress("Pushing", None)
             url = push_folder(written, push, private=not public, allow_public=public)
     card = json.loads((written / folder.CARD).read_bytes())
-    dropped = card["provenance"]["rows"]["dropped"]
+    # Without its rows, a stream's card counts only the first ones.
+    dropped = card["provenance"]["rows"]["dropped"] if card["size"] is not None else []
     notify(f"{entry['count']:,} rows dropped: {entry['reason']}." for entry in dropped)
     if common.as_json:
         return print_json({"out": str(written), "card": card, "url": url})

@@ -1,25 +1,28 @@
 """What goes into an export, and the writing of it."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from wall_e_core.config.load_config import exists, map_paths, to_yaml
 from wall_e_core.config.recipe import ExportConfig, Recipe
+from wall_e_core.errors import WallEError
 from wall_e_core.export import folder, formats, script
 from wall_e_core.export.card import full_card
 from wall_e_core.export.digest import ContentHash
 from wall_e_core.export.readme import readme
+from wall_e_core.pipeline.split import require_same_classes
 from wall_e_core.presets import Preset
 from wall_e_core.progress import Progress
 from wall_e_core.sources.model import Reading
-from wall_e_core.storage import features as stored_features
 from wall_e_core.storage.paths import confined
-from wall_e_core.storage.tables import WHOLE
+from wall_e_core.storage.tables import ROW, WHOLE, gather, shards
 from wall_e_core.storage.text import show
 from wall_e_core.storage.values import class_names, to_rows
 from wall_e_core.tokens.loading import TRAINED
@@ -44,6 +47,8 @@ class Contents:
     case: dict[str, Any] | None = None
     """A stream's first row."""
     dropped: Callable[[], Iterable[dict[str, Any]]] | None = None
+    streamed: bool = False
+    """Whether the rows came from a stream, and are in their Parquet shards already."""
 
     @property
     def names(self) -> dict[str, str]:
@@ -56,7 +61,8 @@ class Contents:
 
     def card(self, **written: Any) -> dict[str, Any]:
         sizes = self.sizes if self.is_whole or not self.sizes else {self.names[s]: n for s, n in self.sizes.items()}
-        return full_card(sizes, self.metadata, {**self.provenance, "format": self.config.format, **written})
+        card = full_card(sizes, self.metadata, {**self.provenance, "format": self.config.format, **written})
+        return card | {"streaming": True} if self.streamed else card
 
     def readme(self, card: dict[str, Any], title: str) -> str:
         pattern = PATTERNS.get(self.config.format)
@@ -76,51 +82,82 @@ class Contents:
 def write(contents: Contents, out: str | Path, *, overwrite: bool, progress: Progress) -> Path:
     target = folder.target(out)
     if contents.sizes:
-        # Raises, before anything is written, for a column that the format cannot hold.
-        formats.caveats([next(contents.tables(next(iter(contents.sizes)))).slice(0, 0)], contents.config)
+        # These raise, before anything is written, for a column that the export cannot hold.
+        schemas = [next(contents.tables(split)).schema for split in contents.sizes]
+        require_same_classes(schemas, schemas[0].names)
+        formats.require_storable(schemas[0], contents.config)
     with folder.staged(target, contents.reading.paths if contents.reading else (), overwrite) as place:
-        if contents.sizes is None:
-            _write_text(place / "dataset_case.txt", case_text(contents.case or {}))
-            card = contents.card()
-        else:
-            card = contents.card(**_write_data(contents, place, progress))
-            _write_text(place / script.FILE, contents.script())
-        if contents.preset and script.carries_tokenizer(contents.preset):
-            contents.preset.tokenizer.hf.save_pretrained(place / "tokenizer")
-        if contents.dropped and contents.config.dropped_rows:
-            with (place / "dropped_rows.jsonl").open("w", encoding="utf-8", newline="\n") as file:
-                file.writelines(map(formats.json_line, contents.dropped()))
-        if contents.recipe:
-            _write_text(place / "recipe.yaml", to_yaml(_portable(contents, contents.recipe, target)))
-        _write_text(place / "README.md", contents.readme(card, target.name))
-        formats.write_json(place / folder.CARD, card)
+        fill(contents, place, target, progress)
     return target
+
+
+def fill(contents: Contents, place: Path, target: Path, progress: Progress) -> None:
+    """Write the export's files in `place`, which is to become `target`."""
+    if contents.sizes is None:
+        _write_text(place / "dataset_case.txt", case_text(contents.case or {}))
+        card = contents.card()
+    else:
+        card = contents.card(**_write_data(contents, place, progress))
+        _write_text(place / script.FILE, contents.script())
+    if contents.preset and script.carries_tokenizer(contents.preset):
+        contents.preset.tokenizer.hf.save_pretrained(place / "tokenizer")
+    if contents.dropped and contents.config.dropped_rows:
+        with (place / "dropped_rows.jsonl").open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines(map(formats.json_line, contents.dropped()))
+    if contents.recipe:
+        _write_text(place / "recipe.yaml", to_yaml(_portable(contents, contents.recipe, target)))
+    _write_text(place / "README.md", contents.readme(card, target.name))
+    formats.write_json(place / folder.CARD, card)
 
 
 def _write_data(contents: Contents, place: Path, progress: Progress) -> dict[str, Any]:
     sizes, content, done = contents.sizes or {}, ContentHash(), 0
     in_folders = contents.config.format == "arrow" and not contents.is_whole
     folders = {split: place / "dataset" / (name if in_folders else "") for split, name in contents.names.items()}
-    features = stored_features.to_datasets(next(contents.tables(next(iter(sizes)))).schema)
+    features = formats.features_of(next(contents.tables(next(iter(sizes)))).schema)
 
     def tables(split: str) -> Iterator[pa.Table]:
         nonlocal done
         case = place / f"{'dataset' if contents.is_whole else contents.names[split]}_case.txt"
+        before = done
         for table in contents.tables(split):
-            if table.num_rows and not case.exists():
+            if table.num_rows and done == before:
                 _write_text(case, case_text(to_rows(table.slice(0, 1))[0], table.schema))
             content.update(split, table)
-            progress("Writing", done / max(sum(sizes.values()), 1))
+            progress("Hashing" if contents.streamed else "Writing", done / max(sum(sizes.values()), 1))
             done += table.num_rows
             yield table
 
     for split, name in contents.names.items():
-        formats.write_split(folders[split], name, tables(split), features, contents.config)
+        if contents.streamed:
+            deque(tables(split), maxlen=0)
+        else:
+            formats.write_split(folders[split], name, tables(split), features, contents.config)
     for each in folders.values() if contents.config.format == "arrow" else ():
         formats.finish_arrow(each, content.hexdigest())
     if in_folders:
         formats.write_json(place / "dataset" / "dataset_dict.json", {"splits": list(contents.names.values())})
     return {"content_hash": content.hexdigest(), "features": features.to_dict()}
+
+
+def nothing_left(reasons: list[tuple[str, str, int]]) -> WallEError:
+    why = f" Most were dropped because: {reasons[0][1]}." if reasons else ""
+    return WallEError(f"No row is left to export.{why}", "Change the steps or the preset's settings.")
+
+
+def rejected_entries(reading: Reading) -> Iterator[dict[str, Any]]:
+    for line in reading.rejected:
+        yield {"file": line.file, "line": line.line, "code": "unreadable", "reason": line.reason, "data": line.text}
+    if unlisted := reading.rejected_count - len(reading.rejected):
+        yield {"code": "unreadable", "reason": f"{unlisted:,} more lines were set aside, and are not listed"}
+
+
+def dropped_entries(ledger: pa.Table, source: pa.Table) -> Iterator[dict[str, Any]]:
+    """Each dropped row as it was read. `source` holds consecutive source rows."""
+    for entries in shards(ledger, 1000) if ledger.num_rows else ():
+        rows = to_rows(gather(source, np.asarray(entries[ROW]) - source[ROW][0].as_py()))
+        for entry, row in zip(entries.to_pylist(), rows, strict=True):
+            yield {"row": entry[ROW], "code": entry["code"], "reason": entry["reason"], "data": row}
 
 
 def case_text(row: dict[str, Any], schema: pa.Schema | None = None) -> str:

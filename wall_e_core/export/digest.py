@@ -1,6 +1,7 @@
 """A hash of a table's values that does not depend on how it is cut into pieces, or on the file format."""
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from wall_e_core.storage.values import is_list
 
 class ContentHash:
     def __init__(self) -> None:
-        self._parts: dict[str, xxhash.xxh3_128] = defaultdict(xxhash.xxh3_128)
+        self._parts: dict[str, Any] = defaultdict(xxhash.xxh3_128)
 
     def update(self, split: str, table: pa.Table) -> None:
         for name, column in zip(table.column_names, table.columns, strict=True):

@@ -15,6 +15,7 @@ from wall_e_core.errors import WallEError
 from wall_e_core.storage.paths import confined, writing_to
 
 CARD = "dataset_card.json"
+WORK = ".work"
 OWN_FILES = re.compile(
     r"dataset|tokenizer|dataset_card\.json|.+_case\.txt|README\.md|recipe\.yaml|load_export\.py|dropped_rows\.jsonl"
     r"|__pycache__|\.DS_Store|Thumbs\.db"
@@ -26,6 +27,11 @@ class AlreadyExported(WallEError):
 
 
 def check_target(out: Path, sources: Iterable[Path], overwrite: bool) -> None:
+    with writing_to(out.parent):
+        _check_target(out, sources, overwrite)
+
+
+def _check_target(out: Path, sources: Iterable[Path], overwrite: bool) -> None:
     if any(source.resolve().is_relative_to(out) for source in sources):
         raise WallEError(f"{out} holds the source of this export.", "Choose another folder.")
     if not out.exists() or (out.is_dir() and not any(out.iterdir())):
@@ -40,7 +46,7 @@ def check_target(out: Path, sources: Iterable[Path], overwrite: bool) -> None:
 
 def _is_export(folder: Path) -> bool:
     try:
-        return {"format_version", "provenance"} <= json.loads((folder / CARD).read_bytes()).keys()
+        return {"format_version", "provenance"}.issubset(json.loads((folder / CARD).read_bytes()).keys())
     except (OSError, ValueError, AttributeError):
         return False
 
@@ -50,39 +56,60 @@ def target(out: str | Path) -> Path:
 
 
 @contextlib.contextmanager
-def staged(out: Path, sources: Iterable[Path], overwrite: bool) -> Iterator[Path]:
-    """A folder beside `out`, renamed into place if the block ends well."""
+def staged(out: Path, sources: Iterable[Path], overwrite: bool, resume: str | None = None) -> Iterator[Path]:
+    """A folder beside `out`, renamed into place if the block ends well.
+
+    With `resume`, a key for the work, the folder outlives a failure and is given to the next run with the same key.
+    Its subfolder `WORK` never becomes part of the export.
+    """
     partial, previous, lock = (out.parent / f".{out.name}.{ending}" for ending in ("partial", "previous", "lock"))
     sources = list(sources)
     with writing_to(out.parent):
         check_target(out, sources, overwrite)
         out.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(lock):
-            if previous.exists() and not out.exists():
-                # A run was killed between its two renames.
-                previous.rename(out)
-            for leftover in (partial, previous):
-                shutil.rmtree(leftover, ignore_errors=True)
             try:
+                if previous.exists() and not out.exists():
+                    # A run was killed between its two renames.
+                    previous.rename(out)
+                shutil.rmtree(previous, ignore_errors=True)
                 check_target(out, sources, overwrite)
-                partial.mkdir()
+                _prepare(partial, resume)
                 yield partial
                 check_target(out, sources, overwrite)
-                if out.exists():
-                    out.rename(previous)
-                partial.rename(out)
-                shutil.rmtree(previous, ignore_errors=True)
+                shutil.rmtree(partial / WORK)
+                _swap(partial, out, previous)
             finally:
-                shutil.rmtree(partial, ignore_errors=True)
+                if not (resume and any(partial.glob("dataset/*"))):
+                    shutil.rmtree(partial, ignore_errors=True)
                 with contextlib.suppress(OSError):
                     lock.unlink()
+
+
+def _prepare(partial: Path, resume: str | None) -> None:
+    if not (resume and (partial / WORK / resume).exists()):
+        shutil.rmtree(partial, ignore_errors=True)
+    (partial / WORK).mkdir(parents=True, exist_ok=True)
+    if resume:
+        (partial / WORK / resume).touch()
+
+
+def _swap(partial: Path, out: Path, previous: Path) -> None:
+    if out.exists():
+        out.rename(previous)
+    try:
+        partial.rename(out)
+    finally:
+        if previous.exists() and not out.exists():
+            previous.rename(out)
+    shutil.rmtree(previous, ignore_errors=True)
 
 
 def file_names(splits: Iterable[str]) -> dict[str, str]:
     """For each split, a name that `datasets` accepts and that cannot lead out of a folder."""
     names: dict[str, str] = {}
     for split in splits:
-        name = re.sub(r"\W+", "_", split)[:80] or "split"
+        name = re.sub(r"\W+", "_", split)[:50] or "split"
         while name.lower() in ("all", "dataset", *map(str.lower, names.values())):
             name += "_"
         names[split] = name

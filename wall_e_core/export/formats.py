@@ -13,6 +13,7 @@ import xxhash
 
 from wall_e_core.config.recipe import ExportConfig
 from wall_e_core.errors import WallEError
+from wall_e_core.storage import features as stored_features
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import write_tables
 
@@ -36,7 +37,7 @@ def _arrow(folder: Path, name: str, tables: Iterator[pa.Table], features: Any, c
 
 def finish_arrow(folder: Path, content_hash: str) -> None:
     """`datasets` keys its own cache on the fingerprint, so that must follow the content."""
-    state = {
+    state: dict[str, Any] = {
         "_data_files": [{"filename": file.name} for file in sorted(folder.glob("*.arrow"))],
         "_fingerprint": xxhash.xxh3_64_hexdigest(f"{content_hash}{folder.name}".encode()),
         "_format_columns": None,
@@ -58,6 +59,40 @@ def _parquet(folder: Path, name: str, tables: Iterator[pa.Table], features: Any,
                     writer.write_table(table)
                 written, table = written + table.nbytes, next(tables, None)
         index += 1
+
+
+def write_parquet(path: Path, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
+    """One file, with the features that `load_dataset` looks for."""
+    path.parent.mkdir(exist_ok=True)
+    stored = features_of(schema).arrow_schema
+    with pyarrow.parquet.ParquetWriter(path, stored) as writer:
+        for table in (table for table in tables if table.num_rows):
+            writer.write_table(pa.table(table.columns, schema=stored))
+
+
+def read_parquet(path: Path, *, rows: bool = True) -> Iterator[pa.Table]:
+    """What `write_parquet` was given, after an empty table."""
+    import datasets
+
+    with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
+        features = datasets.Features.from_arrow_schema(file.schema_arrow)
+        empty = stored_features.from_datasets(pa.Table.from_batches([], file.schema_arrow), features)
+        yield empty
+        for group in range(file.num_row_groups if rows else 0):
+            yield pa.table(file.read_row_group(group, use_threads=False).columns, schema=empty.schema)
+
+
+def features_of(schema: pa.Schema) -> Any:
+    """The `datasets.Features` of an export. Raises for a column that `datasets` has no type for."""
+    for field in schema:
+        try:
+            stored_features.to_datasets(pa.schema([field]))
+        except (ValueError, TypeError, NotImplementedError):
+            raise WallEError(
+                f"{field.name} holds {field.type}, which datasets cannot open.",
+                "Remove the column, or cast it to text.",
+            ) from None
+    return stored_features.to_datasets(schema)
 
 
 def _jsonl(folder: Path, name: str, tables: Iterator[pa.Table], features: Any, config: ExportConfig) -> None:
@@ -98,6 +133,19 @@ def write_json(path: Path, value: Any) -> None:
 
 
 WRITERS: dict[str, Callable[..., None]] = {"arrow": _arrow, "parquet": _parquet, "jsonl": _jsonl, "csv": _csv}
+
+
+def require_storable(schema: pa.Schema, config: ExportConfig) -> None:
+    """Raise for a column that the format cannot hold at all."""
+    stored = features_of(schema).arrow_schema
+    caveats([pa.table([pa.nulls(0, field.type) for field in schema], schema=schema)], config)
+    for field in stored if config.format == "parquet" else ():
+        try:
+            pyarrow.parquet.ParquetWriter(pa.BufferOutputStream(), pa.schema([field])).close()
+        except pa.ArrowException:
+            raise WallEError(
+                f"{field.name} holds {field.type}, which Parquet cannot.", "Export as arrow, or remove the column."
+            ) from None
 
 
 def caveats(tables: Iterable[pa.Table], config: ExportConfig) -> list[str]:

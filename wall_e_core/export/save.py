@@ -1,22 +1,27 @@
 """Exports of a run, and of ready tables."""
 
-from collections.abc import Iterator
+import contextlib
+from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from wall_e_core.config.recipe import ExportConfig, Recipe
-from wall_e_core.errors import WallEError
 from wall_e_core.export import card, folder, script
-from wall_e_core.export.contents import Contents, write
-from wall_e_core.pipeline import Run
+from wall_e_core.export.contents import Contents, dropped_entries, nothing_left, rejected_entries, write
+from wall_e_core.export.stream import export_stream
+from wall_e_core.pipeline import Run, stepping
 from wall_e_core.progress import silent
 from wall_e_core.sources.model import Reading
 from wall_e_core.storage import ledger
-from wall_e_core.storage.tables import ROW, shard_rows, shards
+from wall_e_core.storage.tables import shard_rows, shards
 from wall_e_core.storage.values import column_names, to_rows
+
+ONLY_THE_CARD = (
+    "Only the stream's card and first case are saved. To get its rows, export as parquet (--format parquet)."
+)
 
 
 def is_tokenized(recipe: Recipe) -> bool:
@@ -29,9 +34,7 @@ def run_contents(run: Run, findings: card.Findings = None) -> Contents:
     tokenized = is_tokenized(recipe)
     stage = run.tokens if tokenized else run.rows
     if not stage.size:
-        reasons = ledger.tally(run.dropped(tokenized=tokenized))
-        why = f" Most were dropped because: {reasons[0][1]}." if reasons else ""
-        raise WallEError(f"No row is left to export.{why}", "Change the steps or the preset's settings.")
+        raise nothing_left(ledger.tally(run.dropped(tokenized=tokenized)))
 
     def tables(split: str) -> Iterator[pa.Table]:
         table = stage.splits[split]
@@ -55,14 +58,64 @@ def run_contents(run: Run, findings: card.Findings = None) -> Contents:
         reading,
         run.preset if tokenized else None,
         script.collated_columns(stage.table),
-        dropped=lambda: _dropped(run, tokenized),
+        dropped=lambda: chain(
+            rejected_entries(reading), dropped_entries(run.dropped(tokenized=tokenized), run.after(0).table)
+        ),
     )
 
 
-def export_run(run: Run, out: str | Path, *, findings: card.Findings = None, overwrite: bool = False) -> Path:
+def streams_whole(recipe: Recipe) -> bool:
+    """Whether the export reads a stream to its end. In any other format, a stream saves its card and a case."""
+    return recipe.dataset.streaming and recipe.export.format == "parquet"
+
+
+def export_run(
+    run: Run,
+    out: str | Path,
+    *,
+    findings: card.Findings | Callable[[Run], card.Findings] = None,
+    overwrite: bool = False,
+    ray: str | None = None,
+    notify: Callable[[str], None] = lambda notice: None,
+) -> Path:
+    """Write the export folder.
+
+    `ray` is `local`, `auto` or a cluster's address. `findings` may be a function, so that any steps that it needs run
+    there too. `notify` gets each thing that the user should know: the run's notices, what the format cannot hold, and
+    what was not saved.
+    """
+    recipe, target, tokenized = run.recipe, folder.target(out), is_tokenized(run.recipe)
     # Refuse before the long work, not after it.
-    folder.check_target(folder.target(out), run.source.reading.paths, overwrite)
-    return write(run_contents(run, findings), out, overwrite=overwrite, progress=run.progress)
+    if streams_whole(recipe) or ray:
+        stepping.row_steps(recipe, stepping.IN_A_STREAM if streams_whole(recipe) else stepping.ON_RAY)
+    folder.check_target(target, [], overwrite=True)
+    with _executing(run, ray):
+        folder.check_target(target, run.source.reading.paths, overwrite)
+        found = findings(run) if callable(findings) else findings
+        if streams_whole(recipe):
+            export_stream(run, target, tokenized, found, overwrite, notify)
+            return target
+        contents = run_contents(run, found)
+    notices = [*run.notices(), *(run.tokens.notes if tokenized else ())]
+    for notice in notices + ([ONLY_THE_CARD] if recipe.dataset.streaming else contents.caveats()):
+        notify(notice)
+    return write(contents, target, overwrite=overwrite, progress=run.progress)
+
+
+@contextlib.contextmanager
+def _executing(run: Run, ray: str | None) -> Iterator[None]:
+    if not ray:
+        yield
+        return
+    from wall_e_core.pipeline import cluster
+
+    run.progress("Starting Ray", None)
+    own = run.executor
+    try:
+        with cluster.connected(ray) as run.executor:
+            yield
+    finally:
+        run.executor = own
 
 
 def save_tables(
@@ -92,12 +145,3 @@ def save_tables(
 
 def _visible(table: pa.Table) -> pa.Table:
     return table.select(column_names(table))
-
-
-def _dropped(run: Run, tokenized: bool) -> Iterator[dict[str, Any]]:
-    for line in run.source.reading.rejected:
-        yield {"file": line.file, "line": line.line, "code": "unreadable", "reason": line.reason, "data": line.text}
-    for entries in shards(run.dropped(tokenized=tokenized), 1000):
-        rows = to_rows(run.source_rows(np.asarray(entries[ROW])))
-        for entry, row in zip(entries.to_pylist(), rows, strict=True):
-            yield {"row": entry[ROW], "code": entry["code"], "reason": entry["reason"], "data": row}

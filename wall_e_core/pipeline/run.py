@@ -11,10 +11,10 @@ from wall_e_core import presets, sources, steps
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import history, stepping, tokenizing
-from wall_e_core.pipeline.split import split_stream, split_table
+from wall_e_core.pipeline.split import require_same_classes, split_stream, split_table
 from wall_e_core.pipeline.stage import Executor, Stage, in_process, picked, stored
 from wall_e_core.progress import Progress, silent
-from wall_e_core.sources.model import Source
+from wall_e_core.sources.model import Reading, Source
 from wall_e_core.storage import cache, ledger
 from wall_e_core.storage.rows import unify
 from wall_e_core.storage.tables import ROW, WHOLE, Array, gather, numbered
@@ -79,14 +79,12 @@ class Run:
         config, before = self.recipe.steps[index], self._stages[index]
         if not config.enabled:
             return Stage(before.key, before.splits)
-        try:
+        with stepping.named(index, config.kind):
             step = steps.build(config, allow_code=self.allow_code)
             ingredients = {"source": self.source.key, "input": before.key, "kind": config.kind, **step.ingredients()}
             key = cache.fingerprint(ingredients)
             miss = self._miss(index, key, ingredients)
             return dataclasses.replace(stepping.apply(key, step, before, self.progress, self.executor), miss=miss)
-        except WallEError as error:
-            raise WallEError(f"Step {index + 1} ({config.kind}): {error.problem}", error.next_step) from error
 
     def _miss(self, slot: object, key: str, ingredients: dict[str, Any]) -> str | None:
         return history.explain([self.recipe.dataset.path, slot], ingredients, cache.has(key))
@@ -105,14 +103,11 @@ class Run:
         if len(before.splits) > 1:
             notice = f"The source already has the splits {', '.join(before.splits)}, so the ratios were not applied."
             return Stage(before.key, before.splits, notes=(notice,))
-        if config.streaming and (config.stratify or config.group or config.keep_together):
-            raise WallEError("A stream cannot be stratified or grouped.", "Load it as a Map dataset.")
 
         def make() -> tuple[dict[str, Any], pa.Table]:
             parts = (split_stream if config.streaming else split_table)(before.table, config)
-            return {n: picked(before.table, at, "Splitting", self.progress) for n, at in parts.items()}, ledger.joined(
-                []
-            )
+            splits = {name: picked(before.table, at, "Splitting", self.progress) for name, at in parts.items()}
+            return splits, ledger.joined([])
 
         stage = stored(cache.fingerprint(before.key, config.model_dump(include=SPLIT_SETTINGS)), make)
         if len(stage.splits) < len(config.split_ratios):
@@ -134,6 +129,8 @@ class Run:
             raise WallEError("No preset is chosen, so nothing is tokenized.", "Choose one, such as --preset auto.")
         self.progress("Loading the tokenizer", None)
         preset = presets.build(self.recipe.preset, self.profile, only_local=self.recipe.dataset.only_local)
+        chosen = [name for names in preset.columns.values() for name in ([names] if isinstance(names, str) else names)]
+        require_same_classes([table.schema for table in self.rows.splits.values()], chosen)
         preset.fit(self.rows.splits.items())
         return preset
 
@@ -173,14 +170,22 @@ class Run:
 
     def notices(self) -> list[str]:
         """What the user should know about how the rows were read and split."""
-        reading, recorded = self.source.reading, self.recipe.dataset.digest
-        notices = [*reading.notes, *self.rows.notes]
-        if reading.rejected_count:
-            first = reading.rejected[0]
-            lines = "1 line was" if reading.rejected_count == 1 else f"{reading.rejected_count:,} lines were"
-            notices.append(f"{lines} set aside. The first is line {first.line} of {first.file}: {first.reason}")
-        if recorded and recorded != reading.digest:
+        return [*reading_notices(self.source.reading, self.recipe.dataset.digest), *self.rows.notes]
+
+
+def reading_notices(reading: Reading, recorded: str | None) -> list[str]:
+    """`recorded` is the digest that the source had when the recipe was exported."""
+    notices = list(reading.notes)
+    if reading.rejected_count:
+        first = reading.rejected[0]
+        lines = "1 line was" if reading.rejected_count == 1 else f"{reading.rejected_count:,} lines were"
+        notices.append(f"{lines} set aside. The first is line {first.line} of {first.file}: {first.reason}")
+    if recorded and reading.digest and recorded != reading.digest:
+        # A large stream is known by a hash of its rows, and a file by one of its bytes.
+        if recorded.startswith("xxh128:") == reading.digest.startswith("xxh128:"):
             notices.append(
                 f"The source changed since this recipe was exported: it was {recorded}, now {reading.digest}."
             )
-        return notices
+        else:
+            notices.append("The source was read in another way when this recipe was exported, so it may have changed.")
+    return notices

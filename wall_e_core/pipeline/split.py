@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from wall_e_core.config.source import DatasetConfig
+from wall_e_core.errors import WallEError
 from wall_e_core.storage import sql
 from wall_e_core.storage.tables import ROW, Array, counting
-from wall_e_core.storage.values import column
+from wall_e_core.storage.values import class_names, column
 
 NAMES = {2: ("train", "test"), 3: ("train", "valid", "test")}
 
@@ -30,12 +31,23 @@ def split_table(table: pa.Table, config: DatasetConfig) -> dict[str, Array]:
 
 def split_stream(table: pa.Table, config: DatasetConfig) -> dict[str, Array]:
     """A stream's length is unknown, so each row's split follows from the seed and its position alone."""
+    if config.stratify or config.group or config.keep_together:
+        raise WallEError("A stream cannot be stratified or grouped.", "Load it as a Map dataset.")
     ratios = config.split_ratios or ()
     # Steps of the golden ratio fill the unit interval evenly, so the shares hold on any stretch of the stream.
     start = np.random.default_rng(config.seed).random()
     place = (start + np.asarray(table[ROW]) * 0.6180339887498949) % 1
     side = np.searchsorted(np.cumsum(ratios)[:-1], place, side="right")
     return {name: np.flatnonzero(side == i) for i, name in enumerate(NAMES[len(ratios)])}
+
+
+def require_same_classes(schemas: Sequence[pa.Schema], names: Sequence[str]) -> None:
+    """One list of class names stands for every split, so under it another split's numbers would change meaning."""
+    for name in (name for name in names if name in schemas[0].names):
+        if len({tuple(class_names(schema.field(name)) or ()) for schema in schemas}) > 1:
+            raise WallEError(
+                f"The splits number the classes of {name} differently.", "Add a cast step that turns it into text."
+            )
 
 
 def sizes(rows: int, ratios: Sequence[float]) -> list[int]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from wall_e_core.storage.tables import (
     WHOLE,
     Array,
     gather_shards,
+    is_whole,
     open_table,
     shard_rows,
     write_table,
@@ -107,10 +109,14 @@ def sharded(key: str, before: Stage, work: Work, label: str, progress: Progress,
             for rows in [shard_rows(table)]
             for start in range(0, max(table.num_rows, 1), rows)
         ]
-        waiting = [job for job in jobs if not job.file("data").exists()]
+        # A power cut can leave a file named but cut short.
+        damaged = {file.name.split(".")[0] for file in folder.glob("*.arrow") if not is_whole(file)}
+        waiting = [job for job in jobs if job.prefix.name in damaged or not job.file("data").exists()]
         progress(label, 1 - len(waiting) / len(jobs))
         for done, _ in enumerate(executor(work, waiting), len(jobs) - len(waiting) + 1):
             progress(label, done / len(jobs))
+        for leftover in [*folder.glob("*.tmp"), *folder.glob("*.input")]:
+            leftover.unlink(missing_ok=True)
         _write_names(folder, list(before.splits))
 
     return _open(key, cache.entry(key, build, resume=True))
@@ -123,7 +129,7 @@ def stored(key: str, make: Callable[[], tuple[dict[str, Iterator[pa.Table]], pa.
         splits, entries = make()
         for index, tables in enumerate(splits.values()):
             first = next(tables)
-            write_tables(folder / f"{index}-0.data.arrow", first.schema, _chain(first, tables))
+            write_tables(folder / f"{index}-0.data.arrow", first.schema, chain([first], tables))
         write_table(folder / "0-0.ledger.arrow", entries)
         _write_names(folder, list(splits))
 
@@ -139,21 +145,19 @@ def picked(table: pa.Table, positions: Array, label: str, progress: Progress) ->
         yield shard
 
 
-def _chain(first: pa.Table, rest: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    yield first
-    yield from rest
-
-
 def _write_names(folder: Path, names: list[str]) -> None:
     # Files are numbered, as a split's name is the user's text.
     (folder / "splits.json").write_text(json.dumps(names), encoding="utf-8")
 
 
 def _open(key: str, folder: Path) -> Stage:
+    # From the manifest, not the folder: if another process is clearing it, a shard must not just be left out.
+    files = [file for file in cache.files(key) if file.suffix == ".arrow"]
+
     def whole(pattern: str) -> pa.Table:
-        return pa.concat_tables(open_table(file) for file in sorted(folder.glob(pattern)))
+        return pa.concat_tables(open_table(file) for file in files if file.match(pattern))
 
     names = json.loads((folder / "splits.json").read_bytes())
-    kinds = {file.name.split(".")[1] for file in folder.glob("*.arrow")} - {"data", "ledger"}
+    kinds = {file.name.split(".")[1] for file in files} - {"data", "ledger"}
     splits = {name: whole(f"{index}-*.data.arrow") for index, name in enumerate(names)}
     return Stage(key, splits, whole("*.ledger.arrow"), extras={kind: whole(f"*.{kind}.arrow") for kind in kinds})

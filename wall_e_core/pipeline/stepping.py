@@ -1,16 +1,50 @@
 """Applying one step to a stage, and accounting for the rows that it drops."""
 
+import contextlib
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from wall_e_core import steps
+from wall_e_core.config.recipe import Recipe
+from wall_e_core.errors import WallEError
 from wall_e_core.pipeline.stage import Executor, Stage, picked, sharded, stored
 from wall_e_core.progress import Progress
 from wall_e_core.steps.base import RowStep, SelectStep, Step, TableStep
 from wall_e_core.storage import ledger
 from wall_e_core.storage.tables import ROW, shards
+
+# Where a step that needs the whole dataset cannot run, and the way out.
+IN_A_STREAM = ("on a stream", "load the source as a Map dataset")
+ON_RAY = ("on Ray", "export without Ray")
+
+
+@contextlib.contextmanager
+def named(index: int, kind: str) -> Iterator[None]:
+    """Say which step an error comes from."""
+    try:
+        yield
+    except WallEError as error:
+        raise WallEError(f"Step {index + 1} ({kind}): {error.problem}", error.next_step) from error
+
+
+def row_steps(recipe: Recipe, setting: tuple[str, str]) -> dict[int, RowStep]:
+    """The enabled steps by their place in the recipe. Refuses any that cannot work on one shard alone."""
+    found = {}
+    for index, config in enumerate(recipe.steps):
+        if not config.enabled:
+            continue
+        with named(index, config.kind):
+            if not isinstance(step := steps.parse(config), RowStep):
+                where, way_out = setting
+                raise WallEError(
+                    f"This step needs the whole dataset, so it cannot run {where}.", f"Switch it off, or {way_out}."
+                )
+        found[index] = step
+    return found
 
 
 def apply(key: str, step: Step, before: Stage, progress: Progress, executor: Executor) -> Stage:
@@ -25,7 +59,7 @@ def apply(key: str, step: Step, before: Stage, progress: Progress, executor: Exe
 
 def on_shard(step: RowStep, shard: pa.Table, start: int = 0) -> dict[str, pa.Table]:
     result = step.apply(shard)
-    lost = np.setdiff1d(shard[ROW], result[ROW], assume_unique=True) if len(result) < len(shard) else []
+    lost: Any = np.setdiff1d(shard[ROW], result[ROW], assume_unique=True) if len(result) < len(shard) else []
     return {"data": result, "ledger": ledger.entries(lost, step.kind, step.drop_reason())}
 
 

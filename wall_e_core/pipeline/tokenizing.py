@@ -16,6 +16,7 @@ from wall_e_core.storage.values import column_names
 from wall_e_core.tokens.engines import EngineMismatch
 
 AT = "__at__"
+REDONE = "The fast engine differed from the Hugging Face tokenizer on a sample, so the latter did all the work."
 # Trainer or a collator would take a source column with one of these names for the model's input.
 RESERVED = frozenset(
     {"label", "labels", "label_ids", "input_ids", "attention_mask", "token_type_ids", "position_ids", "length"}
@@ -30,8 +31,7 @@ def apply(key: str, preset: Preset, rows: Stage, progress: Progress, executor: E
         stage = None
     if stage is None:
         stage = sharded(retry_key, rows, preset.on_reference().encode, "Tokenizing again", progress, executor)
-        notice = "The fast engine differed from the Hugging Face tokenizer on a sample, so the latter did all the work."
-        stage = dataclasses.replace(stage, notes=(notice,))
+        stage = dataclasses.replace(stage, notes=(REDONE,))
     if not preset.packs:
         return stage
     blocks = {name: packed(shards(table), preset) for name, table in stage.splits.items()}

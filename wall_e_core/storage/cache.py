@@ -48,6 +48,11 @@ def has(key: str) -> bool:
         return False
 
 
+def files(key: str) -> list[Path]:
+    """The files that a finished entry was made with, sorted."""
+    return [folder() / key / name for name in sorted(json.loads((folder() / key / MANIFEST).read_bytes()))]
+
+
 def entry(key: str, build: Callable[[Path], None], *, resume: bool = False) -> Path:
     """The folder for `key`, filled by `build` if it is missing or damaged.
 

@@ -1,6 +1,8 @@
 """Reading, writing and picking from Arrow tables without copying them into memory."""
 
+import os
 import tempfile
+import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 from wall_e_core.storage import cache
+from wall_e_core.storage.paths import writing_to
 
 Array = NDArray[Any]
 
@@ -20,11 +23,13 @@ ROW = "__row__"
 
 SHARD_BYTES = 8 << 20
 SHARD_ROWS = 1 << 16
+END_MARKER = b"\xff\xff\xff\xff\0\0\0\0"
 
 
 def write_tables(path: Path, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
     """Write an Arrow stream file, which gets its name only when it is whole."""
-    unfinished = path.with_name(path.name + ".tmp")
+    # The name is unique, as a worker that was given up for dead may still be writing the same shard.
+    unfinished = path.with_name(f"{uuid.uuid4().hex}.tmp")
     with pa.OSFile(str(unfinished), "wb") as sink, pa.ipc.new_stream(sink, schema) as writer:
         for table in tables:
             writer.write(table)
@@ -33,6 +38,13 @@ def write_tables(path: Path, schema: pa.Schema, tables: Iterable[pa.Table]) -> N
 
 def write_table(path: Path, table: pa.Table) -> None:
     write_tables(path, table.schema, [table])
+
+
+def is_whole(path: Path) -> bool:
+    """Whether an Arrow stream file ends in its end marker. Without it, Arrow would quietly read fewer rows."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - len(END_MARKER), 0))
+        return file.read() == END_MARKER
 
 
 def open_table(path: Path) -> pa.Table:
@@ -89,9 +101,13 @@ def scratch_array(length: int, dtype: DTypeLike = np.int64) -> Array:
     """Zeros, one per row. Large arrays are backed by a file, so memory does not grow with the dataset."""
     if length < 1 << 19:
         return np.zeros(length, dtype)
-    cache.folder().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile(dir=cache.folder()) as file:
-        return np.asarray(np.memmap(file, dtype=dtype, mode="w+", shape=(length,)))
+    with writing_to(cache.folder()):
+        cache.folder().mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=cache.folder()) as file:
+            if hasattr(os, "posix_fallocate"):
+                # On a full disk, writing to a sparse mapping would kill the process.
+                os.posix_fallocate(file.fileno(), 0, length * np.dtype(dtype).itemsize)
+            return np.asarray(np.memmap(file, dtype=dtype, mode="w+", shape=(length,)))
 
 
 def counting(length: int, start: int = 0) -> Array:

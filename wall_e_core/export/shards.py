@@ -1,0 +1,210 @@
+"""The Parquet shards of a stream, written part by part, with a checkpoint after each."""
+
+import dataclasses
+import json
+import shutil
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wall_e_core.export import formats, script
+from wall_e_core.export.card import TokenStatistics
+from wall_e_core.export.contents import dropped_entries
+from wall_e_core.pipeline import tokenizing
+from wall_e_core.pipeline.stage import Executor, Job
+from wall_e_core.pipeline.streaming import Flow
+from wall_e_core.presets import Preset
+from wall_e_core.presets.packing import packed
+from wall_e_core.progress import Progress
+from wall_e_core.storage import ledger
+from wall_e_core.storage.rows import common_schema, conform
+from wall_e_core.storage.tables import ROW, WHOLE, gather, open_table, write_table, write_tables
+from wall_e_core.storage.values import column_names
+
+# How much of the stream goes into one shard of each split, and so the most work that an interruption loses.
+PART_BYTES = 256 << 20
+
+
+@dataclass
+class Checkpoint:
+    """Everything that the finished parts add up to."""
+
+    reference: bool = False
+    """Whether the fast engine was given up."""
+    parts: int = 0
+    read: int = 0
+    sizes: dict[str, int] = field(default_factory=dict)
+    files: dict[str, int] = field(default_factory=dict)
+    """The size of each, by its path in the export."""
+    dropped: list[tuple[str, str, int]] = field(default_factory=list)
+    tokens: dict[str, int] = field(default_factory=dict)
+    engines: list[str] = field(default_factory=list)
+    inputs: list[str] = field(default_factory=list)
+    unpacked: dict[str, list[int]] = field(default_factory=dict)
+    """For each split, the tokens that wait for the rest of their block."""
+
+
+@dataclass
+class Shards:
+    place: Path
+    work: Path
+    """For what is not part of the export."""
+    source_columns: bool
+    dropped_rows: bool
+    done: Checkpoint = field(default_factory=Checkpoint)
+
+    def resume(self) -> None:
+        """Take up an earlier run's checkpoint, if its files are all as it left them."""
+        try:
+            self.done = Checkpoint(**json.loads((self.work / "checkpoint.json").read_bytes()))
+            if all((self.place / name).stat().st_size == size for name, size in self.done.files.items()):
+                return
+        except (OSError, ValueError, TypeError):
+            pass
+        self.restart(self.done.reference)
+
+    def restart(self, reference: bool) -> None:
+        self.done = Checkpoint(reference)
+        (self.work / "checkpoint.json").unlink(missing_ok=True)
+        shutil.rmtree(self.place / "dataset", ignore_errors=True)
+
+    def file(self, split: str, part: int) -> Path:
+        return self.place / "dataset" / f"{'train' if split == WHOLE else split}-{part:05}.parquet"
+
+    def tables(self, split: str) -> Iterator[pa.Table]:
+        return chain.from_iterable(formats.read_parquet(self.file(split, part)) for part in range(self.done.parts))
+
+    def dropped(self) -> Iterator[dict[str, Any]]:
+        for part in range(self.done.parts):
+            with self._dropped_file(part).open("rb") as file:
+                yield from map(json.loads, file)
+
+    def _dropped_file(self, part: int) -> Path:
+        return self.work / f"dropped-{part}.jsonl"
+
+    def write(self, pieces: Iterable[pa.Table], flow: Flow, executor: Executor, progress: Progress) -> None:
+        """Add the pieces that no finished part holds."""
+        start, size, jobs = self.done.read, 0, list[Job]()
+        for piece in pieces:
+            first = piece[ROW][0].as_py()
+            progress(f"{'Skipping finished rows' if first < start else 'Reading the stream'}: {first:,}", None)
+            if not (piece := piece.slice(max(start - first, 0))).num_rows:
+                continue
+            if size >= PART_BYTES:
+                self._part(jobs, flow, executor, progress, last=False)
+                size, jobs = 0, []
+            # A part waits on disk, so memory holds one piece at a time.
+            prefix = self._scratch(fresh=not jobs) / str(len(jobs))
+            write_table(prefix, piece)
+            jobs.append(Job(open_table(prefix), 0, prefix))
+            size += piece.nbytes
+        if jobs:
+            self._part(jobs, flow, executor, progress, last=True)
+
+    def _scratch(self, fresh: bool) -> Path:
+        scratch = self.work / "part"
+        if fresh:
+            shutil.rmtree(scratch, ignore_errors=True)
+            scratch.mkdir(exist_ok=True)
+        return scratch
+
+    def _part(self, jobs: list[Job], flow: Flow, executor: Executor, progress: Progress, last: bool) -> None:
+        done = self.done
+        for count, _ in enumerate(executor(flow, jobs), 1):
+            progress(f"Exporting shard {done.parts + 1:,}", count / len(jobs))
+        splits: dict[str, list[pa.Table]] = {}
+        for job in jobs:
+            for index, (split, table) in enumerate(self._examples(job, flow, last and job is jobs[-1])):
+                write_table(job.file(f"final{index}"), table)
+                splits.setdefault(split, []).append(open_table(job.file(f"final{index}")))
+                done.sizes[split] = done.sizes.get(split, 0) + table.num_rows
+        schema = common_schema(chain.from_iterable(splits.values()))
+        files = [self.file(split, done.parts) for split in splits]
+        for file, tables in zip(files, splits.values(), strict=True):
+            formats.write_parquet(file, schema, (conform(table, schema) for table in tables))
+        files += self._account(jobs)
+        done.files |= {file.relative_to(self.place).as_posix(): file.stat().st_size for file in files}
+        done.parts, done.read = done.parts + 1, done.read + sum(job.table.num_rows for job in jobs)
+        self._save()
+
+    def _examples(self, job: Job, flow: Flow, last: bool) -> Iterator[tuple[str, pa.Table]]:
+        """A finished job's rows as they are exported, by split."""
+        done, preset, splits = self.done, flow.preset, flow.split(open_table(job.file("data")))
+        if not preset:
+            yield from ((split, table.select(column_names(table))) for split, table in splits.items())
+            return
+        statistics, fetch = TokenStatistics(preset), partial(gather, open_table(job.file("rows")))
+        statistics.sums |= done.tokens
+        statistics.add_lengths(open_table(job.file("lengths")))
+        done.tokens = statistics.sums
+        done.engines = sorted({*done.engines, *open_table(job.file("engines"))["engine"].to_pylist()})
+        for split, table in splits.items():
+            tokens = self._blocks(split, table, preset, last) if preset.packs else table
+            statistics.add(tokens)
+            done.inputs = script.collated_columns(tokens)
+            yield split, tokenizing.joined(preset, tokens, fetch, self.source_columns)
+
+    def _blocks(self, split: str, table: pa.Table, preset: Preset, last: bool) -> pa.Table:
+        rows = table.select(["input_ids", ROW])
+        waiting = pa.table([[self.done.unpacked.get(split, [])], [0]], schema=rows.schema)
+        rows = pa.concat_tables([waiting, rows])
+        full, *short = packed([rows], preset)
+        rest = pc.list_flatten(rows["input_ids"])[full.num_rows * preset.max_length :]
+        self.done.unpacked[split] = np.asarray(rest).tolist()
+        return pa.concat_tables([full, *short]) if last else full
+
+    def _account(self, jobs: list[Job]) -> list[Path]:
+        """Count the rows that the jobs dropped. Returns the file that lists them, if they are wanted."""
+        ledgers = [open_table(job.file("ledger")) for job in jobs]
+        ledgers = [entries.filter(entries["dropped"]).sort_by(ROW) for entries in ledgers]
+        counts = {(code, reason): count for code, reason, count in self.done.dropped}
+        for code, reason, count in ledger.tally(ledger.joined(ledgers)):
+            counts[code, reason] = counts.get((code, reason), 0) + count
+        self.done.dropped = sorted(((*why, count) for why, count in counts.items()), key=lambda item: -item[2])
+        if not self.dropped_rows:
+            return []
+        with self._dropped_file(self.done.parts).open("w", encoding="utf-8", newline="\n") as file:
+            for job, entries in zip(jobs, ledgers, strict=True):
+                file.writelines(map(formats.json_line, dropped_entries(entries, job.table)))
+        return [self._dropped_file(self.done.parts)]
+
+    def widen(self, progress: Progress) -> None:
+        """Give every shard the columns and types that later ones brought."""
+        files = [self.file(split, part) for part in range(self.done.parts) for split in self.done.sizes]
+        schemas = [next(formats.read_parquet(file, rows=False)).schema for file in files]
+        if all(schema == schemas[0] for schema in schemas):
+            return
+        unsettled = {
+            name
+            for name in {name for schema in schemas for name in schema.names}
+            if len({schema.field(name).type for schema in schemas if name in schema.names}) > 1
+        }
+        # The type that holds them all depends on the values, so those columns are mapped from disk.
+        scratch, evidence = self._scratch(fresh=True), []
+        for index, (file, schema) in enumerate(zip(files, schemas, strict=True)):
+            progress("Widening earlier shards", index / len(files) / 2)
+            names = [name for name in schema.names if name in unsettled]
+            columns = (table.select(names) for table in formats.read_parquet(file, rows=bool(names)))
+            write_tables(scratch / str(index), pa.schema([schema.field(name) for name in names]), columns)
+            evidence.append(open_table(scratch / str(index)))
+        # The last shard has every column, in the order that a Map dataset would have.
+        wide = common_schema([*(schema.empty_table() for schema in reversed(schemas)), *evidence])
+        for index, (file, schema) in enumerate(zip(files, schemas, strict=True)):
+            progress("Widening earlier shards", (1 + index / len(files)) / 2)
+            if schema != wide:
+                tables = (conform(table, wide) for table in formats.read_parquet(file))
+                formats.write_parquet(scratch / "wide", wide, tables)
+                (scratch / "wide").replace(file)
+                self.done.files[file.relative_to(self.place).as_posix()] = file.stat().st_size
+                self._save()
+
+    def _save(self) -> None:
+        formats.write_json(self.work / "checkpoint.tmp", dataclasses.asdict(self.done))
+        (self.work / "checkpoint.tmp").replace(self.work / "checkpoint.json")

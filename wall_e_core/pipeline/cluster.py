@@ -1,0 +1,155 @@
+"""An executor that runs a stage's jobs on Ray Data. Shards travel as files, which every worker must reach."""
+
+import contextlib
+import importlib.util
+import logging
+import os
+import pickle
+import re
+import socket
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from wall_e_core.errors import WallEError, first_line
+from wall_e_core.pipeline.stage import Executor, Job, Work
+from wall_e_core.storage.tables import open_table, write_table
+from wall_e_core.tokens.engines import EngineMismatch
+
+LOCAL = "local"
+# Ray Data itself would try for ever a shard that kills every worker.
+ATTEMPTS = 4
+WAIT_SECONDS = 5
+PRIVATE = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Despite its name, this keeps Ray on loopback on every platform, and stops it from looking for an outside address.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
+
+
+@contextlib.contextmanager
+def connected(address: str) -> Iterator[Executor]:
+    """`address` is `local` for a private Ray on this machine, `auto` for a running one, or a head node's host:port."""
+    if importlib.util.find_spec("ray") is None:
+        raise WallEError("Ray is not installed.", "Install it with: pip install 'wall-e-core[ray]'")
+    if address not in (LOCAL, "auto"):
+        _check_answers(address)
+    with mock.patch.dict(os.environ, PRIVATE if address == LOCAL else {}):
+        import ray
+
+        if ray.is_initialized():
+            # The caller's own connection is theirs to configure and to end.
+            yield on_ray
+            return
+        try:
+            _connect(address)
+            yield on_ray
+        finally:
+            ray.shutdown()
+
+
+def _check_answers(address: str) -> None:
+    """Ray itself would keep trying for minutes."""
+    found = re.fullmatch(r"\[?([\w.:-]+)]?:(\d{1,5})", address)
+    if not found or int(found[2]) > 65535:
+        raise WallEError(
+            f"{address} is not the address of a Ray head node.",
+            "Give HOST:PORT or auto. Ray Data does not work through a ray:// client.",
+        )
+    try:
+        socket.create_connection((found[1], int(found[2])), WAIT_SECONDS).close()
+    except OSError as error:
+        raise WallEError(f"No Ray answers at {address}: {first_line(error)}.", "Check the address.") from None
+
+
+def _connect(address: str) -> None:
+    import ray
+    from ray._private import node, ray_constants
+
+    quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
+    try:
+        if address != LOCAL:
+            ray.init(address, **quiet)
+            return
+        # Even with the dashboard and usage statistics off, Ray starts a server that asks the cloud metadata addresses
+        # where it runs, and no setting stops that. Jobs do not need the server. Looking for TPUs would ask them too.
+        with (
+            mock.patch.object(node.Node, "start_api_server"),
+            mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        ):
+            ray.init(LOCAL, include_dashboard=False, num_gpus=0, resources={"TPU": 0}, **quiet)
+    except (OSError, RuntimeError, ValueError) as error:
+        raise WallEError(f"Could not start Ray ({address}): {first_line(error)}", "Or leave out --ray.") from error
+
+
+def on_ray(work: Work, jobs: Sequence[Job]) -> Iterator[None]:
+    import ray.data
+
+    if not jobs:
+        return
+    try:
+        for job in jobs:
+            write_table(_input(job.prefix), job.table)
+            _attempts(job.prefix).write_bytes(b"")
+        tasks = ray.data.range(len(jobs), override_num_blocks=len(jobs))
+        context = tasks.context
+        context.enable_progress_bars = context.print_on_execution_start = False
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+        plan = ray.put((work, [(job.start, job.prefix) for job in jobs]))
+        for result in tasks.map(_run, fn_args=(plan,)).iter_rows():
+            if result["error"]:
+                raise pickle.loads(bytes.fromhex(result["error"]))
+            yield
+    except ray.exceptions.RayError as error:
+        reason = first_line(getattr(error, "cause", None) or error)
+        raise WallEError(
+            f"A Ray worker failed: {reason}",
+            "Check that every node has this version of Wall-E and enough memory. Finished shards are kept.",
+        ) from error
+    finally:
+        for job in jobs:
+            _input(job.prefix).unlink(missing_ok=True)
+            _attempts(job.prefix).unlink(missing_ok=True)
+
+
+def _input(prefix: Path) -> Path:
+    return prefix.with_name(f"{prefix.name}.input")
+
+
+def _attempts(prefix: Path) -> Path:
+    """A file that gains a byte at each attempt."""
+    return prefix.with_name(f"{prefix.name}.attempts")
+
+
+# A worker keeps the last plan, so that it builds a tokenizer once and not for each shard.
+_plans: dict[str, tuple[Work, list[tuple[int, Path]]]] = {}
+
+
+def _run(task: dict[str, int], plan: Any) -> dict[str, str]:
+    """On a worker. Errors that the caller acts on go back as values, since Ray would wrap them in its own."""
+    import ray
+
+    if plan.hex() not in _plans:
+        _plans.clear()
+        _plans[plan.hex()] = ray.get(plan)
+    work, places = _plans[plan.hex()]
+    start, prefix = places[task["id"]]
+    try:
+        if not _input(prefix).exists():
+            raise WallEError(
+                f"The Ray worker on {socket.gethostname()} cannot see {prefix.parent}.",
+                "Put WALL_E_HOME and the export on storage that every node mounts at the same path.",
+            )
+        with _attempts(prefix).open("ab") as file:
+            if file.tell() >= ATTEMPTS:
+                raise WallEError(
+                    f"{ATTEMPTS} Ray workers died on the same shard.",
+                    "Give the workers more memory, or export without Ray. Finished shards are kept.",
+                )
+            file.write(b".")
+        Job(open_table(_input(prefix)), start, prefix).run(work)
+    except (WallEError, EngineMismatch, OSError) as error:
+        return {"error": pickle.dumps(error).hex()}
+    return {"error": ""}
