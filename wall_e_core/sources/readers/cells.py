@@ -123,7 +123,7 @@ class Column:
                 misfits = self._inexact(values, reading)
             if len(misfits):
                 self.readings.discard(reading)
-                if reading == "." and len(misfits) <= (self.count + len(values)) / 2:
+                if reading == "." and len(misfits) <= (self.count + len(values)) / 4:
                     self.obstacle = misfits[0].as_py()
         if self.readings & {".", ","}:
             self._see_fractions(values)

@@ -49,7 +49,6 @@ def read(job: Job) -> Iterator[pa.Table]:
     heading = bool(rows) and (_is_heading(rows[0]) if job.options.header is None else job.options.header)
     names = _names(list(zip(*rows[heading:], strict=True)) or [()] * width)
     job.guess("header", heading)
-    job.note(f"Each sentence is a row. The columns were named {', '.join(names)}.")
     for batch in batched(_sentences(job, separator, width, heading)):
         yield pa.table({n: pa.array([row[i] for row in batch], pa.list_(pa.string())) for i, n in enumerate(names)})
 

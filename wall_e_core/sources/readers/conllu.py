@@ -41,9 +41,8 @@ def _sentences(job: Job) -> Iterator[tuple[dict[str, Any], int]]:
                 job.reject(number, "it is not a word number and nine more columns, so its sentence is left out", line)
                 whole = False
             elif fields[0].isdigit():
+                # A multiword range (5-6) or an empty node (5.1) is not a token.
                 words.append(fields[1:])
-            else:
-                job.note("Multiword ranges (5-6) and empty nodes (5.1) are not tokens; the words they cover are.")
         if words and whole:
             yield row | dict(zip(COLUMNS, zip(*words, strict=True), strict=True)), 200 * len(words)
 

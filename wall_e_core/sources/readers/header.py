@@ -103,7 +103,9 @@ def column_names(job: Job, first: Row, header: bool) -> list[str]:
     job.guess("header", header)
     if not header and job.options.header is None:
         job.note("The first row looks like data, so the columns are numbered. If it names them, turn header on.")
-    given = [cell if job.exported else cell.strip() for cell in first] if header else [""] * len(first)
+    if job.exported:
+        return list(first)
+    given = [cell.strip() for cell in first] if header else [""] * len(first)
     names = [name or f"column_{number}" for number, name in enumerate(given, 1)]
     return distinct(job, names)
 

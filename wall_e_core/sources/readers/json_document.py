@@ -194,8 +194,8 @@ def _inside(job: Job, document: dict[str, Any]) -> list[Any]:
     elif key not in lists:
         raise unknown(f"list in {job.file.name} under the key", key, lists)
     job.guess("records_key", key)
-    others = ", ".join([name for name in document if name != key.partition(".")[0] and name != key][:20])
-    job.note(f"The records are those under the key {key!r}." + (f" Not read: {others}." if others else ""))
+    if (others := [name for name in lists if name != key and lists[name]]) and not job.options.records_key:
+        job.note(f"The records are those under {key!r}. Set records_key to read another: {', '.join(others[:20])}.")
     return lists[key]
 
 

@@ -59,7 +59,6 @@ def to_table(job: Job, records: list[Any]) -> pa.Table:
         name = "text" if any(type(record) is str for record in records) else "value"
         records = [record if type(record) is dict else {name: record} for record in records]
     elif not job.exported and all(map(is_article, records)) and any(record["paragraphs"] for record in records):
-        job.note("The file is nested like SQuAD. Each question is a row.")
         records = [row for article in records for row in _questions(article)]
     width = len(set(chain.from_iterable(records)))
     job.check_width(width)
