@@ -86,6 +86,14 @@ def test_datasets_objects():
     assert list(BaseIterableDataset(splits).get_split("test")) == ROWS
 
 
+def test_splits_with_different_columns_can_be_saved():
+    whole = datasets.Dataset.from_list(ROWS[:2])
+    with pytest.warns(WallEWarning, match="label"):
+        ds = BaseMapDataset(datasets.DatasetDict(train=whole, test=whole.remove_columns("label")))
+    saved = BaseMapDataset(ds.map(lambda row: {"one": 1}).save_to_disk("out"))
+    assert (saved["train"]["label"], saved["test"]["label"]) == ([0, 1], [None, None])
+
+
 @BOTH
 @pytest.mark.parametrize(("source", "message"), [("nots.jsonl", "nots.jsonl"), (ROWS, "from_list"), (None, "source")])
 def test_a_bad_source(kind, source, message):
@@ -203,6 +211,14 @@ def test_the_hub(hub):  # noqa: F811
     pushed.private = False
     assert BaseMapDataset("ada/moods").dataset_card == ds.dataset_card
     assert datasets.load_dataset("ada/moods")["test"].to_list() == ROWS[:5]
+
+
+def test_a_push_does_not_name_local_folders(hub, tmp_path):  # noqa: F811
+    BaseMapDataset(tmp_path / "notes.jsonl", split_ratios=(0.9, 0.1)).push_to_hub("ada/notes", token=WRITE_TOKEN)
+    files = hub.repos["ada/notes"].files
+    assert not [name for name, data in files.items() if tmp_path.name.encode() in data]
+    Path("recipe.yaml").write_bytes(files["recipe.yaml"])
+    assert len(BaseMapDataset.from_cfg("recipe.yaml")["test"]) == 10
 
 
 def test_workers_share_a_stream_that_datasets_reads(hub):  # noqa: F811

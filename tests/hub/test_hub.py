@@ -134,7 +134,7 @@ def test_a_preview_fetches_a_small_part(server, name):
     data = parquet(text=texts) if name.endswith("parquet") else gzip.compress(lines, 1) * 50
     server.add(REPO, {name: data})
     assert to_rows(next(stream(config()).tables()).slice(0, 2)) == [{"text": text} for text in texts[:2]]
-    print(len(data), server.bytes_sent, len(server.requests))
+    print(f"{server.bytes_sent:,} of {len(data):,} bytes")
     assert server.bytes_sent < len(data) / 3
 
 

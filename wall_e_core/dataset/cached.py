@@ -34,17 +34,11 @@ def apply(
     hashed = function_fingerprint(operation.fn, operation.fn_kwargs) if operation.fn else "no function"
     options = asdict(replace(operation, fn=None, fn_kwargs={}, changed=set()))
     key = cache.fingerprint(key, list(splits), _code(), (reuse and hashed) or uuid.uuid4().hex, options, num_proc)
-    # Splits are given the same column types, unless they had different columns to begin with.
-    alike = len({tuple(table.column_names) for table in splits.values()}) == 1
-    groups = [splits] if alike else [{name: table} for name, table in splits.items()]
-    if reuse and operation.fn and not cache.has(f"{key}0"):
+    if reuse and operation.fn and not cache.has(key):
         report = explain_hashing(operation.fn, fn_kwargs=operation.fn_kwargs)
         if not report.stable:
             notify(str(report))
-    result: Splits = {}
-    for number, group in enumerate(groups):
-        result |= _group(f"{key}{number}", operation, group, num_proc, desc)
-    return key, result
+    return key, _results(key, operation, splits, num_proc, desc)
 
 
 def _code() -> list[bytes]:
@@ -52,7 +46,7 @@ def _code() -> list[bytes]:
     return [file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))]
 
 
-def _group(key: str, operation: Operation, splits: Splits, num_proc: int | None, desc: str | None) -> Splits:
+def _results(key: str, operation: Operation, splits: Splits, num_proc: int | None, desc: str | None) -> Splits:
     def build(folder: Path) -> None:
         from datasets.utils import tqdm
 

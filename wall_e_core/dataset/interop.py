@@ -18,7 +18,7 @@ from wall_e_core.errors import WallEError, unknown
 from wall_e_core.sources.model import Reading, Source, Stream
 from wall_e_core.sources.readers.columnar import is_special
 from wall_e_core.storage import cache, features
-from wall_e_core.storage.rows import unify
+from wall_e_core.storage.rows import common_schema, conform, unify
 from wall_e_core.storage.tables import WHOLE, gather, shards
 from wall_e_core.storage.values import INTERNAL
 
@@ -66,7 +66,7 @@ def splits_of(source: Any, split: str | None) -> dict[str, Any]:
 
 def to_source(source: Any, split: str | None) -> Source:
     parts = splits_of(source, split)
-    tables = {name: _table(part) for name, part in parts.items()}
+    tables = _alike({name: _table(part) for name, part in parts.items()})
     # Keyed by content: the object's own fingerprint stays the same when an imported map function is edited.
     content = xxhash.xxh3_128()
     for name, table in tables.items():
@@ -75,6 +75,22 @@ def to_source(source: Any, split: str | None) -> Source:
             content.update(batch.serialize())
     files = [Path(file["filename"]) for part in parts.values() for file in getattr(part, "cache_files", ())]
     return Source(cache.fingerprint("object", content.hexdigest()), tables, Reading(NAME, "", files))
+
+
+def _alike(tables: dict[str, pa.Table]) -> dict[str, pa.Table]:
+    """The splits in one schema, which a DatasetDict does not insist on. Each keeps its own class names."""
+    first = next(iter(tables.values()))
+    if all(table.schema == first.schema for table in tables.values()):
+        return tables
+    schema = common_schema(tables.values())
+    if absent := [name for name in schema.names if any(name not in t.column_names for t in tables.values())]:
+        notify(f"Not every split has the columns {', '.join(absent)}. Where one is absent, it is null.")
+    alike = {}
+    for split, table in tables.items():
+        own = {field.name: field.metadata or {} for field in table.schema}
+        fields = [field.with_metadata(own[field.name]) if field.name in own else field for field in schema]
+        alike[split] = conform(table, pa.schema(fields))
+    return alike
 
 
 def to_stream(part: Any) -> Stream:

@@ -3,6 +3,7 @@
 import warnings
 from pathlib import Path
 
+from wall_e_core.config.load_config import from_yaml, map_paths, to_yaml
 from wall_e_core.errors import WallEError, WallEWarning
 
 CARD = "dataset_card.json"
@@ -36,7 +37,7 @@ def push_folder(
         there = client.listing(repo["id"], repo["sha"], token=token) if repo.get("sha") else {}
         stale = [name for name in there if name not in files and _is_ours(name, was_export=CARD in there)]
         operations: list[hf.CommitOperation] = [hf.CommitOperationDelete(name, is_folder=False) for name in stale]
-        operations += [hf.CommitOperationAdd(name, path) for name, path in files.items()]
+        operations += [hf.CommitOperationAdd(name, _shareable(name, path)) for name, path in files.items()]
         try:
             api.create_commit(
                 repo["id"],
@@ -59,6 +60,14 @@ def _export_files(folder: Path) -> dict[str, Path]:
     if CARD not in files or not any(name.startswith("dataset/") and name.endswith(".parquet") for name in files):
         raise WallEError(f"{folder} is not a Parquet export.", "Export it with the format parquet first.")
     return files
+
+
+def _shareable(name: str, path: Path) -> Path | bytes:
+    """The recipe names its source by the way there, which spells out the user's folders. Only the last part goes."""
+    if name != "recipe.yaml":
+        return path
+    recipe = from_yaml(path.read_bytes(), name)
+    return to_yaml(map_paths(recipe, lambda way: f"./{Path(way).name}" if way.startswith("../") else way)).encode()
 
 
 def _is_ours(name: str, was_export: bool) -> bool:

@@ -174,11 +174,11 @@ class Walk:
             yield reduced, _library(getattr(value, "__module__", None) or "")
             yield self.digest(getattr(value, "__wrapped__", None), name)
             return
-        build, arguments, state, items, pairs = (*reduced, None, None, None)[:5]
+        padded: list[Any] = [*reduced, None, None, None]
+        build, arguments, state, items, pairs = padded[:5]
         yield self.digest(build, name), [self.digest(argument, name) for argument in arguments]
         # With __slots__, the state is a pair of dicts.
-        parts: Any = state if type(state) is tuple else [state]
-        for part in parts:
+        for part in state if isinstance(state, tuple) else [state]:
             yield self._attributes(part, name) if type(part) is dict else self.digest(part, name)
         yield self.digest(list(items or ()), name), self.digest(dict(pairs or ()), name)
 

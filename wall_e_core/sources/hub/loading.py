@@ -51,7 +51,7 @@ def _online_or_cached(
     name = str(config.path)
     with lookup.or_a_path(name):
         failure: WallEError = client.NotOnHub(
-            "Nor has what was asked for been downloaded from the Hub, and only_local forbids a request.",
+            "The cache has no such Hub dataset or split either, and only_local forbids a request.",
             "Check the spelling, or load it once without only_local.",
         )
         if not config.only_local:

@@ -9,7 +9,7 @@ from wall_e_core.sources.hub import client
 
 # Pieces double while reading goes straight on, so a preview costs little and a long read makes few requests.
 FIRST_PIECE = 64 << 10
-LARGEST_PIECE = 8 << 20
+LARGEST_PIECE = 2 << 20
 
 
 @dataclass(frozen=True)
