@@ -1,8 +1,8 @@
 """The evaluation set that a recipe names."""
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from wall_e_core.checks.subject import Subject
 from wall_e_core.config.load_config import load_cfg
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.errors import WallEError
@@ -26,9 +26,6 @@ def load(run: Run) -> Run | None:
     return other
 
 
-def held_out(other: Run) -> Subject:
-    """Its rows to compare with: all but a training split, if it has others."""
-    subject = Subject(other)
-    parts = [table for name, table in other.rows.splits.items() if name != "train"]
-    subject.table = pa.concat_tables(parts) if parts else subject.table
-    return subject
+def joined(texts: pa.Table) -> pa.Table:
+    """The columns as one text, for comparing sets whose inputs are laid out differently."""
+    return pa.table({"0": pc.utf8_trim_whitespace(pc.binary_join_element_wise(*texts.columns, "\n"))})

@@ -11,7 +11,7 @@ from wall_e_core.checks.subject import Subject
 from wall_e_core.presets.conversational import check_answers
 from wall_e_core.presets.shard import Shard
 from wall_e_core.storage.tables import Array
-from wall_e_core.tokens.messages import BadConversation, Message, conversation, side, tool_list
+from wall_e_core.tokens.messages import ROLES, BadConversation, Message, conversation, side, tool_list
 
 TASKS = ("sft", "preference")
 
@@ -20,6 +20,8 @@ TASKS = ("sft", "preference")
 class Conversations:
     faults: dict[tuple[str, str], list[int]]
     """Positions, by code and reason."""
+    aliased: Array
+    """The positions whose turns call their speakers by names that templates do not know."""
     texts: pa.Table
     """What was asked and what was answered. System prompts are left out, as they are often the same in every row."""
 
@@ -31,6 +33,7 @@ class Conversations:
 
 def read(subject: Subject) -> Conversations:
     faults, tables, start = defaultdict[tuple[str, str], list[int]](list), [], 0
+    aliased = []
     for shard in subject.pieces(subject.table):
         asked, answered = [], []
         for position, cells in enumerate(Shard(shard, subject.roles).cells(), start):
@@ -43,13 +46,22 @@ def read(subject: Subject) -> Conversations:
                     check_answers(whole)
                 if len(wholes) == 2 and _stripped(wholes[0]) == _stripped(wholes[1]):
                     raise BadConversation("Chosen and rejected are the same", "identical-pair")
+                if _has_aliases(cells.get("messages")):
+                    aliased.append(position)
             except BadConversation as error:
                 faults[error.code, str(error)].append(position)
             asked.append("\n".join(dict.fromkeys(m.content for m in messages if m.role == "user")))
             answered.append("\n".join(m.content for m in messages if m.role == "assistant"))
         tables.append(pa.table({"asked": pa.array(asked, pa.string()), "answered": pa.array(answered, pa.string())}))
         start += shard.num_rows
-    return Conversations(dict(faults), pa.concat_tables(tables))
+    return Conversations(dict(faults), np.array(aliased, np.int64), pa.concat_tables(tables))
+
+
+def _has_aliases(turns: Any) -> bool:
+    """ShareGPT's from and value are a layout of their own; role and content look ready for a template."""
+    return isinstance(turns, list) and any(
+        turn.get("role") not in (None, "developer", *ROLES.values()) for turn in turns
+    )
 
 
 def _pair(cells: dict[str, Any]) -> list[list[Message]]:

@@ -10,7 +10,9 @@ import pyarrow.compute as pc
 
 from wall_e_core import presets
 from wall_e_core.config.recipe import PresetConfig
+from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Run
+from wall_e_core.presets.multiple_choice import MultipleChoice
 from wall_e_core.presets.shard import Shard
 from wall_e_core.storage import ledger, values
 from wall_e_core.storage.tables import ROW, Array, shards
@@ -47,9 +49,13 @@ class Subject:
             return self.run.preset
         if not presets.suggest(self.run.profile):
             return None
-        preset = presets.build(PresetConfig(), self.run.profile, tokenized=False)
-        if preset.passes_through:
-            preset.fit(self.run.rows.splits.items())
+        try:
+            preset = presets.build(PresetConfig(), self.run.profile, tokenized=False)
+            if preset.passes_through or isinstance(preset, MultipleChoice):
+                preset.fit(self.run.rows.splits.items())
+        except WallEError:
+            # The user did not ask for this preset, so its refusal only means that the suggestion was wrong.
+            return None
         return preset
 
     @property
@@ -92,11 +98,14 @@ class Subject:
         """Those whose text reaches the tokenizer."""
         return tuple(name for name in self.used_columns if name not in self.columns(*LABEL_ROLES))
 
+    def advance(self, share: float) -> None:
+        self.run.progress(self.label, share)
+
     def pieces(self, table: pa.Table) -> Iterator[pa.Table]:
         """Shards, with progress, which also lets the user cancel."""
         done = 0
         for shard in shards(table):
-            self.run.progress(self.label, done / max(table.num_rows, 1))
+            self.advance(done / max(table.num_rows, 1))
             done += shard.num_rows
             yield shard
 
@@ -140,5 +149,16 @@ class Subject:
 
     def ledger(self, code: str | None = None) -> pa.Table:
         """What the preset dropped or flagged."""
-        entries = self.run.tokens.ledger if self.tokenized else ledger.joined([])
-        return entries.filter(pc.equal(entries["code"], code)) if code else entries
+        return self._ledger.filter(pc.equal(self._ledger["code"], code)) if code else self._ledger
+
+    @cached_property
+    def _ledger(self) -> pa.Table:
+        if self.tokenized:
+            return self.run.tokens.ledger
+        entries = []
+        if isinstance(self.preset, MultipleChoice):
+            # Only the preset knows how an answer names its choice.
+            for shard in (Shard(piece, self.roles) for piece in self.pieces(self.table)):
+                self.preset.screened(shard)
+                entries.append(shard.ledger())
+        return ledger.joined(entries)

@@ -84,20 +84,26 @@ class MultipleChoice(Preset):
             question = pc.utf8_ltrim_whitespace(
                 pc.binary_join_element_wise(shard.text("context", required=False), question, " ")
             )
+        texts, labels = self.screened(shard)
+        frame, asked = self.tokenizer.frame(2), self.ids(question)
+        sequences = [
+            Sequences(f"choice {index}", frame, [asked, self.ids(text)], [question, text], self.max_length)
+            for index, text in enumerate(texts)
+        ]
+        return Built(sequences, {"label": labels})
+
+    def screened(self, shard: Shard) -> tuple[list[pa.Array], pa.Array]:
+        """Each choice's text and the labels, having dropped the rows at fault. It needs no tokenizer."""
         choices, answers = self._choices(shard.table), shard.values("label")
         uneven = np.array([len(row) != self.count for row in choices], bool)
         shard.drop(uneven, "ragged-batch", f"Does not have {self.count} choices, as most rows do")
         labels = np.array([self._answer(answer, row) for answer, row in zip(answers, choices, strict=True)], np.int64)
         shard.drop(np.array([answer in (None, "") for answer in answers], bool), "missing-label", "The answer is empty")
         shard.drop((labels < 0) | (labels >= self.count), "label-out-of-range", "The answer is not one of the choices")
-        frame, asked, sequences = self.tokenizer.frame(2), self.ids(question), []
-        for index in range(self.count):
-            text = pa.array([row[index] if index < len(row) else "" for row in choices], pa.string())
+        texts = [pa.array([row[i] if i < len(row) else "" for row in choices], pa.string()) for i in range(self.count)]
+        for text in texts:
             shard.drop(is_blank(text), "empty-text", "A choice is empty")
-            sequences.append(
-                Sequences(f"choice {index}", frame, [asked, self.ids(text)], [question, text], self.max_length)
-            )
-        return Built(sequences, {"label": pa.array(labels)})
+        return texts, pa.array(labels)
 
     def _answer(self, answer: Any, choices: list[str]) -> int:
         text = str(answer).strip()

@@ -1,5 +1,6 @@
 """Data tokenized elsewhere, passed through untouched."""
 
+import re
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
@@ -9,18 +10,19 @@ import pyarrow.compute as pc
 
 from wall_e_core.errors import WallEError
 from wall_e_core.presets.base import Built, Guess, Preset, Role
-from wall_e_core.presets.profile import Profile, names
+from wall_e_core.presets.profile import IDENTIFIER, LABEL_NAME, Profile, names
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import spread
-from wall_e_core.tokens.loading import model_config
+from wall_e_core.tokens.loading import TRAINED, model_config
 from wall_e_core.tokens.ragged import IGNORE, Ragged, concatenate
 from wall_e_core.tokens.tokenizer import BARE
 
 COLLATORS = {
     "CausalLM": "seq2seq",
     "Seq2SeqLM": "seq2seq",
+    "MaskedLM": "token-classification",
     "TokenClassification": "token-classification",
     "MultipleChoice": "multiple-choice",
 }
@@ -61,42 +63,65 @@ class Pretokenized(Preset):
         if "start_positions" in sample.column_names:
             return "QuestionAnswering"
         if own is None:
-            # A lone scalar column beside the ids is probably a label under another name.
-            scalars = [
-                f for f in values.fields(sample.schema).values() if values.is_number(f.type) and f.name != "length"
-            ]
-            return "SequenceClassification" if scalars else "CausalLM"
+            if any(self._is_stray_label(field) for field in values.fields(sample.schema).values()):
+                return "SequenceClassification"
+            return "Seq2SeqLM" if self._family == "encoder-decoder" else "CausalLM"
         kind = sample.field(own).type
         if not (values.is_list(kind) and pa.types.is_integer(kind.value_type)):
-            several = nested and pc.max(pc.list_value_length(sample[self.columns["input_ids"]])).as_py() > 1
+            several = nested and (pc.max(pc.list_value_length(sample[self.columns["input_ids"]])).as_py() or 0) > 1
             return "MultipleChoice" if several else "SequenceClassification"
-        ids, labels = self._ids(sample), _integers(sample[own])
+        return self._token_head(self._ids(sample), integers(sample[own]))
+
+    @property
+    def _family(self) -> str | None:
+        if not self.loaded or self.loaded.name == TRAINED:
+            return None
+        if getattr(model_config(self.loaded), "is_encoder_decoder", False):
+            return "encoder-decoder"
+        return "encoder" if self.loaded.hf.mask_token and self.loaded.hf.cls_token else "decoder"
+
+    def _is_stray_label(self, field: pa.Field) -> bool:
+        """Whether a column looks like the label, under a name that Trainer does not know."""
+        name = field.name.lower()
+        if self._family != "encoder":
+            # Text for language modelling often carries its topic or a score along.
+            return bool(re.search("label|target|sentiment|^class$|^y$|tags$", name))
+        counted = re.search("len|count|^n(um)?_", name) or IDENTIFIER.search(name)
+        return bool(LABEL_NAME.search(name) or name.endswith("tags") or (values.is_number(field.type) and not counted))
+
+    def _token_head(self, ids: Ragged, labels: Ragged) -> str:
+        """The task of labels that are lists, judged so that faulty ones are still recognised."""
         trained = labels.values[labels.values != IGNORE]
-        aligned = np.mean(ids.lengths == labels.lengths) > 0.8 if len(ids) else False
-        if not aligned and len(set(labels.lengths)) == 1 and set(trained.tolist()) <= {0, 1}:
+        aligned = np.sum(ids.lengths == labels.lengths) > 0.8 * len(ids)
+        if not aligned and len(set(labels.lengths) - {0}) == 1 and set(trained.tolist()) <= {0, 1}:
             return "SequenceClassification"
-        copied = [
-            (b[i] in a[max(i - 1, 0) : i + 2])
+        # Each label with the ids around its place. A repeated label is left out, as it may be padding.
+        near = [
+            (b[i], a[max(i - 1, 0) : i + 2])
             for a, b in ((ids.row(row), labels.row(row)) for row in range(len(ids)))
             for i in range(min(len(b), 2000))
-            if b[i] != IGNORE
+            if b[i] != IGNORE and b[i - 1 : i] != [b[i]]
         ]
-        # Padding would match too, so it takes nearly every label, or the same shape, to be the inputs' copy.
-        if aligned and (not copied or np.mean(copied) > 0.98):
-            return "CausalLM"
-        if len(trained) and trained.max() < 200 and not np.mean(copied) > 0.98:
+        copied = sum(label in around for label, around in near) > 0.6 * len(near)
+        if near and not copied and trained.max() < 200:
             return "TokenClassification"
-        encoder_decoder = self.loaded and getattr(model_config(self.loaded), "is_encoder_decoder", False)
-        return "CausalLM" if aligned and not encoder_decoder and np.mean(copied) > 0.5 else "Seq2SeqLM"
+        mask = self.loaded and self.loaded.hf.mask_token_id
+        if self._family != "encoder-decoder" and sum(mask in around for _, around in near) > len(near) / 2:
+            return "MaskedLM"
+        if self._family == "encoder" and not copied:
+            return "TokenClassification"
+        if self._family:
+            return "Seq2SeqLM" if self._family == "encoder-decoder" else "CausalLM"
+        return "CausalLM" if copied or (aligned and not near) else "Seq2SeqLM"
 
     def _ids(self, table: pa.Table) -> Ragged:
-        return _integers(values.column(table, self.columns["input_ids"]))
+        return integers(values.column(table, self.columns["input_ids"]))
 
     def build(self, shard: Shard) -> Built:
         ids, blank = self._ids(shard.table), [pa.nulls(len(shard), pa.string())]
         sequences = [Sequences("input", BARE, [ids], blank, 1 << 30)]
-        if self.head in ("CausalLM", "TokenClassification", "Seq2SeqLM") and self.target in shard.table.column_names:
-            labels = _integers(shard.table[self.target])
+        if self.head in COLLATORS and self.head != "MultipleChoice" and self.target in shard.table.column_names:
+            labels = integers(shard.table[self.target])
             if self.head == "Seq2SeqLM":
                 sequences.append(Sequences("target", BARE, [labels], blank, 1 << 30, labels))
             else:
@@ -119,11 +144,13 @@ class Pretokenized(Preset):
         return {}
 
 
-def _integers(column: pa.ChunkedArray) -> Ragged:
+def integers(column: pa.ChunkedArray) -> Ragged:
     """Each row's ids, with any further nesting flattened and a null id as -1."""
     lists = column.combine_chunks()
     outer = np.asarray(pc.list_value_length(lists).fill_null(0), np.int64)
     if values.is_list(lists.type.value_type):
-        inner = _integers(pa.chunked_array([lists.flatten()]))
+        inner = integers(pa.chunked_array([lists.flatten()]))
         return Ragged(inner.values, np.diff(inner.offsets[np.concatenate([[0], np.cumsum(outer)])]))
-    return Ragged(np.asarray(lists.flatten().cast(pa.int64(), safe=False).fill_null(-1)), outer)
+    items = lists.flatten()
+    items = items if pa.types.is_signed_integer(items.type) else items.cast(pa.int64(), safe=False)
+    return Ragged(np.asarray(items.fill_null(-1)), outer)

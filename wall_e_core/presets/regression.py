@@ -11,7 +11,9 @@ from wall_e_core.presets.base import Guess, Role
 from wall_e_core.presets.profile import Profile, names
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.text_label import TEXT_ROLES, TextWithLabel, text_columns
-from wall_e_core.storage.values import is_number
+from wall_e_core.storage.tables import Array
+from wall_e_core.storage.text import as_text, is_blank
+from wall_e_core.storage.values import is_number, to_values
 
 TARGET_NAME = re.compile(r"score|label|similar|rating|target|relatedness|value|^y$")
 
@@ -36,13 +38,17 @@ class Regression(TextWithLabel):
 
     def labels(self, shard: Shard) -> pa.Array:
         column = shard.column("label")
-        if is_number(column.type):
-            numbers = np.asarray(column.cast(pa.float64(), safe=False))
-        else:
-            numbers = np.array([_number(value) for value in shard.values("label")], np.float64)
-        shard.drop(np.asarray(column.is_null()), "missing-label", f"{self.columns['label']} is empty")
+        numbers = numbers_in(column)
+        shard.drop(is_blank(as_text(column)), "missing-label", f"{self.columns['label']} is empty")
         shard.drop(~np.isfinite(numbers), "label-type", f"{self.columns['label']} is not a finite number")
         return pa.array(numbers)
+
+
+def numbers_in(column: pa.Array) -> Array:
+    """Each value as a float; NaN where it is not one."""
+    if is_number(column.type):
+        return np.asarray(column.cast(pa.float64(), safe=False))
+    return np.array([_number(value) for value in to_values(column)], np.float64)
 
 
 def _number(value: Any) -> float:

@@ -45,7 +45,7 @@ class TokenClassification(Preset):
         return Guess(names(words=words, tags=tags), 85, f"{tags.name} holds a tag for each word of {words.name}")
 
     def fit(self, tables: Iterable[tuple[str, pa.Table]]) -> None:
-        self.classes = Classes.learn(tables, self.columns["tags"], lists=_split)
+        self.classes = Classes.learn(tables, self.columns["tags"], lists=word_lists)
         if self.config.label_all_tokens and not self.classes.declared:
             # A word's later sub-tokens continue its entity, so each B- tag needs its I- tag.
             extra = {_continued(name) for name in self.classes.names} - set(self.classes.names)
@@ -53,7 +53,7 @@ class TokenClassification(Preset):
         self.label_names = self.classes.names
 
     def build(self, shard: Shard) -> Built:
-        lists, tag_lists = _split(shard.column("words")), _split(shard.column("tags"))
+        lists, tag_lists = word_lists(shard.column("words")), word_lists(shard.column("tags"))
         counts, tag_counts = (np.asarray(pc.list_value_length(c).fill_null(0), np.int64) for c in (lists, tag_lists))
         shard.drop(counts == 0, "empty-text", f"{self.columns['words']} is empty")
         shard.drop(tag_counts == 0, "missing-label", f"{self.columns['tags']} is empty")
@@ -97,7 +97,7 @@ def _continued(tag: str) -> str:
     return "I" + tag[1:] if tag[:2] in ("B-", "B_") else tag
 
 
-def _split(column: pa.Array) -> pa.Array:
+def word_lists(column: pa.Array) -> pa.Array:
     """Lists as they are; text split at whitespace."""
     if values.is_list(column.type):
         return column

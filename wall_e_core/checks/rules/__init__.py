@@ -1,5 +1,41 @@
 """Every rule, in the order in which a report lists them."""
 
-from wall_e_core.checks.rules import text
+from wall_e_core.checks.rules import batches, labels, lengths, loss, repeats, specials, structure, text, vocabulary
 
-RULES = (text.empty_text, text.garbled_text)
+RULES = (
+    text.empty_text,
+    labels.missing_label,
+    repeats.duplicate_rows,
+    repeats.near_duplicates,
+    repeats.conflicting_labels,
+    repeats.split_leakage,
+    labels.label_mapping,
+    labels.label_out_of_range,
+    labels.class_imbalance,
+    text.garbled_text,
+    structure.bad_conversation,
+    structure.answer_span_mismatch,
+    structure.tag_count_mismatch,
+    structure.identical_pair,
+    lengths.truncated,
+    loss.no_trained_tokens,
+    loss.no_exact_mask,
+    loss.eos_not_trained,
+    specials.double_special_token,
+    specials.special_token_in_text,
+    loss.padding_in_labels,
+    loss.labels_shifted,
+    vocabulary.unknown_tokens,
+    vocabulary.words_lost,
+    specials.template_drops_content,
+    lengths.too_long_for_model,
+    vocabulary.id_out_of_vocabulary,
+    batches.ragged_batch,
+    batches.label_type,
+    batches.forward_mismatch,
+    batches.label_and_labels,
+    batches.no_labels,
+    batches.labels_overwritten,
+    batches.no_pad_token,
+    batches.no_eval_metrics,
+)

@@ -1,0 +1,114 @@
+"""Which rows are the same, in their inputs and in their targets."""
+
+import numpy as np
+import pyarrow as pa
+
+from wall_e_core.checks import conversations, sequences
+from wall_e_core.checks.subject import Subject
+from wall_e_core.presets.labels import as_lists
+from wall_e_core.presets.shard import role_text
+from wall_e_core.storage import sql, values
+from wall_e_core.storage.tables import ROW, Array
+from wall_e_core.storage.text import as_text, is_blank
+
+# These give one sequence for a row, made of its input alone.
+COMPARED_BY_IDS = ("classification", "regression", "multi-label", "seq2seq", "causal-lm", "masked-lm")
+
+
+def first_of(*keys: Array) -> Array:
+    """For each position, the first position with the same keys."""
+    combined = keys[0]
+    for key in keys[1:]:
+        combined = combined.astype(np.uint64) * sequences.MIX + key.astype(np.uint64)
+    first, ordered = np.arange(len(combined)), np.sort(combined)
+    if (ordered[1:] == ordered[:-1]).any():
+        order = np.argsort(combined)
+        starts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
+        first[order] = np.repeat(np.minimum.reduceat(order, starts), np.diff(starts, append=len(order)))
+    return first
+
+
+def as_texts(subject: Subject, table: pa.Table, names: tuple[str, ...]) -> pa.Table:
+    """These columns as plain text, under the names 0, 1..."""
+    pieces = [
+        pa.table({str(i): role_text(values.column(shard, name).combine_chunks()) for i, name in enumerate(names)})
+        for shard in subject.pieces(table)
+    ]
+    return pa.concat_tables(pieces)
+
+
+def input_texts(subject: Subject) -> pa.Table:
+    if subject.task in conversations.TASKS and (
+        subject.columns("messages", "history") or not _plain(subject, "prompt")
+    ):
+        return subject.shared(conversations.read).texts.select(["asked"]).rename_columns(["0"])
+    return as_texts(subject, subject.table, subject.input_columns)
+
+
+def _plain(subject: Subject, role: str) -> bool:
+    return role in subject.roles and values.is_text(values.column(subject.table[:0], subject.roles[role]).type)
+
+
+def filled(subject: Subject) -> Array:
+    """Where there is an input. Empty rows are a fault of their own, not copies of each other."""
+    if subject.foreign:
+        return subject.scan_column(
+            subject.roles["input_ids"], lambda ids: np.asarray(ids.value_lengths().fill_null(0)) > 0
+        )
+    return ~np.logical_and.reduce([is_blank(column) for column in subject.shared(input_texts).columns])  # type: ignore[no-any-return]
+
+
+def same_text(subject: Subject) -> Array:
+    """For each position, the first with the same input."""
+    if subject.foreign:
+        return first_of(
+            subject.scan(
+                lambda shard: sequences.digests(sequences.integers(pa.chunked_array([shard.column("input_ids")])))
+            )
+        )
+    texts = subject.shared(input_texts)
+    return sql.first_equal(texts, texts.column_names)
+
+
+def same_input(subject: Subject) -> Array:
+    """As `same_text`, but also joining texts that the tokenizer gives the same ids."""
+    first = subject.shared(same_text)
+    if not (subject.tokenized and subject.task in COMPARED_BY_IDS):
+        return first
+    preset = subject.run.preset
+    keys, unknown = first.astype(np.uint64), preset.tokenizer.unknown_id
+    # Rows that are alike only because text was cut or unknown are reported as that.
+    lengths, whole = subject.run.tokens.extras["lengths"], np.ones(len(first), bool)
+    if not preset.packs:
+        whole[subject.positions(lengths[ROW])[np.asarray(lengths["length"]) > preset.max_length]] = False
+    for part in sequences.parts(subject):
+        at = subject.positions(part.rows)
+        usable = whole[at] if unknown is None else whole[at] & (part.ids.count(part.ids.values == unknown) == 0)
+        keys[first[at[usable]]] = sequences.digests(part.ids)[usable]
+    return first_of(keys[first])
+
+
+def same_values(subject: Subject, at: Array, names: tuple[str, ...], *, as_sets: bool = False) -> Array:
+    """For each of the positions `at`, a number that equal values of these columns share."""
+    if not (names and len(at)):
+        return np.zeros(len(at), np.int64)
+    wanted = np.zeros(len(subject.rows), bool)
+    wanted[at] = True
+    table = pa.table({str(i): values.column(subject.table, name).filter(wanted) for i, name in enumerate(names)})
+    if as_sets and len(names) == 1:
+        lists = values.to_values(as_lists(table["0"].combine_chunks()))
+        hot = all(str(item).lower() in ("0", "1", "0.0", "1.0", "true", "false") for row in lists for item in row or ())
+        table = table if hot else pa.table({"0": [repr(sorted(set(map(str, row or ())))) for row in lists]})
+    # DuckDB does not take every Arrow type, and text stands for any of them.
+    simple = {
+        n: c
+        if values.is_text(c.type) or values.is_number(c.type)
+        else pa.chunked_array(map(as_text, c.chunks), pa.string())
+        for n, c in zip(table.column_names, table.columns, strict=True)
+    }
+    return sql.first_equal(pa.table(simple), table.column_names)
+
+
+def in_groups(first: Array, usable: Array) -> Array:
+    """The usable positions that share their group with another, ascending."""
+    return np.flatnonzero(usable & (np.bincount(first[usable], minlength=len(first))[first] > 1))

@@ -1,0 +1,32 @@
+"""What the tokenizer's model can take."""
+
+from wall_e_core.tokens.loading import model_config
+from wall_e_core.tokens.tokenizer import Tokenizer
+
+# These number positions from after the pad id, so the first two are never usable.
+AFTER_PADDING = ("roberta", "camembert", "longformer", "mpnet", "data2vec-text", "ibert", "luke", "xmod")
+
+
+def _config(tokenizer: Tokenizer) -> object:
+    config = model_config(tokenizer)
+    return getattr(config, "text_config", None) or config
+
+
+def positions(tokenizer: Tokenizer) -> int | None:
+    """The longest sequence that the model has positions for; None if its config sets no limit, as T5's does not."""
+    config = _config(tokenizer)
+    count = getattr(config, "max_position_embeddings", None)
+    if not isinstance(count, int) or count <= 0:
+        return None
+    offset = any(name in getattr(config, "model_type", "") for name in AFTER_PADDING)
+    return count - (getattr(config, "pad_token_id", 1) + 1 if offset else 0)
+
+
+def extrapolates(tokenizer: Tokenizer) -> bool:
+    """Whether positions are computed, so that too long a sequence raises nothing."""
+    return bool(getattr(_config(tokenizer), "rope_parameters", None))
+
+
+def embeddings(tokenizer: Tokenizer) -> int:
+    """The rows of the model's embedding matrix, or failing that the tokenizer's size."""
+    return int(getattr(_config(tokenizer), "vocab_size", None) or len(tokenizer.hf))

@@ -1,0 +1,214 @@
+"""Rules about what the collator and forward() make of the rows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wall_e_core.batching import Loader
+from wall_e_core.batching.problems import Fix, Problem
+from wall_e_core.checks import classes, probes, sequences
+from wall_e_core.checks.rule import Found, Severity, counted, rule
+from wall_e_core.checks.sequences import Part
+from wall_e_core.checks.subject import Subject
+from wall_e_core.presets.regression import numbers_in
+from wall_e_core.storage import values
+from wall_e_core.storage.tables import Array
+
+MAX_CLASS_IDS = 200
+
+
+def _probed(subject: Subject, code: str, severity: Severity = "error") -> Iterator[Found]:
+    """One message for each column, though every split was tried."""
+    firsts: dict[str | None, Problem] = {}
+    for probed in subject.shared(probes.probe).get(code, ()):
+        problem = firsts.setdefault(probed.problem.column, probed.problem)
+        summary = problem.message + (f" Training ends with {problem.error.rstrip('.')}." if problem.error else "")
+        columns = (problem.column,) if problem.column in subject.table.column_names else ()
+        yield Found(severity, probed.rows, summary, columns, problem.fix, advice=problem.advice)
+
+
+@rule(
+    "ragged-batch",
+    "batches",
+    "error",
+    "warning",
+    "note",
+    effect='The first batch that mixes lengths ends training, often with only "Unable to create tensor".',
+    advice="Leave padding to a collator that pads every column.",
+)
+def ragged_batch(subject: Subject) -> Iterator[Found]:
+    """Lengths that the collator cannot stack, or columns of one row that differ in length. A warning for rows padded
+    to several lengths inside `map`; a note if only a batch size of 1 hides the fault."""
+    found = list(_probed(subject, "ragged-batch"))
+    yield from found
+    if subject.foreign:
+        yield from _uneven_columns(subject)
+    if found:
+        return
+    loader = Loader(subject.run)
+    table, name = subject.run.tokens.table, subject.roles.get("input_ids", "input_ids")
+    if name not in table.column_names or not len(loader.table):
+        return
+    if subject.recipe.batching.batch_size == 1:
+        extremes = np.unique([loader.lengths.argmin(), loader.lengths.argmax()])
+        for problem in (p for p in loader.collate(extremes).problems if p.code == "ragged-batch"):
+            rows = probes.source_rows(table, probes.odd_lengths(table[name])[1])
+            summary = f"It works only because the batch size is 1. {problem.message}"
+            yield Found("note", rows, summary, (name,), problem.fix, advice=problem.advice)
+            return
+    if subject.foreign:
+        for table in subject.run.tokens.splits.values():
+            lengths, odd = probes.odd_lengths(table[name])
+            if odd.any() and len(sequences.flagged(subject, lambda part: part.end - part.begin < part.ids.lengths)):
+                summary = f"The rows are padded to lengths from {lengths.min():,} to {lengths.max():,}, "
+                summary += "as padding=True inside map does."
+                effect = "This collator pads them again, which wastes time; the default collator would fail."
+                yield Found("warning", probes.source_rows(table, odd), summary, (name,), effect=effect)
+
+
+def _uneven_columns(subject: Subject) -> Iterator[Found]:
+    preset = subject.run.preset
+    beside = ["attention_mask", "token_type_ids", *[preset.label_column] * (preset.head in ("CausalLM", "MaskedLM"))]
+    for name in (name for name in beside if name in subject.run.tokens.table.column_names):
+
+        def uneven(part: Part, name: str = name) -> Array:
+            lists = part.beside(name)
+            return (part.ids if lists is None else lists).lengths != part.ids.lengths  # type: ignore[no-any-return]
+
+        rows = sequences.flagged(subject, uneven)
+        summary = f"{name} is not as long as the ids in {counted(rows)}."
+        yield Found("error", rows, summary, (name,), "drop", advice="Give each of these columns one value for each id.")
+
+
+@rule(
+    "label-type",
+    "batches",
+    "error",
+    "warning",
+    effect="The labels cannot become a tensor, or the model picks a loss that does not suit them.",
+    advice="Use integers for classes, and floats for scores and multi-hot vectors. Convert with cast_column, not map.",
+)
+def label_type(subject: Subject) -> Iterator[Found]:
+    """Labels that are text, integer multi-hot vectors, float class ids, or scores that are not numbers."""
+    columns = subject.columns("label")
+    if subject.task == "regression":
+        wrong = subject.scan_column(columns[0], lambda column: ~np.isfinite(numbers_in(column)))
+        rows = subject.rows[wrong & ~subject.shared(classes.unlabelled)]
+        yield Found("error", rows, f"{columns[0]} is not a finite number in {counted(rows)}.", columns, "drop")
+        if not subject.tokenized:
+            return
+    sequences.preset_of(subject)
+    if subject.foreign and columns and subject.head in ("SequenceClassification", "MultipleChoice"):
+        yield from _foreign_type(subject, columns[0])
+    yield from _probed(subject, "label-type")
+
+
+def _foreign_type(subject: Subject, name: str) -> Iterator[Found]:
+    column, rows = subject.table[name], subject.rows[~subject.shared(classes.unlabelled)]
+    if values.is_list(column.type) and pa.types.is_integer(column.type.value_type):
+        if pc.max(pc.list_value_length(column)).as_py() > 1:
+            yield Found("error", rows, f"{name} holds multi-hot vectors of integers; the loss needs floats.", (name,))
+    elif pa.types.is_floating(column.type):
+        seen = np.asarray(pc.unique(column).drop_null(), np.float64)
+        seen = np.sort(seen[~np.isnan(seen)])
+        if (
+            2 <= len(seen) <= MAX_CLASS_IDS
+            and np.array_equal(seen, np.arange(len(seen)) + seen[0])
+            and seen[0] in (0, 1)
+        ):
+            # Ratings from 1 up are often meant as scores.
+            severity: Severity = "warning" if seen[0] else "error"
+            summary = f"{name} holds only whole numbers from {seen[0]:g} to {seen[-1]:g}, but as floats."
+            summary += " For classes the loss needs integers."
+            cast = Fix(f"Make {name} an integer", subject.recipe.with_step("cast", column=name, to="integer"))
+            yield Found(severity, rows, summary, (name,), None if seen[0] else cast)
+
+
+@rule(
+    "forward-mismatch",
+    "batches",
+    "error",
+    effect="The first step ends in an error, or an argument silently stays None.",
+    advice="Make the batch's keys and forward()'s parameters agree.",
+)
+def forward_mismatch(subject: Subject) -> Iterator[Found]:
+    """The batch holds a key that `forward()` does not take or lacks one that it needs, or the collator fails."""
+    return _probed(subject, "forward-mismatch")
+
+
+@rule(
+    "label-and-labels",
+    "batches",
+    "error",
+    "note",
+    effect="The collator decides which column is trained on, and collators disagree.",
+    advice="Remove the one that you do not mean.",
+)
+def label_and_labels(subject: Subject) -> Iterator[Found]:
+    """Both `label` and `labels` exist. A note if they are equal."""
+    sequences.preset_of(subject)
+    table = subject.run.tokens.table
+    if {"label", "labels"} <= set(table.column_names):
+        # A collator that fails on the pair never gets as far as choosing.
+        summary = next(
+            (f.summary for f in _probed(subject, "label-and-labels")), "The rows hold both label and labels."
+        )
+        severity: Severity = "note" if table["label"].equals(table["labels"]) else "error"
+        yield Found(severity, probes.source_rows(table), summary, ("label", "labels"))
+
+
+@rule(
+    "no-labels",
+    "batches",
+    "error",
+    effect="The model returns no loss, and the first step ends in an error.",
+    advice="Call the label column label or labels.",
+)
+def no_labels(subject: Subject) -> Iterator[Found]:
+    """No label reaches `forward()`, as when its column has a name that Trainer drops."""
+    return _probed(subject, "no-labels")
+
+
+@rule(
+    "labels-overwritten",
+    "batches",
+    "error",
+    effect="The model is trained on the prompt as well as the answer, and nothing complains.",
+    advice="Use a collator that pads the stored labels.",
+)
+def labels_overwritten(subject: Subject) -> Iterator[Found]:
+    """The language-modelling collator replaces labels whose masking was stored."""
+    for found in _probed(subject, "labels-overwritten"):
+        yield replace(found, rows=subject.shared(probes.masked_rows)) if subject.head == "CausalLM" else found
+
+
+@rule(
+    "no-pad-token",
+    "batches",
+    "error",
+    "note",
+    effect="The collator refuses to pad, and the first batch ends in an error.",
+    advice="Set tokenizer.pad_token = tokenizer.eos_token.",
+)
+def no_pad_token(subject: Subject) -> Iterator[Found]:
+    """The tokenizer has no pad token. For data tokenized elsewhere, a note if the recipe pads with EOS instead."""
+    tokenizer = sequences.tokenizer_of(subject)
+    yield from _probed(subject, "no-pad-token")
+    if subject.foreign and subject.run.preset.borrows_pad and subject.recipe.batching.collator != "default":
+        summary = f"{tokenizer.name} has no pad token. The recipe pads with EOS, and your own script must do so too."
+        yield Found("note", subject.rows, summary, effect="Without that, the collator refuses the first batch.")
+
+
+@rule(
+    "no-eval-metrics",
+    "batches",
+    "warning",
+    effect="Evaluation gives no eval_loss and no metrics, so early stopping and picking the best model fail.",
+    advice="Pass label_names to TrainingArguments.",
+)
+def no_eval_metrics(subject: Subject) -> Iterator[Found]:
+    """Trainer cannot tell the labels from `forward()`'s signature."""
+    return _probed(subject, "no-eval-metrics", "warning")

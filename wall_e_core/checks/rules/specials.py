@@ -1,0 +1,178 @@
+"""Rules about special tokens and chat templates."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from wall_e_core.checks import conversations, sequences
+from wall_e_core.checks.rule import Found, Severity, Skip, counted, listed, rule
+from wall_e_core.checks.rules.loss import end_ids
+from wall_e_core.checks.rules.text import matching
+from wall_e_core.checks.sequences import Part
+from wall_e_core.checks.subject import Subject
+from wall_e_core.errors import WallEError
+from wall_e_core.presets.conversational import Conversational
+from wall_e_core.storage import ledger, values
+from wall_e_core.storage.tables import ROW, Array, gather
+from wall_e_core.storage.text import strings_in
+from wall_e_core.tokens.chat import Template
+from wall_e_core.tokens.messages import BadConversation
+from wall_e_core.tokens.ragged import Ragged
+from wall_e_core.tokens.tokenizer import Tokenizer
+
+
+@rule(
+    "double-special-token",
+    "tokens",
+    "warning",
+    effect="The model is trained on a frame that it never meets in use, which costs quality and raises nothing.",
+    advice="Tokenize rendered text with add_special_tokens=False, or take the tokens out of the text.",
+)
+def double_special_token(subject: Subject) -> Iterator[Found]:
+    """A sequence that opens or closes with the same special token twice."""
+    tokenizer = sequences.tokenizer_of(subject)
+    hf, pad, seen = tokenizer.hf, subject.run.preset.padding_tokenizer().pad_token_id, set[int]()
+    specials = list(tokenizer.special_ids - {tokenizer.unknown_id, hf.mask_token_id} - ({pad} - {hf.eos_token_id}))
+
+    def twice(ids: Ragged, edge: Array, step: int, unmasked: bool) -> Array:
+        first, second, third = (Part.at(ids, edge + step * i) for i in range(3))
+        found = (first == second) & np.isin(first, specials)
+        if unmasked:
+            # With no mask to tell, a run of EOS may be padding.
+            found &= (first != pad) | ((third != pad) & (ids.lengths.min() < ids.lengths.max()))
+        seen.update(first[found].tolist())
+        return found  # type: ignore[no-any-return]
+
+    def doubled(part: Part) -> Array:
+        found = twice(part.ids, part.begin, 1, part.mask is None) | twice(part.ids, part.end - 1, -1, part.mask is None)
+        if subject.head == "Seq2SeqLM" and (labels := part.labels) is not None:
+            ends = labels.count((labels.values >= 0) & ((labels.values != pad) | (pad == hf.eos_token_id)))
+            found |= twice(labels, ends * 0, 1, True) | twice(labels, ends - 1, -1, True)
+        return found & (part.end - part.begin > 2)  # type: ignore[no-any-return]
+
+    rows = sequences.flagged(subject, doubled)
+    pieces = tokenizer.pieces(sorted(seen))
+    summary = f"{listed(pieces)} comes twice in a row at the start or end of {counted(rows)}."
+    yield Found("warning", rows, summary, subject.text_columns, marks=_any_of(pieces) or None)
+
+
+def _any_of(pieces: list[str]) -> str:
+    """A pattern that Python and RE2 read alike."""
+    return "|".join(
+        re.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", piece) for piece in sorted(pieces, key=len, reverse=True)
+    )
+
+
+@rule(
+    "special-token-in-text",
+    "tokens",
+    "error",
+    "warning",
+    effect="The string becomes a control token, so the model sees a turn or a text end where it does not.",
+    advice="Remove or escape the string, unless you put it there on purpose.",
+)
+def special_token_in_text(subject: Subject) -> Iterator[Found]:
+    """A special token spelt out in the text. An error if it ends a turn in the middle of a conversation."""
+    tokenizer, preset = sequences.tokenizer_of(subject), subject.run.preset
+    if subject.foreign:
+        yield from _surplus_specials(subject, tokenizer)
+        return
+    pieces = [piece for piece in tokenizer.pieces(sorted(tokenizer.special_ids)) if piece.strip()]
+    if not pieces or getattr(tokenizer.hf, "split_special_tokens", False):
+        return
+    chat = isinstance(preset, Conversational) and preset.template is not None
+    ends = tokenizer.pieces(end_ids(tokenizer)) if chat else []
+    left = np.ones(len(subject.rows), bool)
+    kinds: tuple[tuple[Severity, list[str]], ...] = (("error", ends), ("warning", pieces))
+    for severity, pattern in ((severity, _any_of(strings)) for severity, strings in kinds if strings):
+        hits = {n: subject.scan_column(n, partial(matching, pattern=pattern)) & left for n in subject.text_columns}
+        columns = tuple(name for name, mask in hits.items() if mask.any())
+        if columns:
+            at = np.flatnonzero(np.logical_or.reduce(list(hits.values())))
+            left[at] = False
+            cells = [values.to_values(values.column(gather(subject.table, at[:100]), name)) for name in columns]
+            seen = dict.fromkeys(piece for text in strings_in(cells) for piece in re.findall(pattern, text))
+            summary = f"The text of {counted(at)} spells out {listed(seen)}."
+            yield Found(severity, subject.rows[at], summary, columns, "drop", pattern)
+
+
+def _assistant_turn(tokenizer: Tokenizer, content: str) -> list[int]:
+    """The ids of one turn as the tokenizer's template writes it; empty if that cannot be told."""
+    asked = [{"role": "user", "content": "a"}]
+    try:
+        if not (template := Template.of(tokenizer, None)) or tokenizer.pipeline is None:
+            return []
+        before, whole = template.render(asked), template.render([*asked, {"role": "assistant", "content": content}])
+    except (WallEError, BadConversation):
+        return []
+    return tokenizer.encode_with_offsets([whole[len(before) :].rstrip()])[0][0] if whole.startswith(before) else []
+
+
+def _surplus_specials(subject: Subject, tokenizer: Tokenizer) -> Iterator[Found]:
+    """The text is gone, but a string inside it leaves more special tokens than the frame accounts for."""
+    marks = [id_ for id_ in _assistant_turn(tokenizer, "b") if id_ in tokenizer.special_ids]
+    cls, sep = tokenizer.hf.cls_token_id, tokenizer.hf.sep_token_id
+    severity: Severity = "warning"
+
+    def count(part: Part, id_: int) -> Array:
+        """Leaving out padding, and a doubled token at either end, which has its own rule."""
+        ids, edges = part.ids, ((part.begin, 1), (part.end - 1, -1))
+        doubled = sum((part.at(ids, at) == id_) & (part.at(ids, at + step) == id_) for at, step in edges)
+        real = ids.window(part.begin, part.end - part.begin)
+        return real.count(real.values == id_) - doubled  # type: ignore[no-any-return]
+
+    if subject.head == "CausalLM" and len(set(marks)) > 1:
+
+        def unbalanced(part: Part) -> Array:
+            opened = count(part, marks[0])
+            # A packed block may begin in the middle of a turn, and with no mask a run of end tokens may be padding.
+            whole = (part.at(part.ids, part.begin) == marks[0]) | (part.at(part.ids, part.begin + 1) == marks[0])
+            padded = (part.at(part.ids, part.end - 3) == marks[-1]) & (part.at(part.ids, part.end - 1) == marks[-1])
+            return whole & ~padded & (count(part, marks[-1]) > opened)  # type: ignore[no-any-return]
+
+        rows, severity = sequences.flagged(subject, unbalanced), "error"
+        summary = f"{tokenizer.pieces(marks)[-1]} closes more turns than were opened in {counted(rows)}."
+    elif cls is not None and sep is not None and not (subject.head or "").endswith("LM"):
+        most = sum(group.count(sep) for group in tokenizer.frame(2).specials)
+        rows = sequences.flagged(subject, lambda part: (count(part, cls) > 1) | (count(part, sep) > most))
+        summary = (
+            f"There are more of {listed(tokenizer.pieces([cls, sep]))} than a pair of texts has in {counted(rows)}."
+        )
+    else:
+        raise Skip("Without the text, a special token inside it cannot be told from one that was added.")
+    yield Found(severity, rows, summary, subject.columns("input_ids"), "drop")
+
+
+@rule(
+    "template-drops-content",
+    "tokens",
+    "warning",
+    "error",
+    effect="What the template leaves out is never seen; a lost tool call teaches the model to answer with nothing.",
+    advice="Choose a tokenizer, or supply a template, that can write tools and everything else in these turns.",
+)
+def template_drops_content(subject: Subject) -> Iterator[Found]:
+    """Tool calls, tool lists or other parts that the chat template cannot write. An error if tokens made elsewhere
+    hold an empty assistant turn."""
+    tokenizer = sequences.tokenizer_of(subject)
+    if subject.task in conversations.TASKS:
+        entries = subject.ledger("template-drops-content")
+        entries = entries.group_by([ROW, "code", "reason"], use_threads=False).aggregate([])
+        summary = " ".join(f"{reason}: {counted(count)}." for _, reason, count in ledger.tally(entries)[:3])
+        yield Found("warning", np.asarray(entries[ROW]), summary, subject.text_columns)
+        return
+    if not (subject.foreign and subject.head == "CausalLM" and (empty := _assistant_turn(tokenizer, ""))):
+        raise Skip("No chat template is in use.")
+
+    def has_empty_turn(part: Part) -> Array:
+        starts = np.flatnonzero(part.ids.values[: max(len(part.ids.values) - len(empty) + 1, 0)] == empty[0])
+        for offset, id_ in enumerate(empty):
+            starts = starts[part.ids.values[starts + offset] == id_]
+        first, last = (np.searchsorted(part.ids.offsets, at, "right") - 1 for at in (starts, starts + len(empty) - 1))
+        return np.isin(np.arange(len(part.ids)), first[first == last])
+
+    rows = sequences.flagged(subject, has_empty_turn)
+    summary = f"An assistant turn is empty in {counted(rows)}, as when a template cannot write a tool call."
+    yield Found("error", rows, summary, subject.columns("input_ids"), "drop")
