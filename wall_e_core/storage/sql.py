@@ -47,7 +47,7 @@ def query(sql: str, columns: Sequence[pa.ChunkedArray]) -> pa.Table:
     table = pa.table({f"c{i}": values for i, values in enumerate(columns)})
     with connect() as connection:
         connection.register("t", table.append_column("pos", pa.array(counting(table.num_rows))))
-        return connection.execute(sql).to_arrow_table()
+        return connection.sql(sql).to_arrow_table()
 
 
 def first_equal(table: pa.Table, names: Sequence[str], *, loose: bool = False) -> Array:
