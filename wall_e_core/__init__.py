@@ -5,6 +5,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from wall_e_core.errors import WallEError, WallEWarning
+from wall_e_core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from wall_e_core.api import check_dataset, export_dataset, inspect_dataset, preview_batch
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
 # Without this, the Hub client reports a download even for local files.
 os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
 
-__version__ = "0.1.0"
 __all__ = [
     "Recipe",
     "WallEError",

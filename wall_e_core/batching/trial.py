@@ -13,7 +13,7 @@ from wall_e_core.batching import models
 from wall_e_core.batching.forward import Forward
 from wall_e_core.batching.loader import Batch, Loader
 from wall_e_core.errors import WallEError, first_line
-from wall_e_core.storage import features, values
+from wall_e_core.storage import values
 
 MAX_LOGITS = 400_000_000
 EXPLANATIONS = {
@@ -35,8 +35,9 @@ class Trial:
 
 
 def try_step(loader: Loader, index: int = 0, epoch: int = 0) -> Trial:
-    import datasets
     import transformers
+
+    from wall_e_core.storage.exact_dataset import to_dataset
 
     preset, batch = loader.run.preset, loader.batch(index, epoch)
     if preset.collator == "preference":
@@ -47,13 +48,12 @@ def try_step(loader: Loader, index: int = 0, epoch: int = 0) -> Trial:
     if preset.head.endswith("LM") and positions * getattr(model.config, "vocab_size", 0) > MAX_LOGITS:
         raise WallEError("This batch's logits would take gigabytes of memory.", "Lower the batch size for the trial.")
     table = loader.examples(loader.indices(index, epoch))
-    info = datasets.DatasetInfo(features=features.to_datasets(table.schema))
     try:
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
             trainer = transformers.Trainer(
                 model=_with_signature(model, loader.forward) if loader.config.forward else model,
                 args=_arguments(loader, folder),
-                train_dataset=datasets.Dataset(table, info=info, fingerprint="trial"),
+                train_dataset=to_dataset(table, "trial"),
                 data_collator=loader.collator_at(index, epoch)[0] or loader.collation.build(),
             )
             trainer.remove_callback(transformers.PrinterCallback)

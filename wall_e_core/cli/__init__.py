@@ -1,13 +1,14 @@
 """The `wall-e` command. Nothing heavy is imported until a command runs."""
 
 import sys
+from collections.abc import Callable
 
 import typer
 
 from wall_e_core.cli import batch, cache, check, export, inspect, serve
 from wall_e_core.cli.terminal import reporting
 
-COMMANDS = {
+COMMANDS: dict[str, Callable[..., None]] = {
     "app": serve.serve,
     "inspect": inspect.inspect,
     "batch": batch.batch,

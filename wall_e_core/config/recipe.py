@@ -35,7 +35,7 @@ class PresetConfig(Settings):
     """The tokenizer's Hub branch, tag or commit."""
     columns: dict[str, str | tuple[str, ...]] = Field(default_factory=dict)
     """The column for each of the preset's roles. An empty name leaves an optional role unused."""
-    max_length: int | None = Field(None, ge=1, le=1 << 24)
+    max_length: int | None = Field(default=None, ge=1, le=1 << 24)
     """The most tokens in a sequence. Unset: what the model takes."""
     overlong: Literal["truncate", "drop"] = "truncate"
     """What happens to a longer row."""
@@ -51,7 +51,7 @@ class PresetConfig(Settings):
     """Reference forces the Hugging Face tokenizer."""
     prefix: str = ""
     """Text put before every source, such as "summarize: "."""
-    max_target_length: int | None = Field(None, ge=1, le=1 << 24)
+    max_target_length: int | None = Field(default=None, ge=1, le=1 << 24)
     """The most tokens in a target. Unset: max_length."""
     source_lang: str | None = None
     """The source's language code, for tokenizers such as NLLB and mBART."""
@@ -61,7 +61,7 @@ class PresetConfig(Settings):
     """A target that is a list holds alternatives (use the first) or sentences (join them)."""
     label_all_tokens: bool = False
     """Label every sub-token of a word, not only the first."""
-    stride: int = Field(128, ge=0)
+    stride: int = Field(default=128, ge=0)
     """Tokens shared by neighbouring windows. At most half of a window is used."""
     pack: bool = False
     """Join the rows and cut them into blocks of max_length."""
@@ -74,7 +74,7 @@ class PresetConfig(Settings):
 class BatchConfig(Settings):
     """How rows become batches. The defaults are Trainer's."""
 
-    batch_size: int = Field(8, ge=1, le=4096)
+    batch_size: int = Field(default=8, ge=1, le=4096)
     """Rows in a batch."""
     sampler: Literal["random", "sequential", "length-grouped"] = "random"
     """The order in which rows are drawn."""
@@ -84,9 +84,9 @@ class BatchConfig(Settings):
     """Unset: the preset's own."""
     padding_side: Literal["right", "left"] | None = None
     """Unset: the tokenizer's own."""
-    pad_to_multiple_of: int | None = Field(None, ge=1, le=4096)
+    pad_to_multiple_of: int | None = Field(default=None, ge=1, le=4096)
     """Round the padded length up to a multiple of this."""
-    mlm_probability: float = Field(0.15, gt=0, le=1)
+    mlm_probability: float = Field(default=0.15, gt=0, le=1)
     """The share of tokens that the masked-LM collator picks."""
     remove_unused_columns: bool = True
     """Trainer's setting: drop the columns that forward() does not name."""

@@ -21,7 +21,7 @@ class ReadOptions(Settings):
     """Whether double quotes wrap fields, or are ordinary text."""
     header: bool | None = None
     """Whether the first row names the columns."""
-    skip_lines: int | None = Field(None, ge=0)
+    skip_lines: int | None = Field(default=None, ge=0)
     """Lines above the table."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark."""
@@ -52,7 +52,7 @@ class DatasetConfig(Settings):
     strict: bool = False
     """Stop at a bad line instead of setting it aside."""
     read: ReadOptions = ReadOptions()
-    preview_rows: int = Field(2000, ge=1)
+    preview_rows: int = Field(default=2000, ge=1)
     """How many rows of a stream are inspected."""
     metadata: dict[str, Any] = Field(default_factory=dict)
     """What the card says: description, task, language, license and any other key."""
@@ -60,7 +60,7 @@ class DatasetConfig(Settings):
     """Two shares give train and test; three give train, valid and test."""
     shuffle: bool = True
     """Shuffle before splitting."""
-    seed: int = Field(42, ge=0, lt=2**32)
+    seed: int = Field(default=42, ge=0, lt=2**32)
     """Seeds the split, the sampler and masking."""
     stratify: str | None = None
     """Keep this column's classes in the same proportions in every split."""

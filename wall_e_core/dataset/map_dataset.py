@@ -137,7 +137,7 @@ class BaseMapDataset(BaseDataset):
         """The rows as a `datasets.Dataset`, or a `DatasetDict` if there are splits."""
         import datasets
 
-        from wall_e_core.dataset.interop import to_dataset
+        from wall_e_core.storage.exact_dataset import to_dataset
 
         splits = {name: to_dataset(table, cache.fingerprint(self._key, name)) for name, table in self._splits.items()}
         return splits[WHOLE] if WHOLE in splits else datasets.DatasetDict(splits)
@@ -153,7 +153,7 @@ class BaseMapDataset(BaseDataset):
 
     def sample(self, split: str | None = None, n: int = 1, *, seed: int | None = None) -> Any:
         """Up to `n` different rows drawn at random, as a `datasets.Dataset`. The dataset's seed is the default."""
-        from wall_e_core.dataset.interop import to_dataset
+        from wall_e_core.storage.exact_dataset import to_dataset
 
         seed, table = self._seed if seed is None else seed, self._table(split)
         check_count("n", n)

@@ -107,7 +107,7 @@ def bin_edges(numbers: Array, whole: bool, bins: int = BINS) -> Array:
     low, high = float(numbers.min()), float(numbers.max())
     if whole:
         width = max(np.ceil((high - low + 1) / bins), 1)
-        return low + width * np.arange((high - low) // width + 2)
+        return np.asarray(low + width * np.arange((high - low) // width + 2))
     return np.unique(np.linspace(low, np.nextafter(high, np.inf), bins + 1))
 
 

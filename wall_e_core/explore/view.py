@@ -27,8 +27,8 @@ class View(Settings):
     """Only these source rows."""
     sort: str | None = None
     descending: bool = False
-    sample: int | None = Field(None, ge=1)
-    seed: int = Field(0, ge=0)
+    sample: int | None = Field(default=None, ge=1)
+    seed: int = Field(default=0, ge=0)
 
     @property
     def conditions(self) -> tuple[Condition, ...]:

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wall_e_core import __version__
 from wall_e_core.config.recipe import FORMAT_VERSION, Recipe
 from wall_e_core.pipeline import Run
 from wall_e_core.pipeline.tokenizing import engines
@@ -19,6 +18,7 @@ from wall_e_core.storage import ledger
 from wall_e_core.storage.tables import WHOLE, shards
 from wall_e_core.storage.values import is_list
 from wall_e_core.tokens.ragged import IGNORE, Ragged
+from wall_e_core.version import __version__
 
 RESERVED = ("splits", "size", "streaming", "provenance", "format_version")
 LIBRARIES = ("datasets", "transformers", "tokenizers", "pyarrow")

@@ -76,8 +76,14 @@ def build(config: PresetConfig, profile: Profile, *, only_local: bool = False, t
             f"The {preset.name} preset needs a column for: {', '.join(missing)}.",
             f"Choose it (--column {missing[0]}=NAME) from: {', '.join(profile.columns)}.",
         )
-    name = config.tokenizer if tokenized else None
-    return preset(config, load_tokenizer(name, profile, config.revision, only_local) if name else None)
+    special = {option for other in PRESETS.values() for option in other.options} - set(preset.options)
+    if unread := sorted(special & config.model_dump(exclude_defaults=True).keys()):
+        raise WallEError(
+            f"The {preset.name} preset has no use for {unread[0]}.", "Remove it, or choose another preset."
+        )
+    if not (tokenized and config.tokenizer):
+        return preset(config, None)
+    return preset(config, load_tokenizer(config.tokenizer, profile, config.revision, only_local))
 
 
 def load_tokenizer(name: str, profile: Profile, revision: str | None = None, only_local: bool = False) -> Tokenizer:

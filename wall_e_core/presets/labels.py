@@ -37,11 +37,11 @@ class Classes:
                 return Classes(declared, declared=True)
             for shard in shards(table, 1 << 18):
                 labels = values.column(shard, column).combine_chunks()
-                texts = pc.unique(as_text(lists(labels).flatten() if lists else labels))
+                texts = pc.unique(_names(lists(labels).flatten() if lists else labels))
                 seen.setdefault(split, set()).update(texts.filter(~is_blank(texts)).to_pylist())
                 if len(seen[split]) > MAX_CLASSES:
                     raise WallEError(f"{column} has over {MAX_CLASSES:,} distinct values.", "Choose the label column.")
-        names = set().union(*seen.values()) - {"nan", "-100"}
+        names = set().union(*seen.values()) - {"-100"}
         if "-1" not in seen.get("train", names):
             names.discard("-1")
         if not names:
@@ -51,13 +51,18 @@ class Classes:
 
     def ids(self, labels: pa.Array) -> Array:
         """Each label's id, or MISSING, OUT_OF_RANGE or HIDDEN."""
-        texts = as_text(labels)
+        texts = _names(labels)
         known = [str(i) for i in range(len(self.names))] if self.declared else self.names
         ids = np.array(pc.index_in(texts, pa.array(known, pa.string())).fill_null(OUT_OF_RANGE), np.int64)
         unknown = ids == OUT_OF_RANGE
         ids[unknown & np.asarray(pc.is_in(texts, pa.array(["-1", "-100"])))] = HIDDEN
-        ids[unknown & (is_blank(texts) | np.asarray(pc.is_in(texts, pa.array(["nan"]))))] = MISSING
+        ids[unknown & is_blank(texts)] = MISSING
         return ids
+
+
+def _names(labels: pa.Array) -> pa.Array:
+    """A float's NaN is a missing label; the text "nan" is a class, such as a language code."""
+    return as_text(pc.if_else(pc.is_nan(labels), None, labels) if pa.types.is_floating(labels.type) else labels)
 
 
 def as_lists(column: pa.Array) -> pa.Array:

@@ -84,14 +84,14 @@ class MultiLabel(TextWithLabel):
                 ids.count(ids.values < 0) > 0, "label-out-of-range", "A label is empty or not one of the classes"
             )
             hot[ids.owners(), np.maximum(ids.values, 0)] = 1
-        shard.drop(np.isnan(hot).any(axis=1), "missing-label", "A label is neither 0 nor 1")
+        shard.drop(np.isnan(hot.sum(axis=1)), "missing-label", "A label is neither 0 nor 1")
         return Ragged(hot.ravel(), np.full(len(shard), width)).to_arrow()
 
 
 def _flags(column: pa.Array) -> Array:
     """0 or 1, and NaN for anything else."""
     found = pc.index_in(pc.utf8_lower(as_text(column)), pa.array(["0", "1", "false", "true", "0.0", "1.0"]))
-    return np.asarray(found.cast(pa.float32())) % 2
+    return np.asarray(np.asarray(found.cast(pa.float32())) % 2)
 
 
 def _is_label_list(seen: Seen) -> bool:

@@ -167,4 +167,5 @@ def _common_prefix(first: Ragged, second: Ragged) -> Array:
     shared = np.minimum(first.lengths, second.lengths)
     a, b = first.window(shared * 0, shared), second.window(shared * 0, shared)
     differences = np.append(np.flatnonzero(a.values != b.values), len(a.values))
-    return np.minimum(differences[np.searchsorted(differences, a.offsets[:-1])] - a.offsets[:-1], shared)
+    agreeing = differences[np.searchsorted(differences, a.offsets[:-1])] - a.offsets[:-1]
+    return np.asarray(np.minimum(agreeing, shared))

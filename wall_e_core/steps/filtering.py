@@ -77,7 +77,7 @@ class Condition(Settings):
             -np.inf if self.minimum is None else self.minimum,
             np.inf if self.maximum is None else self.maximum,
         )
-        return (numbers >= low) & (numbers <= high)
+        return np.asarray((numbers >= low) & (numbers <= high))
 
     def _equals(self, column: pa.Array, field: pa.Field | None) -> Array:
         """A list equals a value if one of its items does."""
@@ -115,7 +115,7 @@ class Filter(RowStep, Condition):
 
     kind = "filter"
     action: Literal["keep", "drop"] = "keep"
-    also: tuple[Condition, ...] = Field((), json_schema_extra={"widget": "hidden"})
+    also: tuple[Condition, ...] = Field(default=(), json_schema_extra={"widget": "hidden"})
     """Further conditions that the row must meet too."""
 
     def describe(self) -> str:

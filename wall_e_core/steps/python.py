@@ -6,6 +6,7 @@ import copy
 import functools
 import importlib
 import inspect
+import pickle
 import sys
 import tempfile
 import uuid
@@ -18,13 +19,14 @@ import pyarrow as pa
 from pydantic import Field
 
 from wall_e_core.errors import WallEError, first_line, unknown
-from wall_e_core.steps.base import Code, Columns, TableStep, require
+from wall_e_core.steps.base import Code, Columns, TableStep, put, require
 from wall_e_core.steps.python_examples import EXAMPLES
-from wall_e_core.storage import cache, features, values
-from wall_e_core.storage.rows import unify
-from wall_e_core.storage.tables import ROW, open_table
+from wall_e_core.storage import cache, values
+from wall_e_core.storage.rows import rows_to_table, unify
+from wall_e_core.storage.tables import ROW
 
 EXAMPLE = "example:"
+RESULT = "__result__"
 MAP_OPTIONS = {"batched", "batch_size", "with_indices", "with_rank", "fn_kwargs"}
 
 
@@ -47,14 +49,14 @@ class Python(TableStep):
     code: Code = ""
     """Python that defines the function."""
     batched: bool = False
-    batch_size: int = Field(1000, ge=1)
+    batch_size: int = Field(default=1000, ge=1)
     with_indices: bool = False
     with_rank: bool = False
     input_columns: Columns = ()
     """Pass these columns' values by position, instead of the whole row."""
     remove_columns: Columns = ()
     fn_kwargs: dict[str, Any] = Field(default_factory=dict)
-    num_proc: int | None = Field(None, ge=1, le=64)
+    num_proc: int | None = Field(default=None, ge=1, le=64)
 
     def describe(self) -> str:
         return f"Run {self.function or 'the typed function'}"
@@ -82,7 +84,7 @@ class Python(TableStep):
                 found = _imported(self.function) if ":" in self.function else _typed(self.code, self.function)
         if not callable(found):
             raise WallEError("No function was found.", "Give module:function, or type code with a def in it.")
-        return found  # type: ignore[no-any-return]
+        return found
 
     def ingredients(self) -> dict[str, Any]:
         from wall_e_core.storage.hashing import function_fingerprint
@@ -115,33 +117,41 @@ class Python(TableStep):
         return Trace(*calls[0], stored)
 
     def _map(self, table: pa.Table, function: Callable[..., Any], num_proc: int | None) -> pa.Table:
-        import datasets
-
         require(table, *self.input_columns, *self.remove_columns)
         self._check_signature()
         data = table.select(values.column_names(table))
-        info = datasets.DatasetInfo(features=features.to_datasets(data.schema))
-        dataset = datasets.Dataset(data, info=info, fingerprint="input")
+        returned = self._call(data, function, num_proc)
+        if len(returned) != len(table) and returned.num_columns:
+            raise WallEError(
+                f"The function turned {len(table):,} rows into {len(returned):,}, so rows would lose their source.",
+                "Return one row for each row. To add or merge rows, use BaseMapDataset.map.",
+            )
+        result = data.drop_columns(list(self.remove_columns))
+        for name, column in zip(returned.column_names, returned.columns, strict=True):
+            # A column that comes back as it was keeps its class names.
+            if name not in result.column_names or not result[name].equals(column):
+                result = put(result, name, column)
+        if not result.num_columns:
+            raise WallEError("No column is left.", "Return a dict of new columns, or remove fewer.")
+        return result
+
+    def _call(self, data: pa.Table, function: Callable[..., Any], num_proc: int | None) -> pa.Table:
+        """`Dataset.map` makes the calls. We store the results, as it would round floats and cast to the old types."""
+        from wall_e_core.storage.exact_dataset import to_dataset
+
         cache.folder().mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache.folder(), ignore_cleanup_errors=True) as folder:
             with _users_errors("The function"):
-                mapped = dataset.map(
-                    function,
+                mapped = to_dataset(data, "input").map(
+                    functools.partial(_pickling, function, self.batched, self.remove_columns),
                     **self.model_dump(include=MAP_OPTIONS),
                     input_columns=list(self.input_columns) or None,
-                    remove_columns=list(self.remove_columns) or None,
+                    remove_columns=data.column_names,
                     num_proc=num_proc,
                     cache_file_name=str(Path(folder, "mapped.arrow")),
                     new_fingerprint="output",
                 )
-            parts = [open_table(Path(file["filename"])) for file in mapped.cache_files] or [mapped.data.table]
-        result = features.from_datasets(unify(parts).select(mapped.column_names), mapped.features)
-        if len(result) != len(table) or values.INTERNAL & set(result.column_names):
-            raise WallEError(
-                f"The function turned {len(table):,} rows into {len(result):,}, so rows would lose their source.",
-                "Return one row for each row. To add or merge rows, use BaseMapDataset.map.",
-            )
-        return result
+            return unify([rows_to_table([pickle.loads(row) for row in part[RESULT]]) for part in mapped.iter(10_000)])
 
     def _check_signature(self) -> None:
         count = (len(self.input_columns) or 1) + self.with_indices + self.with_rank
@@ -153,6 +163,23 @@ class Python(TableStep):
             ) from None
         except ValueError:
             return  # A built-in that does not tell its signature.
+
+
+def _pickling(
+    function: Callable[..., Any], batched: bool, removed: tuple[str, ...], /, *given: Any, **named: Any
+) -> Any:
+    returned = function(*given, **named)
+    if not isinstance(returned, Mapping | None):
+        raise TypeError(f"it returned a {type(returned).__name__}, not a dict of columns")
+    # A function may change and return its own input, of which what it never read is unchanged.
+    skipped = {*getattr(returned, "keys_to_format", ()), *removed} if returned is given[0] else set()
+    cells = {name: returned[name] for name in returned if name not in skipped} if returned else {}
+    cells = {name: cell.tolist() if hasattr(cell, "tolist") else cell for name, cell in cells.items()}
+    if not batched:
+        return {RESULT: pickle.dumps(cells)}
+    if not all(isinstance(cell, list | tuple) for cell in cells.values()) or len(set(map(len, cells.values()))) > 1:
+        raise TypeError("with batched=True it must return lists of one length")
+    return {RESULT: [pickle.dumps(dict(zip(cells, row, strict=True))) for row in zip(*cells.values(), strict=True)]}
 
 
 @contextlib.contextmanager

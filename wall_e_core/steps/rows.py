@@ -111,7 +111,7 @@ class Shuffle(SelectStep):
     """Put the rows in a seeded random order."""
 
     kind = "shuffle"
-    seed: int = Field(42, ge=0)
+    seed: int = Field(default=42, ge=0)
 
     def describe(self) -> str:
         return f"Shuffle with seed {self.seed}"
@@ -126,8 +126,8 @@ class Sample(SelectStep):
     """Keep a seeded random sample of each split, in order."""
 
     kind = "sample"
-    size: int = Field(1000, ge=1)
-    seed: int = Field(42, ge=0)
+    size: int = Field(default=1000, ge=1)
+    seed: int = Field(default=42, ge=0)
 
     def describe(self) -> str:
         return f"Sample {self.size:,} rows with seed {self.seed}"

@@ -35,7 +35,11 @@ class Template:
             return None
         ends = tuple(tokenizer.pieces(sorted(tokenizer.special_ids)))
         template = Template(source, dict(tokenizer.hf.special_tokens_map), ends)
-        if PROBE not in template._probe([Message("user", PROBE)]):
+        try:
+            rendered = template.render([Message("user", PROBE).to_dict()])
+        except BadConversation as error:
+            raise WallEError(f"{error}.", "Check the chat template's Jinja code.") from None
+        if PROBE not in rendered:
             raise WallEError("The chat template does not render a user's message.", "Check its Jinja code.")
         return template
 

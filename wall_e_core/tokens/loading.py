@@ -64,7 +64,6 @@ def _from_hub(name: str, revision: str | None, only_local: bool) -> Tokenizer:
 def _reachable(name: str, revision: str | None) -> bool:
     """Ask once, briefly: `transformers` retries for minutes and then blames a local path."""
     import huggingface_hub as hub
-    from huggingface_hub.utils import build_hf_headers
 
     if hub.constants.is_offline_mode():
         return False
@@ -72,8 +71,9 @@ def _reachable(name: str, revision: str | None) -> bool:
         url = hub.hf_hub_url(name, "tokenizer_config.json", revision=revision)
     except ValueError as error:
         raise WallEError(f"{name} is not a Hub id: {first_line(error)}", "Check the spelling.") from None
+    headers = {"Authorization": f"Bearer {token}"} if (token := hub.get_token()) else {}
     try:
-        answer = hub.get_session().head(url, headers=build_hf_headers(), timeout=WAIT_SECONDS, follow_redirects=False)
+        answer = hub.get_session().head(url, headers=headers, timeout=WAIT_SECONDS, follow_redirects=False)
     except Exception:
         return False
     code = answer.headers.get("X-Error-Code")

@@ -156,7 +156,7 @@ def _pair(cells: Cells, names: Cells, view: View) -> Html:
     source, target = cells["source"], cells["target"]
     texts = ["\n".join(map(show, value)) if isinstance(value, list) else value for value in (source, target)]
     shown: Iterable[Html] = [cell(text, None, view) for text in texts]
-    # A diff of two languages marks everything; it helps where much is copied, as in a correction or a missed translation.
+    # A diff of two languages marks everything. It helps where much is copied, as in a missed translation.
     if all(isinstance(text, str) and text for text in texts) and not view.search:
         words = [set(text.split()) for text in texts]
         shown = diff(*texts) if len(words[0] & words[1]) > 0.4 * max(map(len, words)) else shown

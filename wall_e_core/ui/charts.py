@@ -13,11 +13,18 @@ from wall_e_core.storage.tables import WHOLE, Array
 from wall_e_core.ui.text import clip
 
 PATTERNS = ("", "/", ".", "x", "\\", "+")
-SHOWN_CLASSES = 12
+COLOURS = ("#2a8c9c", "#d98c2b", "#8a6fc9", "#6b7785", "#5a9e4b", "#c9587a")
+HEIGHT = 240
 
 
 def _label(text: str) -> str:
     return html.escape(clip(text, 28), quote=False)
+
+
+def _marker(index: int, shape: Any = None) -> dict[str, Any]:
+    """Each series has a pattern as well as a colour."""
+    pattern = {"shape": shape or PATTERNS[index % len(PATTERNS)], "fillmode": "overlay", "size": 5, "fgcolor": "white"}
+    return {"color": COLOURS[index % len(COLOURS)], "pattern": pattern}
 
 
 def _draw(figure: Any, key: str, height: int, alt: str, **options: Any) -> None:
@@ -30,16 +37,16 @@ def _draw(figure: Any, key: str, height: int, alt: str, **options: Any) -> None:
 
 
 def column_chart(summary: Summary, key: str, as_share: bool, on_click: Callable[[Bar], object]) -> None:
-    """Classes lie down, so that their names can be read. Many classes stand up, like a histogram."""
+    """Classes lie down, so that their names can be read, and scroll if there are many."""
     bars, figure = summary.bars, go.Figure()
-    lying = summary.shows == "classes" and len(bars) <= SHOWN_CLASSES
+    lying = summary.shows == "classes"
     places, labels = list(range(len(bars))), [_label(bar.label) for bar in bars]
     for index, split in enumerate(bars[0].counts):
         counts = np.array([bar.counts[split] for bar in bars])
         sizes = (counts / max(counts.sum(), 1) if as_share else counts).tolist()
         hover = [f"{label}: {count:,} rows" for label, count in zip(labels, counts, strict=True)]
         where = {"x": sizes, "y": places, "orientation": "h"} if lying else {"x": places, "y": sizes}
-        marker = {"pattern": {"shape": PATTERNS[index % len(PATTERNS)]}}
+        marker = _marker(index)
         figure.add_bar(
             name=_label(split), hovertext=hover, hoverinfo="text", marker=marker, showlegend=split != WHOLE, **where
         )
@@ -52,7 +59,9 @@ def column_chart(summary: Summary, key: str, as_share: bool, on_click: Callable[
         for point in st.session_state[key]["selection"]["points"][:1]:
             on_click(bars[point["point_index"]])
 
-    _draw(figure, key, 230, f"Rows by {summary.shows}", on_select=clicked, selection_mode="points")
+    height = max(HEIGHT - 10, 60 + len(bars) * (12 + 6 * len(bars[0].counts))) if lying else HEIGHT - 10
+    with st.container(height=HEIGHT, border=False):
+        _draw(figure, key, height, f"Rows by {summary.shows}", on_select=clicked, selection_mode="points")
 
 
 def length_histogram(
@@ -63,10 +72,7 @@ def length_histogram(
     for index, (name, lengths) in enumerate(series.items()):
         counts = np.histogram(lengths, edges)[0]
         over = starts > (limit or np.inf)
-        marker = {
-            "pattern": {"shape": np.where(over, "/", PATTERNS[index]).tolist()},
-            "opacity": np.where(over, 0.55, 1).tolist(),
-        }
+        marker = _marker(index, np.where(over, "/", PATTERNS[index]).tolist())
         hover = [
             f"{a:.0f}" + f"–{a + width - 1:.0f}" * bool(width > 1) + f" tokens: {n:,}"
             for a, n in zip(starts, counts, strict=True)
@@ -81,7 +87,7 @@ def length_histogram(
             annotation_text=f"p{mark}",
             annotation_position="top",
         )
-    if limit and limit < edges[-1]:
+    if limit and any(lengths.max() > limit for lengths in series.values()):
         figure.add_vline(limit + 0.5, line={"color": "#d9534f", "width": 2}, annotation_text="cut here")
     figure.update_layout(xaxis_title="tokens, before cutting", yaxis_title="sequences", showlegend=len(series) > 1)
     _draw(figure, key, 240, "Histogram of token lengths")
@@ -89,7 +95,14 @@ def length_histogram(
 
 def share_bars(shares: dict[str, float], key: str) -> None:
     figure = go.Figure(
-        go.Bar(y=list(shares), x=list(shares.values()), orientation="h", texttemplate="%{x:.0%}", hoverinfo="skip")
+        go.Bar(
+            y=list(shares),
+            x=list(shares.values()),
+            orientation="h",
+            marker=_marker(0),
+            texttemplate="%{x:.0%}",
+            hoverinfo="skip",
+        )
     )
     figure.update_layout(xaxis={"tickformat": ".0%", "range": [0, 1], "title": "share of positions that are padding"})
     _draw(figure.update_yaxes(autorange="reversed"), key, 210, "Share of padding by strategy")

@@ -72,6 +72,8 @@ def _sidebar() -> None:
                 options=list(sizes),
             )
         shown["Split"] = "no split" if split == WHOLE else split
+        if len(sizes) > 1:
+            del shown["Split"]
         shown["Rows"] = f"{sizes[split]:,}" + f" of {run.rows.size:,}" * (len(sizes) > 1)
         shown["Rows"] += f", from {run.coverage}" * run.recipe.dataset.streaming
         if run.recipe.preset:

@@ -45,7 +45,7 @@ def visible(text: str) -> str:
 
 
 def clip(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[:limit]}… (+{len(text) - limit:,})"
+    return text if len(text) <= limit + 8 else f"{text[:limit]}… (+{len(text) - limit:,})"
 
 
 def count(number: int, noun: str) -> str:

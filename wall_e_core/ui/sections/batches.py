@@ -153,14 +153,14 @@ def problems(found: list[Problem], key: str = "fix") -> None:
 
 def three_steps(loader: Loader, batch: Batch) -> None:
     st.subheader("1. The sampler draws indices")
-    text.draw(text.chips(batch.indices[:256]))
+    text.draw(text.chips(f"{i} → row {row}" for i, row in zip(batch.indices[:256], batch.source_rows, strict=False)))
     order = {"random": "The order that Trainer draws with this seed.", "sequential": "In order."}
     grouped = (
         "Trainer's order in its first epoch. Later epochs also depend on the random numbers that dropout has used."
     )
     text.caption(
         order.get(loader.config.sampler, grouped),
-        " Indices are positions in this split; rows keep their source number.",
+        " Each index is a position in this split, shown with its row in the source.",
     )
 
     st.subheader("2. The rows are fetched")
@@ -174,7 +174,7 @@ def three_steps(loader: Loader, batch: Batch) -> None:
         )
 
     numbered = examples.append_column(ROW, pa.array(batch.source_rows[: len(examples)]))
-    text.draw_live(rows.rows_table(numbered, lead=links, limit=40), "fetched", rows.follow)
+    text.draw_live(rows.rows_table(numbered, lead=links, one_line=True), "fetched", rows.follow)
 
     st.subheader("3. The collator makes tensors")
     start, width = 0, tensor_view.width(batch)

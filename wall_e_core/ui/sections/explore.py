@@ -126,7 +126,8 @@ def table_and_case(run: Run, view: View) -> None:
     if not len(found):
         return text.note("No row matches.")
     opened = state.number("row", -1)
-    at = np.flatnonzero(np.asarray(table[ROW])[found] == opened) if opened >= 0 and not state.place("page") else ()
+    wanted = opened >= 0 and not state.place("page")
+    at = np.flatnonzero(np.asarray(table[ROW])[found] == opened) if wanted else found[:0]
     pages = -(-len(found) // PAGE_ROWS)
     number = min(max(state.number("page", int(at[0]) // PAGE_ROWS + 1 if len(at) else 1), 1), pages)
     shown = gather(table, found[(number - 1) * PAGE_ROWS : number * PAGE_ROWS])
@@ -197,7 +198,8 @@ def column_charts(run: Run, view: View) -> None:
     if len(names) > CHARTS_AT_ONCE:
         names = st.multiselect("Columns to chart", names, default=names[:CHARTS_AT_ONCE])
     text.caption(
-        f"Over {'every split, as shares of each' if compare else 'the whole split'}, whatever the filters. Click a bar to filter the table."
+        f"Over {'every split, as shares of each' if compare else 'the whole split'}, whatever the filters. Click "
+        "a bar to filter the table."
     )
     tables = splits if compare else {state.split(): splits[state.split()]}
     for index, name in enumerate(names):
@@ -217,8 +219,11 @@ def column_charts(run: Run, view: View) -> None:
                 ),
             )
             if found.bars:
-                add = lambda bar: page.guarded(partial(change_view, run, filters=(*view.filters, bar.condition)))  # noqa: E731
-                charts.column_chart(found, f"chart-{index}-{state.place('view')}", compare, add)
+                charts.column_chart(found, f"chart-{index}-{state.place('view')}", compare, partial(_filter_by, run))
+
+
+def _filter_by(run: Run, bar: summary.Bar) -> None:
+    page.guarded(partial(change_view, run, filters=(*rows.current_view().filters, bar.condition)))
 
 
 def sql_box(run: Run) -> None:
@@ -228,7 +233,8 @@ def sql_box(run: Run) -> None:
             "SELECT __split__, count(*) FROM data GROUP BY ALL",
         )
         text.caption(
-            f"DuckDB, read-only, with no access to files or the network. At most {sqlbox.SECONDS} s and {sqlbox.MEMORY}."
+            f"DuckDB, read-only, with no access to files or the network. At most {sqlbox.SECONDS} s and "
+            f"{sqlbox.MEMORY}."
         )
         if st.form_submit_button("Run query"):
             try:

@@ -60,7 +60,8 @@ def settings(run: Run) -> None:
         )
     if run.recipe.dataset.streaming:
         text.caption(
-            "As Parquet, the whole stream is read and written in shards. Otherwise only its card and first case are saved."
+            "As Parquet, the whole stream is read and written in shards. Otherwise only its card and first case "
+            "are saved."
         )
 
 
@@ -80,7 +81,7 @@ def card_fields(run: Run) -> None:
         {"task": "translation", "language": "en, fr", "license": "cc-by-4.0"}.items(), st.columns(3), strict=True
     ):
         with column:
-            forms.bound(st.text_input, name.title(), shown(name), partial(change, name), placeholder=example)
+            forms.bound(st.text_input, name.title(), shown(name), partial(change, name), placeholder=f"e.g. {example}")
 
 
 def contents_for(run: Run) -> tuple[Contents, list[str]]:
@@ -145,7 +146,7 @@ def _free_folder(run: Run) -> str:
 
 
 def writer(run: Run) -> None:
-    chosen = state.memo(("folder", run.source.key), lambda: {"path": _free_folder(run)})
+    chosen: dict[str, Any] = state.memo(("folder", run.source.key), lambda: {"path": _free_folder(run)})
     forms.bound(
         st.text_input,
         "Folder",
@@ -200,7 +201,8 @@ def pusher(run: Run) -> None:
         name = st.text_input("Repository", placeholder="your-name/your-dataset")
         public = st.checkbox("Allow it to be public")
         text.caption(
-            "Pushes Parquet files with the card and cases, using the login of `hf auth login`. Private unless you tick the box."
+            "Pushes Parquet files with the card and cases, using the login of `hf auth login`. Private unless "
+            "you tick the box."
         )
         if st.form_submit_button("Push") and name.strip():
             from wall_e_core.export.push import push_folder

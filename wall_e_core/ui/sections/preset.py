@@ -124,6 +124,7 @@ def _roles(run: Run, preset: type[presets.Preset], config: PresetConfig, settled
             if role.many:
                 forms.bound(st.multiselect, label, listed, partial(choose, name), **shared)
             else:
+                chosen = next(iter(listed), None)
                 forms.bound(
-                    st.selectbox, label, value or None, partial(choose, name), index=None, placeholder="none", **shared
+                    st.selectbox, label, chosen, partial(choose, name), index=None, placeholder="none", **shared
                 )

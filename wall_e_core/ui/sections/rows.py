@@ -28,17 +28,22 @@ def rows_table(
     opened: int | None = None,
     selected: Collection[int] | None = None,
     lead: Callable[[int], Html] | None = None,
-    limit: int | None = None,
+    one_line: bool = False,
 ) -> Html:
     """With `selected`, rows can be ticked and opened. `lead` draws the first cell from the source position."""
     names = values.column_names(rows)[:MAX_COLUMNS]
     header = [tag("span", name, tag("small", type_name(rows.field(name)))) for name in names]
     numbers = rows[ROW].to_pylist() if ROW in rows.column_names else range(len(rows))
-    limit = limit or (240 if len(names) < 4 else 110)
+    limit = 240 if len(names) < 4 else 110
     lines = []
     for number, row in zip(numbers, values.to_rows(rows.select(names)), strict=True):
         cells = [cases.cell(row[name], rows.field(name), view, limit) for name in names]
-        drawn = [tag("td", cell, kind="wide" * (len(cell) > 60)) for cell in cells]
+        if one_line:
+            # How long each list is decides the padding, and would be out of sight.
+            sizes = [f"{len(row[name])}: " if isinstance(row[name], list) else "" for name in names]
+            drawn = [tag("td", tag("b", size), cell, kind="line") for size, cell in zip(sizes, cells, strict=True)]
+        else:
+            drawn = [tag("td", cell, kind="wide" * (len(cell) > 40)) for cell in cells]
         first: list[object] = [lead(number) if lead else number]
         if selected is not None:
             tick = tag(

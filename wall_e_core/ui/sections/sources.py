@@ -126,7 +126,7 @@ def _hub(streaming: bool) -> None:
             page.button("Open a downloaded copy", partial(_open, name, streaming, only_local=True))
         return None
     split = second.selectbox("Split to load", list(found.splits), index=None, placeholder="all")
-    size = found.download_bytes(split)
+    size = found.splits[split] if split else found.download_bytes
     load = partial(_open, found.id, config=config, split=split, revision=revision)
     large = size > hub.LARGE_DOWNLOAD and not streaming
     text.note(

@@ -134,7 +134,8 @@ def whole_dataset(run: Run) -> None:
         _planner(run)
     kept = run.rows.size - tokens.dropped.num_rows
     text.caption(
-        f"Over {run.coverage}, in every split: {run.rows.size:,} rows in, {kept:,} kept, giving {text.count(tokens.size, 'example')}."
+        f"Over {run.coverage}, in every split: {run.rows.size:,} rows in, {kept:,} kept, giving "
+        f"{text.count(tokens.size, 'example')}."
     )
     for dropped, verb in ((True, "dropped"), (False, "kept, but")):
         entries = tokens.ledger.filter(pc.equal(tokens.ledger["dropped"], dropped))
@@ -232,7 +233,8 @@ def comparison(run: Run) -> None:
         lambda: {n: planner.measure_fit(t, texts) for n, t in both.items()},
     )
     text.caption(
-        f"The same {len(texts):,} texts, from a seeded sample of {len(run.profile.sample):,} of {run.coverage}, without added special tokens."
+        f"The same {len(texts):,} texts, from a seeded sample of {len(run.profile.sample):,} of {run.coverage}, "
+        "without added special tokens."
     )
     for (title, fit), column in zip(fits.items(), st.columns(2), strict=False):
         with column:

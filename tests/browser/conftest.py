@@ -1,0 +1,44 @@
+import os
+
+import pytest
+from driver import QUIET, Tab, chromium_path, serving
+from playwright.sync_api import sync_playwright
+
+
+@pytest.fixture(scope="package")
+def browser():
+    if not chromium_path():
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("No Chromium on PATH. Install it, or set WALL_E_CHROMIUM to a Chrome or Chromium program.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium_path(), args=QUIET)
+
+
+@pytest.fixture(scope="package")
+def app_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("app")
+
+
+@pytest.fixture(scope="package")
+def app_url(browser, app_folder):
+    with serving(app_folder) as url:
+        yield url
+
+
+@pytest.fixture
+def new_tab(browser):
+    """Opens tabs of one browser. None of them may ask for anything but the app."""
+    context, tabs = browser.new_context(viewport={"width": 1280, "height": 900}), []
+
+    def open_tab(url):
+        tabs.append(Tab(context.new_page(), url))
+        return tabs[-1]
+
+    yield open_tab
+    context.close()
+    assert not [url for tab in tabs for url in tab.foreign_requests]
+
+
+@pytest.fixture
+def tab(new_tab, app_url):
+    return new_tab(app_url)

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from helpers import BERT, EXAMPLES, GPT2, T5, example, hf_tokenizer, run_rows, tokens_of
+
+from wall_e_core.pipeline import Run
+from wall_e_core.presets.planner import Planner, measure_fit
+from wall_e_core.presets.view import view_row
+from wall_e_core.tokens import loading
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("side", ["right", "left"])
+def test_the_view_shows_exactly_what_is_exported(name, side):
+    run = Run(example(name, max_length=44 if name in ("sft", "preference") else 12, truncation_side=side))
+    row = run.tokens.table["__row__"][0].as_py()
+    examples = [e for e, r in zip(tokens_of(run), run.tokens.table["__row__"].to_pylist(), strict=True) if r == row]
+    view = view_row(run.preset, run.rows.table.slice(row, 1))
+    kept = [[token for token in sequence.tokens if not token.cut] for sequence in view.sequences]
+    stored = [
+        e[key] for e in examples for key in e if key.endswith("input_ids") or (name, key) == ("seq2seq", "labels")
+    ]
+    assert [[token.id for token in tokens] for tokens in kept] == (stored[0] if name == "multiple-choice" else stored)
+    labels = [e[key] for e in examples for key in e if key.endswith("labels")]
+    assert [[token.label for token in tokens] for tokens in kept if tokens[0].label is not None] == labels
+
+
+def test_a_character_that_spans_tokens_stays_whole(tmp_path):
+    run = run_rows(tmp_path, [{"text": "a 猫🙂"}], "causal-lm", GPT2)
+    (sequence,) = view_row(run.preset, run.rows.table).sequences
+    assert [token.text for token in sequence.tokens if token.text] == ["a", " 猫", "🙂", "<|endoftext|>"]
+    assert len(sequence.tokens) > 4
+
+
+def test_tokens_point_at_their_characters():
+    run = Run(example("question-answering", max_length=24))
+    for window in view_row(run.preset, run.rows.table.slice(0, 1)).sequences:
+        for token in (token for token in window.tokens if token.span):
+            assert window.text[slice(*token.span)].lower() == token.piece.removeprefix("##")
+
+
+@pytest.mark.parametrize("name", ["sft", "causal-lm", "token-classification", "regression"])
+@pytest.mark.parametrize("side", ["right", "left"])
+def test_the_planner_predicts_what_tokenizing_again_gives(name, side):
+    whole = Run(example(name, truncation_side=side))
+    planner = Planner(whole.tokens.extras["lengths"], whole.preset)
+    first = int(whole.preset.next_token)
+
+    def trained(run):
+        return sum(label != -100 for row in tokens_of(run) for label in row.get("labels", [])[first:])
+
+    for length in (7, 12, 45):
+        run, plan = Run(example(name, truncation_side=side, max_length=length)), planner.plan(length)
+        lengths = np.array([len(row["input_ids"]) for row in tokens_of(whole)])
+        assert plan.rows_cut.tolist() == np.flatnonzero(lengths > length).tolist()
+        assert plan.tokens_lost == np.maximum(lengths - length, 0).sum()
+        assert plan.trained_lost == trained(whole) - trained(run)
+        assert plan.rows_untrained.tolist() == run.tokens.dropped["__row__"].to_pylist()
+
+
+def test_unknown_tokens_are_counted_in_characters():
+    assert hf_tokenizer(T5)("春夏秋冬")["input_ids"].count(hf_tokenizer(T5).unk_token_id) == 1
+    assert measure_fit(loading.load(T5), ["春夏秋冬", "fine"]).lost_characters == 4
+    assert measure_fit(loading.load(BERT), ["fine"]).lost_characters == 0
+
+
+def test_the_trained_tokenizer_is_the_same_each_time_and_loses_nothing():
+    texts = Run(example("seq2seq")).profile.strings
+    first, second = loading.train.__wrapped__(texts), loading.train.__wrapped__(texts)
+    assert first.fingerprint == second.fingerprint
+    assert first.hf.decode(first.hf("unseen 猫")["input_ids"], skip_special_tokens=True) == "unseen 猫"
