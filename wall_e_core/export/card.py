@@ -106,7 +106,7 @@ class TokenStatistics:
 
     def __init__(self, preset: Preset) -> None:
         self.preset = preset
-        self.sums = dict.fromkeys(("sequences", "total", "trained", "longest", "sequences_over_length"), 0)
+        self.sums = dict.fromkeys(("sequences", "total", "longest", "sequences_over_length"), 0)
 
     def add(self, examples: pa.Table) -> None:
         """Count what is stored, without padding."""
@@ -122,7 +122,9 @@ class TokenStatistics:
             elif name in (self.preset.label_column, "rejected_labels") and is_list(column.type):
                 labels = pc.list_flatten(column)
                 if pa.types.is_integer(labels.type):
-                    self.sums["trained"] += pc.sum(pc.not_equal(labels, IGNORE)).as_py() or 0
+                    # Only where tokens have labels: elsewhere a 0 would say that nothing is trained.
+                    trained = pc.sum(pc.not_equal(labels, IGNORE)).as_py() or 0
+                    self.sums["trained"] = self.sums.get("trained", 0) + trained
 
     def _add_sequences(self, column: pa.ChunkedArray) -> None:
         rows = Ragged.from_arrow(pc.list_flatten(column) if is_list(column.type.value_type) else column)

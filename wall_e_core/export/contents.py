@@ -59,6 +59,11 @@ class Contents:
     def is_whole(self) -> bool:
         return list(self.sizes or ()) == [WHOLE]
 
+    @property
+    def filled(self) -> list[str]:
+        """The names of the splits that have rows. `load_dataset` refuses any other."""
+        return [self.names[split] for split, size in (self.sizes or {}).items() if size]
+
     def card(self, **written: Any) -> dict[str, Any]:
         sizes = self.sizes if self.is_whole or not self.sizes else {self.names[s]: n for s, n in self.sizes.items()}
         card = full_card(sizes, self.metadata, {**self.provenance, "format": self.config.format, **written})
@@ -66,13 +71,11 @@ class Contents:
 
     def readme(self, card: dict[str, Any], title: str) -> str:
         pattern = PATTERNS.get(self.config.format)
-        # `load_dataset` refuses an empty split.
-        filled = [self.names[split] for split, size in (self.sizes or {}).items() if size]
-        return readme(card, title, {name: pattern.format(name) for name in filled} if pattern else {})
+        return readme(card, title, {name: pattern.format(name) for name in self.filled} if pattern else {})
 
     def script(self) -> str:
-        names = list(self.names.values())
-        return script.script(self.recipe, self.preset, self.config.format, names, self.is_whole, self.inputs)
+        names, inputs = self.filled or list(self.names.values()) or ["train"], formats.header(self.inputs, self.config)
+        return script.script(self.recipe, self.preset, self.config.format, names, self.is_whole, inputs)
 
     def caveats(self) -> list[str]:
         """What the format cannot hold exactly."""
@@ -114,7 +117,8 @@ def _write_data(contents: Contents, place: Path, progress: Progress) -> dict[str
     sizes, content, done = contents.sizes or {}, ContentHash(), 0
     in_folders = contents.config.format == "arrow" and not contents.is_whole
     folders = {split: place / "dataset" / (name if in_folders else "") for split, name in contents.names.items()}
-    features = formats.features_of(next(contents.tables(next(iter(sizes)))).schema)
+    first = next(contents.tables(next(iter(sizes))))
+    features = formats.features_of(first.rename_columns(formats.header(first.column_names, contents.config)).schema)
 
     def tables(split: str) -> Iterator[pa.Table]:
         nonlocal done

@@ -20,6 +20,11 @@ OWN_FILES = re.compile(
     r"dataset|tokenizer|dataset_card\.json|.+_case\.txt|README\.md|recipe\.yaml|load_export\.py|dropped_rows\.jsonl"
     r"|__pycache__|\.DS_Store|Thumbs\.db"
 )
+# `datasets` leaves its own cache-*.arrow and tmp* files beside an Arrow export that was mapped.
+DATA_FILES = re.compile(
+    r"\w+\.(jsonl|csv)|\w+-\d{5,}\.parquet|(data|cache)-.+\.arrow|(state|dataset_info|dataset_dict)\.json|tmp\w{8}"
+    r"|\.DS_Store|Thumbs\.db"
+)
 
 
 class AlreadyExported(WallEError):
@@ -38,7 +43,9 @@ def _check_target(out: Path, sources: Iterable[Path], overwrite: bool) -> None:
         return
     if not _is_export(out):
         raise WallEError(f"{out} exists and is not a Wall-E export, so it is left alone.", "Choose a new folder.")
-    if foreign := [path.name for path in out.iterdir() if not OWN_FILES.fullmatch(path.name)]:
+    foreign = [path.name for path in out.iterdir() if not OWN_FILES.fullmatch(path.name)]
+    foreign += [p.name for p in (out / "dataset").rglob("*") if p.is_file() and not DATA_FILES.fullmatch(p.name)]
+    if foreign:
         raise WallEError(f"{out} also holds {foreign[0]}, which would be lost.", "Move it, or choose a new folder.")
     if not overwrite:
         raise AlreadyExported(f"{out} holds an earlier export.", "Choose a new folder, or replace it (--overwrite).")

@@ -108,11 +108,20 @@ def _csv(folder: Path, name: str, tables: Iterator[pa.Table], features: Any, con
         file.write(b"\xef\xbb\xbf" * config.spreadsheet_safe)
         for index, table in enumerate(tables):
             columns = [safe(c) if values.is_text(c.type) else _cells(c) for c in table.columns]
-            flat = pa.table(columns, names=safe(pa.array(table.column_names)).to_pylist())
+            flat = pa.table(columns, names=table.column_names)
             pyarrow.csv.write_csv(flat, file, pyarrow.csv.WriteOptions(include_header=not index))
 
 
+def header(names: list[str], config: ExportConfig) -> list[str]:
+    """The columns' names in the files, which the card must repeat."""
+    if config.format == "csv" and config.spreadsheet_safe:
+        return list(_defused(pa.array(names, pa.string())).to_pylist())
+    return names
+
+
 def _cells(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    if pa.types.is_duration(column.type):
+        return pa.array([None if span is None else str(span) for span in column.to_pylist()], pa.string())
     if not (pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType)):
         return column
     return pa.array([None if v is None else json_line(v)[:-1] for v in values.to_values(column)], pa.string())
@@ -156,10 +165,11 @@ def caveats(tables: Iterable[pa.Table], config: ExportConfig) -> list[str]:
     formulas = 0
     for index, table in enumerate(tables):
         if config.format == "csv":
-            texts = [c for c in table.columns if values.is_text(c.type)] + [pa.array(table.column_names)] * (not index)
+            plain = [c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in table.columns]
+            texts = [c for c in plain if values.is_text(c.type)] + [pa.array(table.column_names)] * (not index)
             formulas += sum(pc.sum(pc.match_substring_regex(column, FORMULA)).as_py() or 0 for column in texts)
             if table.num_columns == 1 and table.column(0).null_count:
-                found["A null in the only column is a blank line in CSV, which readers skip."] = None
+                found["A null in the only column is a blank line in CSV, which most readers skip."] = None
         for name in table.column_names:
             for leaf in _leaves(table[name].combine_chunks()):
                 found |= dict.fromkeys(_leaf_caveats(name, leaf, config.format.upper()))

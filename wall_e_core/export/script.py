@@ -12,26 +12,53 @@ from wall_e_core.storage.values import column_names
 from wall_e_core.tokens.loading import TRAINED
 
 FILE = "load_export.py"
-FROM_CARD = """card = json.loads((HERE / "dataset_card.json").read_text(encoding="utf-8"))
+FROM_CARD = '''card = json.loads((HERE / "dataset_card.json").read_text(encoding="utf-8"))
 features = datasets.Features.from_dict(card["provenance"]["features"])
+UNSIGNED = datasets.Value("uint64")
+
+
+def typed(value, kind):
+    """A value from a text file, in the form that its feature takes."""
+    if value is None:
+        return None
+    if isinstance(kind, dict):
+        return {{key: typed(value[key], inner) for key, inner in kind.items()}}
+    if isinstance(kind, datasets.Json):
+        return json.dumps(value, ensure_ascii=False)
+    if hasattr(kind, "feature"):
+        return [typed(item, kind.feature) for item in value]
+    if kind.dtype.startswith("duration"):
+        return pandas.Timedelta(value)
+    return datetime.time.fromisoformat(value) if kind.dtype.startswith(("time32", "time64")) else value
+
+
+{reading}
+    columns = {{key: [typed(row[key], kind) for row in rows] for key, kind in features.items()}}
+    # datasets would take these for signed numbers, which may not hold them.
+    unsigned = {{key: pyarrow.array(columns[key], "uint64") for key in features if features[key] == UNSIGNED}}
+    return datasets.Dataset.from_dict(columns | unsigned, features=features)
+
+
+data = datasets.DatasetDict({{name: read(name) for name in {names!r}}})'''
+JSONL_ROWS = """def read(name):
+    with (HERE / "dataset" / f"{name}.jsonl").open(encoding="utf-8") as file:
+        rows = [json.loads(line) for line in file]"""
+CSV_ROWS = """def cell(text, kind):
+    dtype = kind.dtype if isinstance(kind, datasets.Value) else "json"
+    if text is None or not dtype.startswith(("json", "int", "uint", "bool", "float")):
+        return text
+    return float(text) if dtype.startswith("float") else json.loads(text)
 
 
 def read(name):
-{body}
-    return datasets.Dataset.from_list(rows, features=features)
-
-
-data = datasets.DatasetDict({{name: read(name) for name in {names!r}}})"""
-JSONL_ROWS = """    with (HERE / "dataset" / f"{name}.jsonl").open(encoding="utf-8") as file:
-        rows = [json.loads(line) for line in file]"""
-CSV_ROWS = """    as_text = csv.ConvertOptions(
+    as_text = csv.ConvertOptions(
         column_types=dict.fromkeys(features, "string"),
         null_values=[""], strings_can_be_null=True, quoted_strings_can_be_null=False,
     )
-    header = csv.ReadOptions(column_names=list(features), skip_rows_after_names=1)
-    table = csv.read_csv(HERE / "dataset" / f"{name}.csv", header, csv.ParseOptions(newlines_in_values=True), as_text)
-    text = [key for key, kind in features.items() if re.search("string|date|time", getattr(kind, "dtype", ""))]
-    rows = [{k: v if v is None or k in text else json.loads(v) for k, v in row.items()} for row in table.to_pylist()]"""
+    header = csv.ReadOptions(column_names=list(features), skip_rows_after_names=1, block_size=1 << 28)
+    layout = csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
+    table = csv.read_csv(HERE / "dataset" / f"{name}.csv", header, layout, as_text)
+    rows = [{key: cell(text, features[key]) for key, text in row.items()} for row in table.to_pylist()]"""
 
 
 def carries_tokenizer(preset: Preset | None) -> bool:
@@ -48,12 +75,14 @@ def collated_columns(tokens: pa.Table) -> list[str]:
 def script(
     recipe: Recipe | None, preset: Preset | None, format: str, splits: list[str], whole: bool, inputs: list[str]
 ) -> str:
-    """`splits` are the file names; `inputs` are the columns that go to the collator."""
-    imports = {"arrow": [], "parquet": [], "jsonl": ["import json"], "csv": ["import json", "import re"]}[format]
+    """`splits` are the file names of those that have rows; `inputs` are the columns that go to the collator."""
+    is_text = format in ("jsonl", "csv")
     lines = ['"""Load this export. Import `data` from here, or run it to see a first batch."""', ""]
-    lines += [*imports, "from pathlib import Path", "", "import datasets"]
-    lines += ["import transformers"] * bool(preset) + ["from pyarrow import csv"] * (format == "csv")
+    lines += [*["import datetime", "import json"] * is_text, "from pathlib import Path", "", "import datasets"]
+    lines += ["import pandas", "import pyarrow"] * is_text + ["import transformers"] * bool(preset)
+    lines += ["from pyarrow import csv"] * (format == "csv")
     lines += ["", "HERE = Path(__file__).resolve().parent", _loading(format, splits, whole)]
+    lines += ["# There are no training rows, so another split stands in for them."] * ("train" not in splits)
     lines += [f"train = data[{'train' if 'train' in splits else splits[0]!r}]"]
     if not (recipe and preset):
         return "\n".join([*lines, "", 'if __name__ == "__main__":', "    print(data)", ""])
@@ -79,7 +108,7 @@ def _loading(format: str, splits: list[str], whole: bool) -> str:
         return f"data = datasets.DatasetDict(train={loaded})" if whole else f"data = {loaded}"
     if format == "parquet":
         return "data = datasets.load_dataset(str(HERE))"
-    return FROM_CARD.format(body=JSONL_ROWS if format == "jsonl" else CSV_ROWS, names=splits)
+    return FROM_CARD.format(reading=JSONL_ROWS if format == "jsonl" else CSV_ROWS, names=splits)
 
 
 def _tokenizer(recipe: Recipe, preset: Preset) -> list[str]:

@@ -47,6 +47,8 @@ def export_stream(
         for notice in reading_notices(reading, recipe.dataset.digest) + [tokenizing.REDONE] * done.reference:
             notify(notice)
         if not any(done.sizes.values()):
+            # Nothing here is worth resuming.
+            shards.restart(done.reference)
             raise nothing_left(done.dropped)
         shards.widen(run.progress)
         provenance = card.source_provenance(recipe, reading, findings)

@@ -98,20 +98,23 @@ def on_ray(work: Work, jobs: Sequence[Job]) -> Iterator[None]:
         context.enable_progress_bars = context.print_on_execution_start = False
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         plan = ray.put((work, [(job.start, job.prefix) for job in jobs]))
-        for result in tasks.map(_run, fn_args=(plan,)).iter_rows():
+        for result in tasks.map(_run, fn_args=(plan, ATTEMPTS)).iter_rows():
             if result["error"]:
                 raise pickle.loads(bytes.fromhex(result["error"]))
             yield
     except ray.exceptions.RayError as error:
-        reason = first_line(getattr(error, "cause", None) or error)
-        raise WallEError(
-            f"A Ray worker failed: {reason}",
-            "Check that every node has this version of Wall-E and enough memory. Finished shards are kept.",
-        ) from error
+        raise _failed(getattr(error, "cause", None) or error) from error
     finally:
         for job in jobs:
             _input(job.prefix).unlink(missing_ok=True)
             _attempts(job.prefix).unlink(missing_ok=True)
+
+
+def _failed(error: BaseException) -> WallEError:
+    return WallEError(
+        f"A Ray worker failed with {type(error).__name__}: {first_line(error).rstrip('.')}.",
+        "Check that every node has this version of Wall-E and enough memory. Finished shards are kept.",
+    )
 
 
 def _input(prefix: Path) -> Path:
@@ -127,29 +130,31 @@ def _attempts(prefix: Path) -> Path:
 _plans: dict[str, tuple[Work, list[tuple[int, Path]]]] = {}
 
 
-def _run(task: dict[str, int], plan: Any) -> dict[str, str]:
-    """On a worker. Errors that the caller acts on go back as values, since Ray would wrap them in its own."""
+def _run(task: dict[str, int], plan: Any, attempts: int) -> dict[str, str]:
+    """On a worker. Errors go back as values, since Ray would wrap them in its own."""
     import ray
 
-    if plan.hex() not in _plans:
-        _plans.clear()
-        _plans[plan.hex()] = ray.get(plan)
-    work, places = _plans[plan.hex()]
-    start, prefix = places[task["id"]]
     try:
+        if plan.hex() not in _plans:
+            _plans.clear()
+            _plans[plan.hex()] = ray.get(plan)
+        work, places = _plans[plan.hex()]
+        start, prefix = places[task["id"]]
         if not _input(prefix).exists():
             raise WallEError(
                 f"The Ray worker on {socket.gethostname()} cannot see {prefix.parent}.",
                 "Put WALL_E_HOME and the export on storage that every node mounts at the same path.",
             )
         with _attempts(prefix).open("ab") as file:
-            if file.tell() >= ATTEMPTS:
+            if file.tell() >= attempts:
                 raise WallEError(
-                    f"{ATTEMPTS} Ray workers died on the same shard.",
+                    f"{attempts} Ray workers died on the same shard.",
                     "Give the workers more memory, or export without Ray. Finished shards are kept.",
                 )
             file.write(b".")
         Job(open_table(_input(prefix)), start, prefix).run(work)
     except (WallEError, EngineMismatch, OSError) as error:
         return {"error": pickle.dumps(error).hex()}
+    except Exception as error:
+        return {"error": pickle.dumps(_failed(error)).hex()}
     return {"error": ""}

@@ -1,0 +1,185 @@
+"""Exports on a real Ray, which is bound to loopback and started once."""
+
+import importlib.util
+import ipaddress
+import os
+import secrets
+import socket
+import subprocess
+
+import psutil
+import pytest
+from exporting import card_of, export, lines_of, reviews, rows_of, streamed
+from helpers import COMMAND, GPT2, recipe_for, write_jsonl
+
+from wall_e_core import export as exports
+from wall_e_core.cli import main
+from wall_e_core.config.load_config import to_yaml
+from wall_e_core.errors import WallEError
+from wall_e_core.pipeline import Run, cluster
+from wall_e_core.storage import cache
+from wall_e_core.tokens.engines import EngineMismatch
+
+needs_ray = pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason="needs the ray extra")
+
+
+@pytest.fixture(scope="module")
+def on_ray():
+    with pytest.MonkeyPatch.context() as patch:
+        # Otherwise Ray would keep a token in the user's home.
+        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(16))
+        with cluster.connected("local") as executor:
+            yield executor
+
+
+@pytest.fixture
+def recipe(tmp_path):
+    recipe = recipe_for(write_jsonl(tmp_path / "in.jsonl", reviews(300))).edit("export", dropped_rows=True)
+    return recipe.with_step("lowercase", column="text").with_step("where", expression="id % 7 > 0")
+
+
+def assert_as_local(recipe, out):
+    cache.clear()
+    export(recipe, local := out.with_name("local"))
+    assert rows_of(out) == rows_of(local)
+    assert card_of(out) == card_of(local)
+    assert lines_of(out / "dropped_rows.jsonl") == lines_of(local / "dropped_rows.jsonl")
+
+
+@needs_ray
+@pytest.mark.parametrize("as_stream", [False, True])
+def test_rows_splits_and_card_are_those_of_a_local_run(tmp_path, recipe, on_ray, as_stream, monkeypatch):
+    recipe = recipe.edit("preset", name="classification", tokenizer=GPT2, max_length=6)
+    recipe = recipe.edit("dataset", split_ratios=(0.8, 0.2))
+    recipe = streamed(recipe) if as_stream else recipe.edit("dataset", stratify="label")
+    with monkeypatch.context() as patch:
+        patch.setattr(cluster.Job, "run", lambda *_: pytest.fail("A job ran outside Ray."))
+        export(recipe, tmp_path / "out", ray="local")
+    assert_as_local(recipe, tmp_path / "out")
+
+
+@needs_ray
+def test_the_command_joins_a_running_ray_by_its_address(tmp_path, recipe, on_ray):
+    import ray
+
+    (tmp_path / "recipe.yaml").write_text(to_yaml(recipe), encoding="utf-8")
+    address, jobs = ray.get_runtime_context().gcs_address, len(ray._private.state.jobs())
+    subprocess.run([COMMAND, "export", tmp_path / "recipe.yaml", tmp_path / "out", "--ray", address], check=True)
+    assert len(ray._private.state.jobs()) == jobs + 1
+    assert_as_local(recipe, tmp_path / "out")
+
+
+def sabotaged(executor, act):
+    """`act` is called on the worker, before it starts on the second shard."""
+
+    def execute(work, jobs):
+        def acting(table, start):
+            if start == 50:
+                act()
+            return work(table, start)
+
+        return executor(acting, jobs)
+
+    return {"executor": execute}
+
+
+@needs_ray
+def test_a_worker_that_dies_costs_no_row(tmp_path, recipe, on_ray):
+    died = tmp_path / "died"
+
+    def die_once():
+        if not died.exists():
+            died.write_text(str(os.getpid()))
+            os._exit(1)
+
+    export(recipe, tmp_path / "out", run=sabotaged(on_ray, die_once))
+    assert int(died.read_text()) != os.getpid()
+    assert_as_local(recipe, tmp_path / "out")
+
+
+@needs_ray
+def test_a_shard_that_kills_every_worker_ends_the_run(tmp_path, recipe, on_ray, monkeypatch):
+    monkeypatch.setattr(cluster, "ATTEMPTS", 1)
+    with pytest.raises(WallEError, match="died on the same shard"):
+        export(recipe, tmp_path / "out", run=sabotaged(on_ray, lambda: os._exit(1)))
+    assert not (tmp_path / "out").exists()
+
+
+@needs_ray
+@pytest.mark.parametrize(
+    ("raised", "caught", "text"),
+    [
+        (WallEError("Wrong.", "Do this."), WallEError, r"Step 1 \(lowercase\): Wrong. Do this."),
+        (EngineMismatch("Other ids."), EngineMismatch, "Other ids"),
+        (OSError(28, "No space"), WallEError, "no room left"),
+        (KeyError("surprise"), WallEError, "A Ray worker failed.*surprise"),
+    ],
+)
+def test_errors_on_a_worker_arrive_as_they_would_locally(recipe, on_ray, raised, caught, text):
+    def fail():
+        raise raised
+
+    with pytest.raises(caught, match=text):
+        Run(recipe, **sabotaged(on_ray, fail)).after(1)
+
+
+@needs_ray
+def test_ray_stays_on_loopback_and_runs_no_usage_server(on_ray):
+    processes = psutil.Process().children(recursive=True)
+    commands, addresses = "", set()
+    for process in processes:
+        try:
+            commands += " ".join(process.cmdline()) + "\n"
+            addresses |= {end.ip for each in process.net_connections() for end in (each.laddr, each.raddr) if end}
+        except psutil.NoSuchProcess:
+            continue
+    assert "raylet" in commands and "dashboard.py" not in commands
+    assert addresses and all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in addresses)
+
+
+@pytest.mark.parametrize("kind", ["deduplicate", "shuffle", "sample", "python"])
+def test_a_step_that_cannot_be_distributed_is_refused_before_any_reading(tmp_path, kind):
+    with pytest.raises(WallEError, match=rf"Step 1 \({kind}\).*cannot run on Ray"):
+        export(recipe_for(tmp_path / "not-read.jsonl").with_step(kind), tmp_path / "out", ray="local")
+
+
+def test_without_ray_the_error_says_how_to_install_it(tmp_path, recipe, monkeypatch):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    with pytest.raises(WallEError, match=r"wall-e-core\[ray\]"):
+        export(recipe, tmp_path / "out", ray="local")
+
+
+@needs_ray
+def test_a_wrong_address_fails_at_once(tmp_path, recipe):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        port = deaf.getsockname()[1]
+        with pytest.raises(WallEError, match="No Ray answers"):
+            export(recipe, tmp_path / "out", ray=f"127.0.0.1:{port}")
+        with pytest.raises(WallEError, match="not the address of a Ray head node"):
+            export(recipe, tmp_path / "out", ray=f"ray://127.0.0.1:{port}")
+
+
+@pytest.mark.parametrize(
+    ("words", "address"),
+    [
+        ("sample:intents out", None),
+        ("sample:intents out --ray", "local"),
+        ("--ray sample:intents out", "local"),
+        ("sample:intents out --ray --overwrite", "local"),
+        ("sample:intents out --ray auto", "auto"),
+        ("--ray head:6379 sample:intents out", "head:6379"),
+    ],
+)
+def test_the_address_is_optional_on_the_command_line(tmp_path, monkeypatch, words, address):
+    given, export_run = [], exports.export_run
+
+    def without_ray(run, out, *, ray, **options):
+        given.append(ray)
+        return export_run(run, out, **options)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(exports, "export_run", without_ray)
+    with pytest.raises(SystemExit, match="0"):
+        main(["export", *words.split()])
+    assert given == [address] and card_of(tmp_path / "out")["size"] == 32
