@@ -93,6 +93,16 @@ def test_no_token_or_absolute_path_is_in_any_file(tmp_path, monkeypatch, format)
             assert private.encode() not in content, name
 
 
+def test_the_recipe_does_not_name_the_home_folder(tmp_path, monkeypatch):
+    (tmp_path / "alice").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "alice"))
+    export(recipe_for(write_jsonl(tmp_path / "alice/in.jsonl", reviews(5))), tmp_path / "out")
+    assert not any(b"alice" in content for content in files_of(tmp_path / "out").values())
+    rerun(tmp_path / "out", tmp_path / "again")
+    assert hash_of(tmp_path / "again") == hash_of(tmp_path / "out")
+    assert not any(b"alice" in content for content in files_of(tmp_path / "again").values())
+
+
 @pytest.mark.parametrize("format", FORMATS)
 def test_hostile_columns_and_labels_stay_text(tmp_path, format):
     rows = [{"text": "a b", **dict.fromkeys(HOSTILE, label)} for label in HOSTILE]

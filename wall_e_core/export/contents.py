@@ -190,8 +190,12 @@ def _relative(name: str, out: Path) -> str:
     path = confined(name)
     if not exists(path):
         return name
+    path, home = path.resolve(), Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 (never raises)
+    # From outside the home folder, a relative path would spell out its name. Under --root, ~ means nothing.
+    if path.is_relative_to(home) and not out.is_relative_to(home) and not os.environ.get("WALL_E_ROOT"):
+        return f"~/{path.relative_to(home).as_posix()}"
     try:
-        return Path(os.path.relpath(path.resolve(), out)).as_posix()
+        return Path(os.path.relpath(path, out)).as_posix()
     except ValueError:
         return f"./{path.name}"  # On another Windows drive.
 
