@@ -6,7 +6,7 @@ from typing import Any
 from benchmarks import data
 from benchmarks.measure import call, faster, megabytes, timed
 
-ROWS = 20_000
+ROWS = 10_000
 MAX_LENGTH = 1024
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from benchmarks import data
 from benchmarks.measure import COMMAND, call, faster, megabytes, process, timed
 
-ROWS = 170_000
+ROWS = 380_000
 MAX_LENGTH = 512
 
 

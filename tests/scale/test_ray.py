@@ -53,7 +53,7 @@ def test_rows_splits_and_card_are_those_of_a_local_run(tmp_path, recipe, on_ray,
     recipe = recipe.edit("dataset", split_ratios=(0.8, 0.2))
     recipe = streamed(recipe) if as_stream else recipe.edit("dataset", stratify="label")
     with monkeypatch.context() as patch:
-        patch.setattr(cluster.Job, "run", lambda *_: pytest.fail("A job ran outside Ray."))
+        patch.setattr(cluster.Job, "store", lambda *_: pytest.fail("A job ran outside Ray."))
         export(recipe, tmp_path / "out", ray="local")
     assert_as_local(recipe, tmp_path / "out")
 

@@ -50,9 +50,9 @@ def test_rows_card_and_dropped_rows_are_those_of_the_map_dataset(tmp_path, recip
 
 
 @pytest.mark.parametrize("preset", EXAMPLES)
-def test_every_preset(tmp_path, preset, monkeypatch):
+def test_every_preset_with_a_first_piece_left_empty(tmp_path, preset, monkeypatch):
     monkeypatch.setattr(tables, "SHARD_ROWS", 4)
-    both_ways(example(preset), tmp_path)
+    both_ways(example(preset).with_step("rows", rows=[0, 1, 2, 3]), tmp_path)
 
 
 @pytest.mark.parametrize("padding", ["dynamic", "fixed"])

@@ -1,5 +1,7 @@
 """The `wall-e` command. Nothing heavy is imported until a command runs."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable
 
@@ -32,4 +34,8 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     if not arguments or arguments[0] not in (*COMMANDS, "-h", "--help"):
         arguments = ["app", *arguments]
+    # The libraries make millions of objects that never die. Searching them for garbage, while importing and again at
+    # exit, adds about a second to a command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     app(arguments, prog_name="wall-e")

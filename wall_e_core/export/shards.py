@@ -1,5 +1,6 @@
 """The Parquet shards of a stream, written part by part, with a checkpoint after each."""
 
+import contextlib
 import dataclasses
 import json
 import shutil
@@ -117,8 +118,9 @@ class Shards:
 
     def _part(self, jobs: list[Job], flow: Flow, executor: Executor, progress: Progress, last: bool) -> None:
         done = self.done
-        for count, _ in enumerate(executor(flow, jobs), 1):
-            progress(f"Exporting shard {done.parts + 1:,}", count / len(jobs))
+        with contextlib.closing(executor(flow, jobs)) as running:
+            for count, _ in enumerate(running, 1):
+                progress(f"Exporting shard {done.parts + 1:,}", count / len(jobs))
         splits: dict[str, list[pa.Table]] = {}
         for job in jobs:
             for index, (split, table) in enumerate(self._examples(job, flow, last and job is jobs[-1])):

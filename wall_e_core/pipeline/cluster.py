@@ -7,7 +7,7 @@ import os
 import pickle
 import re
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -84,7 +84,7 @@ def _connect(address: str) -> None:
         raise WallEError(f"Could not start Ray ({address}): {first_line(error)}", "Or leave out --ray.") from error
 
 
-def on_ray(work: Work, jobs: Sequence[Job]) -> Iterator[None]:
+def on_ray(work: Work, jobs: Sequence[Job]) -> Generator[None]:
     import ray.data
 
     if not jobs:

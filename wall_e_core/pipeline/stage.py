@@ -1,7 +1,9 @@
 """A stage: the rows at one point of a recipe, computed shard by shard and cached."""
 
+import contextlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -84,19 +86,29 @@ class Job:
         return self.prefix.with_name(f"{self.prefix.name}.{name}.arrow")
 
     def run(self, work: Work) -> None:
+        self.store(work(self.table, self.start))
+
+    def store(self, results: dict[str, pa.Table]) -> None:
         # The data file marks the job as finished, so it goes last.
-        for name, table in sorted(work(self.table, self.start).items(), key=lambda item: item[0] == "data"):
+        for name, table in sorted(results.items(), key=lambda item: item[0] == "data"):
             write_table(self.file(name), table)
 
 
 # Runs the jobs, yielding once as each finishes.
-Executor = Callable[[Work, Sequence[Job]], Iterator[None]]
+Executor = Callable[[Work, Sequence[Job]], Generator[None]]
 
 
-def in_process(work: Work, jobs: Sequence[Job]) -> Iterator[None]:
-    for job in jobs:
-        job.run(work)
-        yield
+def in_process(work: Work, jobs: Sequence[Job]) -> Generator[None]:
+    """One job's results are written while the next is worked on."""
+    with ThreadPoolExecutor(1) as writer:
+        writing = None
+        for job in jobs:
+            results = work(job.table, job.start)
+            if writing:
+                yield writing.result()
+            writing = writer.submit(job.store, results)
+        if writing:
+            yield writing.result()
 
 
 def sharded(key: str, before: Stage, work: Work, label: str, progress: Progress, executor: Executor) -> Stage:
@@ -113,8 +125,10 @@ def sharded(key: str, before: Stage, work: Work, label: str, progress: Progress,
         damaged = {file.name.split(".")[0] for file in folder.glob("*.arrow") if not is_whole(file)}
         waiting = [job for job in jobs if job.prefix.name in damaged or not job.file("data").exists()]
         progress(label, 1 - len(waiting) / len(jobs))
-        for done, _ in enumerate(executor(work, waiting), len(jobs) - len(waiting) + 1):
-            progress(label, done / len(jobs))
+        # Closed at once if `progress` cancels, so that no work goes on behind the next run's back.
+        with contextlib.closing(executor(work, waiting)) as running:
+            for done, _ in enumerate(running, len(jobs) - len(waiting) + 1):
+                progress(label, done / len(jobs))
         for leftover in [*folder.glob("*.tmp"), *folder.glob("*.input")]:
             leftover.unlink(missing_ok=True)
         _write_names(folder, list(before.splits))
