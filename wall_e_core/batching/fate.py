@@ -45,7 +45,10 @@ def _observe(collation: Collation, name: str, rows: Rows, batch: dict[str, Any])
     size = sum(len(_flat(row[name])) for row in rows)
     for key in changed:
         before, after = _flat(batch[key]), _flat(nudged[key])
-        if len(before) == len(after) and np.count_nonzero(np.isclose(np.subtract(after, before), 1)) == size:
+        if (
+            len(before) == len(after)
+            and np.count_nonzero(np.isclose(np.subtract(after, before, dtype=float), 1)) == size
+        ):
             return Fate(name, "renamed", "collator", key)
     return Fate(name, "overwritten" if name in batch else "dropped", "collator")
 
