@@ -2,12 +2,13 @@
 
 import numpy as np
 import pyarrow as pa
+from xxhash import xxh3_64_intdigest
 
 from wall_e_core.checks import conversations, sequences
 from wall_e_core.checks.subject import Subject
 from wall_e_core.presets.labels import as_lists
 from wall_e_core.presets.shard import role_text
-from wall_e_core.storage import sql, values
+from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, Array
 from wall_e_core.storage.text import as_text, is_blank
 
@@ -61,13 +62,26 @@ def filled(subject: Subject) -> Array:
 def same_text(subject: Subject) -> Array:
     """For each position, the first with the same input."""
     if subject.foreign:
-        return first_of(
-            subject.scan(
-                lambda shard: sequences.digests(sequences.integers(pa.chunked_array([shard.column("input_ids")])))
-            )
-        )
-    texts = subject.shared(input_texts)
-    return sql.first_equal(texts, texts.column_names)
+        return first_of(subject.scan_column(subject.roles["input_ids"], _id_digests))
+    return same_rows(subject, subject.shared(input_texts))
+
+
+def _id_digests(ids: pa.Array) -> Array:
+    return sequences.digests(sequences.integers(pa.chunked_array([ids])))
+
+
+def same_rows(subject: Subject, table: pa.Table) -> Array:
+    """For each row, the first with the same values. Only 64-bit hashes are held in memory."""
+    digests = [[_digests(column) for column in shard.columns] for shard in subject.pieces(table)]
+    return first_of(*(np.concatenate(column) for column in zip(*digests, strict=True)))
+
+
+def _digests(column: pa.ChunkedArray) -> Array:
+    texts = as_text(column)
+    hashes = np.fromiter(
+        map(xxh3_64_intdigest, texts.fill_null("").cast(pa.binary()).to_pylist()), np.uint64, len(texts)
+    )
+    return hashes * np.asarray(texts.is_valid())  # type: ignore[no-any-return]
 
 
 def same_input(subject: Subject) -> Array:
@@ -99,14 +113,7 @@ def same_values(subject: Subject, at: Array, names: tuple[str, ...], *, as_sets:
         lists = values.to_values(as_lists(table["0"].combine_chunks()))
         hot = all(str(item).lower() in ("0", "1", "0.0", "1.0", "true", "false") for row in lists for item in row or ())
         table = table if hot else pa.table({"0": [repr(sorted(set(map(str, row or ())))) for row in lists]})
-    # DuckDB does not take every Arrow type, and text stands for any of them.
-    simple = {
-        n: c
-        if values.is_text(c.type) or values.is_number(c.type)
-        else pa.chunked_array(map(as_text, c.chunks), pa.string())
-        for n, c in zip(table.column_names, table.columns, strict=True)
-    }
-    return sql.first_equal(pa.table(simple), table.column_names)
+    return same_rows(subject, table)
 
 
 def in_groups(first: Array, usable: Array) -> Array:

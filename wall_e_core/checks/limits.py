@@ -15,6 +15,8 @@ def _config(tokenizer: Tokenizer) -> object:
 def positions(tokenizer: Tokenizer) -> int | None:
     """The longest sequence that the model has positions for; None if its config sets no limit, as T5's does not."""
     config = _config(tokenizer)
+    if config is None:
+        return tokenizer.max_length
     count = getattr(config, "max_position_embeddings", None)
     if not isinstance(count, int) or count <= 0:
         return None
@@ -22,9 +24,10 @@ def positions(tokenizer: Tokenizer) -> int | None:
     return count - (getattr(config, "pad_token_id", 1) + 1 if offset else 0)
 
 
-def extrapolates(tokenizer: Tokenizer) -> bool:
-    """Whether positions are computed, so that too long a sequence raises nothing."""
-    return bool(getattr(_config(tokenizer), "rope_parameters", None))
+def is_hard_limit(tokenizer: Tokenizer) -> bool:
+    """Whether too long a sequence raises. Rotary positions do not; without a config, only BERT's kin are known to."""
+    config = _config(tokenizer)
+    return bool(tokenizer.hf.cls_token) if config is None else not getattr(config, "rope_parameters", None)
 
 
 def embeddings(tokenizer: Tokenizer) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -55,9 +56,22 @@ def masked_rows(subject: Subject) -> Array:
         unlike = (ids.values != own.values) & ~((own.values == IGNORE) & (ids.values == pad))
         # The first label is never trained.
         unlike[ids.offsets[:-1][size > 0]] = False
-        return ~part.aligned | (ids.count(unlike) > 0)  # type: ignore[no-any-return]
+        return ~part.aligned | (ids.count(unlike) > 0)
 
     return sequences.flagged(subject, differs)
+
+
+def uneven_rows(subject: Subject) -> dict[str, Array]:
+    """For each column that needs a value for every id, the rows where it has another length."""
+
+    def uneven(name: str, part: sequences.Part) -> Array:
+        lists = part.beside(name)
+        return (part.ids if lists is None else lists).lengths != part.ids.lengths  # type: ignore[no-any-return]
+
+    preset = subject.run.preset
+    names = ["attention_mask", "token_type_ids", *[preset.label_column] * (preset.head in ("CausalLM", "MaskedLM"))]
+    present = subject.run.tokens.table.column_names
+    return {name: sequences.flagged(subject, partial(uneven, name)) for name in names if name in present}
 
 
 def probe(subject: Subject) -> dict[str, list[Probed]]:
@@ -80,7 +94,8 @@ def probe(subject: Subject) -> dict[str, list[Probed]]:
 
 
 def _spoiled(loader: Loader, problem: Problem, kind: Array | None) -> Array:
-    if problem.code == "ragged-batch" and problem.column in loader.table.column_names:
+    listed = [field.name for field in loader.table.schema if values.is_list(field.type)]
+    if problem.code == "ragged-batch" and problem.column in listed:
         return source_rows(loader.table, odd_lengths(loader.table[problem.column])[1])
     return source_rows(loader.table, kind if problem.error and problem.code != "no-pad-token" else None)
 
@@ -89,10 +104,12 @@ def _batches(subject: Subject, loader: Loader) -> Iterator[tuple[Array, Array | 
     """Positions to collate, each with the rows that the batch stands for (None: all)."""
     table, config = loader.table, subject.recipe.batching
     names = [n for n in values.column_names(table) if not config.remove_unused_columns or loader.forward.keeps(n)]
-    # Rows with no ids or no label have their own findings, and would hide the others' faults.
+    # Rows with no ids, no label or uneven columns have their own findings, and would hide the others' faults.
     usable = loader.lengths > 0
     if subject.foreign:
         usable &= ~subject.shared(classes.unlabelled)[subject.positions(table[ROW])]
+        even = ~np.isin(table[ROW], np.concatenate([subject.rows[:0], *subject.shared(uneven_rows).values()]))
+        usable &= even | ~(even & usable).any()
     holes = {name: np.asarray(table[name].is_null()) & usable for name in names if table[name].null_count}
     sound = np.flatnonzero(usable & ~np.logical_or.reduce([~usable, *holes.values()]))
     if len(sound):

@@ -62,6 +62,10 @@ def counted(items: Sized | int, noun: str = "row") -> str:
     return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
+def share(part: float, whole: float) -> str:
+    return "under 0.1%" if 0 < part < whole / 1000 else f"{part / max(whole, 1):.1%}"
+
+
 def listed(names: Iterable[object], most: int = 5) -> str:
     shown = [str(name)[:60] for name in names]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if shown[most:] else "")

@@ -15,7 +15,7 @@ from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import spread
-from wall_e_core.tokens.loading import TRAINED, model_config
+from wall_e_core.tokens.loading import model_config
 from wall_e_core.tokens.ragged import IGNORE, Ragged, concatenate
 from wall_e_core.tokens.tokenizer import BARE
 
@@ -74,16 +74,17 @@ class Pretokenized(Preset):
 
     @property
     def _family(self) -> str | None:
-        if not self.loaded or self.loaded.name == TRAINED:
+        """The kind of model that the tokenizer belongs to, if it comes with a config."""
+        if (config := self.loaded and model_config(self.loaded)) is None:
             return None
-        if getattr(model_config(self.loaded), "is_encoder_decoder", False):
+        if getattr(config, "is_encoder_decoder", False):
             return "encoder-decoder"
-        return "encoder" if self.loaded.hf.mask_token and self.loaded.hf.cls_token else "decoder"
+        return "encoder" if self.tokenizer.hf.mask_token and self.tokenizer.hf.cls_token else "decoder"
 
     def _is_stray_label(self, field: pa.Field) -> bool:
         """Whether a column looks like the label, under a name that Trainer does not know."""
         name = field.name.lower()
-        if self._family != "encoder":
+        if not (self.loaded and self.loaded.hf.cls_token):
             # Text for language modelling often carries its topic or a score along.
             return bool(re.search("label|target|sentiment|^class$|^y$|tags$", name))
         counted = re.search("len|count|^n(um)?_", name) or IDENTIFIER.search(name)
@@ -103,7 +104,9 @@ class Pretokenized(Preset):
             if b[i] != IGNORE and b[i - 1 : i] != [b[i]]
         ]
         copied = sum(label in around for label, around in near) > 0.6 * len(near)
-        if near and not copied and trained.max() < 200:
+        eos = self.loaded and self.loaded.hf.eos_token_id
+        closed = self._family != "encoder" and not aligned and np.mean(labels.count(labels.values == eos) == 1) > 0.8
+        if near and not copied and not closed and trained.max() < 200:
             return "TokenClassification"
         mask = self.loaded and self.loaded.hf.mask_token_id
         if self._family != "encoder-decoder" and sum(mask in around for _, around in near) > len(near) / 2:

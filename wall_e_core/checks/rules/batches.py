@@ -11,11 +11,9 @@ from wall_e_core.batching import Loader
 from wall_e_core.batching.problems import Fix, Problem
 from wall_e_core.checks import classes, probes, sequences
 from wall_e_core.checks.rule import Found, Severity, counted, rule
-from wall_e_core.checks.sequences import Part
 from wall_e_core.checks.subject import Subject
 from wall_e_core.presets.regression import numbers_in
 from wall_e_core.storage import values
-from wall_e_core.storage.tables import Array
 
 MAX_CLASS_IDS = 200
 
@@ -26,7 +24,9 @@ def _probed(subject: Subject, code: str, severity: Severity = "error") -> Iterat
     for probed in subject.shared(probes.probe).get(code, ()):
         problem = firsts.setdefault(probed.problem.column, probed.problem)
         summary = problem.message + (f" Training ends with {problem.error.rstrip('.')}." if problem.error else "")
-        columns = (problem.column,) if problem.column in subject.table.column_names else ()
+        if code == "ragged-batch" and not (subject.run.preset.loaded or subject.recipe.batching.collator):
+            summary += " Trainer takes this collator when it is given no tokenizer, and none is named."
+        columns = tuple(name for name in subject.table.column_names if name == problem.column)
         yield Found(severity, probed.rows, summary, columns, problem.fix, advice=problem.advice)
 
 
@@ -45,7 +45,10 @@ def ragged_batch(subject: Subject) -> Iterator[Found]:
     found = list(_probed(subject, "ragged-batch"))
     yield from found
     if subject.foreign:
-        yield from _uneven_columns(subject)
+        advice = "Give each of these columns one value for each id."
+        for name, rows in subject.shared(probes.uneven_rows).items():
+            summary = f"{name} is not as long as the ids in {counted(rows)}."
+            yield Found("error", rows, summary, (name,), "drop", advice=advice)
     if found:
         return
     loader = Loader(subject.run)
@@ -69,20 +72,6 @@ def ragged_batch(subject: Subject) -> Iterator[Found]:
                 yield Found("warning", probes.source_rows(table, odd), summary, (name,), effect=effect)
 
 
-def _uneven_columns(subject: Subject) -> Iterator[Found]:
-    preset = subject.run.preset
-    beside = ["attention_mask", "token_type_ids", *[preset.label_column] * (preset.head in ("CausalLM", "MaskedLM"))]
-    for name in (name for name in beside if name in subject.run.tokens.table.column_names):
-
-        def uneven(part: Part, name: str = name) -> Array:
-            lists = part.beside(name)
-            return (part.ids if lists is None else lists).lengths != part.ids.lengths  # type: ignore[no-any-return]
-
-        rows = sequences.flagged(subject, uneven)
-        summary = f"{name} is not as long as the ids in {counted(rows)}."
-        yield Found("error", rows, summary, (name,), "drop", advice="Give each of these columns one value for each id.")
-
-
 @rule(
     "label-type",
     "batches",
@@ -92,7 +81,7 @@ def _uneven_columns(subject: Subject) -> Iterator[Found]:
     advice="Use integers for classes, and floats for scores and multi-hot vectors. Convert with cast_column, not map.",
 )
 def label_type(subject: Subject) -> Iterator[Found]:
-    """Labels that are text, integer multi-hot vectors, float class ids, or scores that are not numbers."""
+    """Labels that are text or booleans, integer multi-hot vectors, float class ids, or scores that are not numbers."""
     columns = subject.columns("label")
     if subject.task == "regression":
         wrong = subject.scan_column(columns[0], lambda column: ~np.isfinite(numbers_in(column)))
@@ -108,9 +97,13 @@ def label_type(subject: Subject) -> Iterator[Found]:
 
 def _foreign_type(subject: Subject, name: str) -> Iterator[Found]:
     column, rows = subject.table[name], subject.rows[~subject.shared(classes.unlabelled)]
+    cast = Fix(f"Make {name} an integer", subject.recipe.with_step("cast", column=name, to="integer"))
     if values.is_list(column.type) and pa.types.is_integer(column.type.value_type):
         if pc.max(pc.list_value_length(column)).as_py() > 1:
             yield Found("error", rows, f"{name} holds multi-hot vectors of integers; the loss needs floats.", (name,))
+    elif pa.types.is_boolean(column.type) and Loader(subject.run).collation.name != "default":
+        # Only the default collator makes integers of them.
+        yield Found("error", rows, f"{name} holds booleans; the loss needs integers.", (name,), cast)
     elif pa.types.is_floating(column.type):
         seen = np.asarray(pc.unique(column).drop_null(), np.float64)
         seen = np.sort(seen[~np.isnan(seen)])
@@ -123,7 +116,6 @@ def _foreign_type(subject: Subject, name: str) -> Iterator[Found]:
             severity: Severity = "warning" if seen[0] else "error"
             summary = f"{name} holds only whole numbers from {seen[0]:g} to {seen[-1]:g}, but as floats."
             summary += " For classes the loss needs integers."
-            cast = Fix(f"Make {name} an integer", subject.recipe.with_step("cast", column=name, to="integer"))
             yield Found(severity, rows, summary, (name,), None if seen[0] else cast)
 
 

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from wall_e_core.batching.problems import Fix
 from wall_e_core.checks import limits, sequences
-from wall_e_core.checks.rule import Found, Severity, Skip, counted, rule
+from wall_e_core.checks.rule import Found, Severity, Skip, counted, rule, share
 from wall_e_core.checks.sequences import Part
 from wall_e_core.checks.subject import Subject
 from wall_e_core.presets.planner import Planner
@@ -57,7 +57,7 @@ def truncated(subject: Subject) -> Iterator[Found]:
         summary = f"The {part or 'input'} is over {limit:,} tokens in {counted(rows)};"
         summary += f" the longest has {planner.lengths.max():,}."
         summary += (
-            f" The cut takes {counted(plan.tokens_lost, 'token')}, {plan.tokens_lost / planner.tokens:.1%} of all"
+            f" The cut takes {counted(plan.tokens_lost, 'token')}, {share(plan.tokens_lost, planner.tokens)} of all"
         )
         answers = subject.task in ("sft", "preference", "token-classification")
         summary += f", and {plan.trained_lost:,} of them would have been trained on." if answers else "."
@@ -97,14 +97,14 @@ def too_long_for_model(subject: Subject) -> Iterator[Found]:
         return
 
     def over(part: Part) -> Array:
-        return np.maximum(part.ids.lengths, 0 if part.labels is None else part.labels.lengths) > most  # type: ignore[no-any-return]
+        return np.maximum(part.ids.lengths, 0 if part.labels is None else part.labels.lengths) > most
 
     rows = _in_long_blocks(subject, most) if preset.packs else sequences.flagged(subject, over)
     target = preset.config.max_target_length
     shorter = subject.recipe.edit(
         "preset", max_length=min(most, preset.max_length), max_target_length=target and min(most, target)
     )
-    severity: Severity = "warning" if limits.extrapolates(tokenizer) else "error"
+    severity: Severity = "error" if limits.is_hard_limit(tokenizer) else "warning"
     yield Found(
         severity,
         rows,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow.compute as pc
 
 from wall_e_core.batching.problems import Fix
 from wall_e_core.checks import classes, sequences
@@ -74,15 +75,21 @@ def no_trained_tokens(subject: Subject) -> Iterator[Found]:
             found |= labels.count(labels.values != IGNORE) == 0
         for mask in map(part.beside, ANSWER_MASKS if subject.foreign else ()):
             found |= False if mask is None else mask.count(mask.values != 0) == 0
-        return found & (part.ids.lengths > 0)  # type: ignore[no-any-return]
+        return found & (part.ids.lengths > 0)
 
     dropped = np.asarray(subject.ledger("no-trained-tokens")[ROW])
     rows = np.union1d(dropped, sequences.flagged(subject, untrained))
+    # Rows with hidden tags, or whose only word gives no token, are reported as that.
+    explained = subject.shared(classes.placeholders)[subject.positions(rows)]
+    explained |= np.isin(rows, subject.ledger("words-lost")[ROW])
+    columns, rest, rows = subject.columns("label") or subject.text_columns, rows[explained], rows[~explained]
+    yield Found("warning", rest, f"No word with both a token and a tag is left in {counted(rest)}.", columns, "drop")
     summary = f"No token is trained in {counted(rows)}"
     summary += f", at a length of {subject.run.preset.max_length:,}." if len(dropped) else "."
-    hidden = subject.shared(classes.placeholders)[subject.positions(rows)].any()
-    fix = longer(subject) if len(dropped) == len(rows) and not hidden else None
-    yield Found("error", rows, summary, subject.columns("label") or subject.text_columns, fix or "drop")
+    lengths = subject.run.tokens.extras["lengths"]
+    trainable = lengths[ROW].filter(pc.greater(pc.list_value_length(lengths["trained_starts"]), 0))
+    fix = longer(subject) if len(dropped) and np.isin(rows, trainable).all() else None
+    yield Found("error", rows, summary, columns, fix or "drop")
     if _collator(subject) == "masked-lm" and subject.run.preset.loaded:
         yield from _unmasked_batches(subject)
 
@@ -227,8 +234,8 @@ def labels_shifted(subject: Subject) -> Iterator[Found]:
         same, ahead, behind = (_agreement(part, labels, shift) for shift in (0, 1, -1))
         wrong = same < 0.9
         shift = np.select([ahead >= 0.9, behind >= 0.9], [1, -1], 0)
-        for kind, rows in found.items():
-            rows.append(part.rows[wrong & (shift == kind)])
+        for kind, pieces in found.items():
+            pieces.append(part.rows[wrong & (shift == kind)])
     for kind, relation in kinds.items():
         rows = np.concatenate(found[kind])
         yield Found("error", rows, f"The labels are {relation} the ids in {counted(rows)}.", subject.columns("label"))

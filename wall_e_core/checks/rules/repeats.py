@@ -4,14 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wall_e_core.batching.problems import Fix
 from wall_e_core.checks import against, classes, conversations, identity, similarity
-from wall_e_core.checks.rule import Found, Severity, Skip, counted, paired, rule
+from wall_e_core.checks.rule import Found, Severity, Skip, counted, paired, rule, share
 from wall_e_core.checks.subject import Subject
 from wall_e_core.storage import sql, values
 from wall_e_core.storage.tables import Array, gather
 
+SHORT_LINE = 25
 ALIKE = f"{similarity.THRESHOLD:.0%}"
 
 
@@ -28,11 +30,13 @@ def _index(subject: Subject) -> similarity.Index:
     "duplicate-rows",
     "rows",
     "warning",
+    "note",
     effect="Repeated rows weigh more than the others, are memorised sooner, and leak across a random split.",
     advice="Keep one of each, unless the repeats are meant as weights.",
 )
 def duplicate_rows(subject: Subject) -> Iterator[Found]:
-    """A row whose input and target repeat an earlier row of its split, as text or as token ids."""
+    """A row whose input and target repeat an earlier row of its split, as text or as token ids.
+    A note for short lines of plain text, such as headings."""
     first = subject.shared(identity.same_input)
     at = identity.in_groups(first, subject.shared(identity.filled))
     # A conversation's input is only a digest of its columns, so those are compared as well.
@@ -45,7 +49,7 @@ def duplicate_rows(subject: Subject) -> Iterator[Found]:
     at, original = at[at != original], original[at != original]
     text = subject.shared(identity.same_text)
     by_ids = int((text[at] != text[original]).sum())
-    summary = f"{counted(at)} ({len(at) / len(first):.1%}) {'repeats' if len(at) == 1 else 'repeat'} an earlier row."
+    summary = f"{counted(at)} ({share(len(at), len(first))}) {'repeats' if len(at) == 1 else 'repeat'} an earlier row."
     summary += f" In {by_ids:,} the text differs, but the tokenizer gives the same ids." if by_ids else ""
     step = Fix("Remove the repeats", subject.recipe.with_step("deduplicate", columns=list(subject.used_columns)))
     # The step would also remove repeated empty rows, and cannot see ids or run on a stream.
@@ -53,6 +57,12 @@ def duplicate_rows(subject: Subject) -> Iterator[Found]:
         not (by_ids or subject.foreign or subject.recipe.dataset.streaming) and subject.shared(identity.filled).all()
     )
     partners = paired(subject.rows[at], subject.rows[original])
+    if len(at) and subject.task in ("causal-lm", "masked-lm"):
+        sizes = np.asarray(pc.binary_length(subject.shared(identity.input_texts)["0"]))[at]
+        if np.median(sizes) < SHORT_LINE:
+            advice = "Short lines repeat in any running text. If that is what this is, read it by paragraph or pack it."
+            yield Found("note", subject.rows[at], summary, subject.used_columns, partners=partners, advice=advice)
+            return
     yield Found(
         "warning", subject.rows[at], summary, subject.used_columns, step if exact else "drop", partners=partners
     )
@@ -84,7 +94,7 @@ def near_duplicates(subject: Subject) -> Iterator[Found]:
         )
         at = at[similarity.overlap(answers, at, partner[at]) >= similarity.THRESHOLD / 2]
     summary = (
-        f"The input of {counted(at)} ({len(at) / len(first):.1%}) is at least {ALIKE} the same as an earlier row's."
+        f"The input of {counted(at)} ({share(len(at), len(first))}) is at least {ALIKE} the same as an earlier row's."
     )
     partners = paired(subject.rows[at], subject.rows[partner[at]])
     yield Found("note", subject.rows[at], summary, subject.input_columns, "drop", partners=partners)
@@ -202,7 +212,7 @@ def _in_evaluation_set(subject: Subject, other: Subject) -> Found:
     trained = (subject.in_train | subject.dealt) & subject.shared(identity.filled)
     queries = np.concatenate([trained, np.zeros(len(theirs), bool)])
     anchors = np.arange(len(texts)) >= len(ours)
-    leaked = exact = _partners(sql.first_equal(texts, texts.column_names), queries, anchors) >= 0
+    leaked = exact = _partners(identity.same_rows(subject, texts), queries, anchors) >= 0
     if not subject.foreign:
         index = similarity.Index.of(texts, subject.advance)
         leaked = exact | (index.match(queries & ~exact, anchors, subject.advance) >= 0)

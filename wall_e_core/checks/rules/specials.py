@@ -50,7 +50,7 @@ def double_special_token(subject: Subject) -> Iterator[Found]:
         if subject.head == "Seq2SeqLM" and (labels := part.labels) is not None:
             ends = labels.count((labels.values >= 0) & ((labels.values != pad) | (pad == hf.eos_token_id)))
             found |= twice(labels, ends * 0, 1, True) | twice(labels, ends - 1, -1, True)
-        return found & (part.end - part.begin > 2)  # type: ignore[no-any-return]
+        return found & (part.end - part.begin > 2)
 
     rows = sequences.flagged(subject, doubled)
     pieces = tokenizer.pieces(sorted(seen))
@@ -121,7 +121,7 @@ def _surplus_specials(subject: Subject, tokenizer: Tokenizer) -> Iterator[Found]
         ids, edges = part.ids, ((part.begin, 1), (part.end - 1, -1))
         doubled = sum((part.at(ids, at) == id_) & (part.at(ids, at + step) == id_) for at, step in edges)
         real = ids.window(part.begin, part.end - part.begin)
-        return real.count(real.values == id_) - doubled  # type: ignore[no-any-return]
+        return real.count(real.values == id_) - doubled
 
     if subject.head == "CausalLM" and len(set(marks)) > 1:
 
@@ -161,7 +161,8 @@ def template_drops_content(subject: Subject) -> Iterator[Found]:
         entries = subject.ledger("template-drops-content")
         entries = entries.group_by([ROW, "code", "reason"], use_threads=False).aggregate([])
         summary = " ".join(f"{reason}: {counted(count)}." for _, reason, count in ledger.tally(entries)[:3])
-        yield Found("warning", np.asarray(entries[ROW]), summary, subject.text_columns)
+        effect = "The preset writes what it can as plain text, in a form that the model has not met before."
+        yield Found("warning", np.asarray(entries[ROW]), summary, subject.text_columns, effect=effect)
         return
     if not (subject.foreign and subject.head == "CausalLM" and (empty := _assistant_turn(tokenizer, ""))):
         raise Skip("No chat template is in use.")

@@ -1,0 +1,77 @@
+"""What checking a million short rows costs, against tokenizing them.
+
+Run it with `python benchmarks/checks.py [SCALE]`.
+"""
+
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from wall_e_core.checks import run_checks
+from wall_e_core.checks.rules import RULES, repeats
+from wall_e_core.checks.runner import examine
+from wall_e_core.checks.subject import Subject
+from wall_e_core.config.recipe import Recipe
+from wall_e_core.pipeline import Run
+from wall_e_core.tokens import loading
+
+FULL_SIZE = 1_000_000
+TOKENIZER = "google-bert/bert-base-uncased"
+
+
+def run(folder: Path, scale: float = 1.0) -> dict[str, str]:
+    rows = max(int(FULL_SIZE * scale), 400)
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as work, mock.patch.dict(os.environ, WALL_E_HOME=work):
+        # Importing torch and the model class costs the same for ten rows, so it is done first.
+        run_checks(_run(Path(work), 200))
+        whole, quarter = _run(Path(work), rows), _run(Path(work), rows // 4)
+        tokenizing = _timed(lambda: whole.tokens)
+        subjects = Subject(whole), Subject(quarter)
+        rest = [rule for rule in RULES if rule is not repeats.near_duplicates]
+        checking = _timed(lambda: examine(subjects[0], rest))
+        examine(subjects[1], rest)
+        near, fewer = (_timed(lambda s=subject: examine(s, [repeats.near_duplicates])) for subject in subjects)  # type: ignore[misc]
+    return {
+        f"All checks but near-duplicates, {rows:,} short rows": (
+            f"{checking:.1f} s, {checking / tokenizing:.1f} times the tokenizing ({tokenizing:.1f} s)"
+        ),
+        f"Near-duplicates, {rows:,} short rows": f"{near:.1f} s; a quarter of the rows {fewer:.1f} s",
+    }
+
+
+def _run(folder: Path, rows: int) -> Run:
+    """Loaded, not yet tokenized: labelled texts of 6 to 20 words, one in a hundred a repeat and one a near copy."""
+    vocabulary = loading.load(TOKENIZER).hf.get_vocab()
+    words = np.array(sorted((word for word in vocabulary if word.isascii() and word.isalpha()), key=vocabulary.get))
+    chance = np.random.default_rng(0)
+    ends = np.cumsum(chance.integers(6, 21, rows)).tolist()
+    drawn = words.astype(object)[(len(words) * chance.random(ends[-1]) ** 3).astype(int)].tolist()
+    texts = [" ".join(drawn[start:end]).capitalize() + "." for start, end in zip([0, *ends], ends, strict=False)]
+    for row in range(100, rows, 100):
+        texts[row], texts[row - 1] = texts[row - 100 + 4], "So " + texts[row - 50]
+    path = folder / f"{rows}.parquet"
+    pq.write_table(pa.table({"text": texts, "label": np.arange(rows) % 4}), path)
+    loaded = Run(Recipe.parse({"dataset": {"path": str(path)}, "preset": {"tokenizer": TOKENIZER}}))
+    _ = loaded.preset
+    return loaded
+
+
+def _timed(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, figure in run(Path(scratch), *map(float, sys.argv[1:2])).items():
+            print(f"{name}: {figure}")
