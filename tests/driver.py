@@ -1,6 +1,7 @@
 """Starting the app, and driving it in Chromium as a user would."""
 
 import contextlib
+import math
 import os
 import shutil
 import socket
@@ -11,7 +12,9 @@ from helpers import COMMAND
 from playwright.sync_api import expect
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-expect.set_options(timeout=60_000)
+QUIET += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+PATIENCE = int(os.environ.get("WALL_E_TEST_WAIT_MS", 90_000))
+expect.set_options(timeout=PATIENCE)
 
 
 def chromium_path():
@@ -52,22 +55,27 @@ class Tab:
         self.main = page.get_by_test_id("stMain")
         self.sidebar = page.get_by_test_id("stSidebar")
         self.foreign_requests = []
-        page.set_default_timeout(60_000)
-        page.route(lambda address: not address.startswith(url), self._block)
+        page.set_default_timeout(PATIENCE)
+        page.on("request", self._watch)
+        self._heard = 0
+        page.on("websocket", self._listen)
 
-    def _block(self, route):
-        self.foreign_requests.append(route.request.url)
-        route.abort()
+    def _watch(self, request):
+        if not request.url.startswith((self.url, "blob:", "data:")) or "bait" in request.url.partition("?")[0]:
+            self.foreign_requests.append(request.url)
+
+    def _listen(self, socket):
+        socket.on("framesent", lambda _: setattr(self, "_heard", math.inf))
+        socket.on("framereceived", lambda _: setattr(self, "_heard", time.monotonic()))
 
     def settle(self):
-        """Wait until the script has stayed idle for a moment."""
-        idle = '[data-testid="stApp"][data-test-script-state="notRunning"]'
-        while True:
-            self.page.wait_for_timeout(200)
-            if self.page.locator(idle).count() and self.sidebar.get_by_test_id("stHtml").count():
+        """Wait until the server has answered all that the page sent, and its script has ended."""
+        idle = self.page.locator('[data-testid="stApp"][data-test-script-state="notRunning"]')
+        self.sidebar.get_by_test_id("stHtml").first.wait_for()
+        for _ in range(PATIENCE // 100):
+            self.page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done, 100)))")
+            if time.monotonic() - self._heard > 0.1 and idle.count():
                 break
-            self.page.locator(idle).wait_for()
-            self.sidebar.get_by_test_id("stHtml").first.wait_for()
         assert "Unexpected" not in self.main.inner_text(), self.main.inner_text()
         return self
 
@@ -101,6 +109,9 @@ class Tab:
 
     def choose(self, label, option):
         box = self.page.get_by_role("combobox", name=label).filter(visible=True).first
+        box.evaluate("element => element.scrollIntoView({block: 'center'})")
+        # A scroll that is still under way would close the list.
+        self.page.wait_for_timeout(250)
         box.click()
         box.fill(option)
         self.page.get_by_role("option", name=option).first.click()

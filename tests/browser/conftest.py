@@ -11,7 +11,9 @@ def browser():
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop("No Chromium on PATH. Install it, or set WALL_E_CHROMIUM to a Chrome or Chromium program.")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium_path(), args=QUIET)
+        chromium = playwright.chromium.launch(executable_path=chromium_path(), args=QUIET)
+        # One profile for all tests, so that the app's scripts are fetched once.
+        yield chromium.new_context(viewport={"width": 1280, "height": 900})
 
 
 @pytest.fixture(scope="package")
@@ -28,14 +30,16 @@ def app_url(browser, app_folder):
 @pytest.fixture
 def new_tab(browser):
     """Opens tabs of one browser. None of them may ask for anything but the app."""
-    context, tabs = browser.new_context(viewport={"width": 1280, "height": 900}), []
+    tabs = []
 
     def open_tab(url):
-        tabs.append(Tab(context.new_page(), url))
+        tabs.append(Tab(browser.new_page(), url))
         return tabs[-1]
 
     yield open_tab
-    context.close()
+    for tab in tabs:
+        tab.page.close()
+    browser.clear_cookies()
     assert not [url for tab in tabs for url in tab.foreign_requests]
 
 

@@ -23,12 +23,12 @@ def test_from_an_upload_to_a_zip_that_datasets_opens(tab, tmp_path):
     tab.go("Explore").shows("18 of 18 rows", "2 distinct")
     tab.go("Tokenize").shows("[CLS]", "parcel", "Rows cut")
     tab.go("Batches").shows("renamed from label", "torch.int64", "✕ dropped")
-    tab.go("Export").fill("Description", "包裹 reviews").click("save Export").shows("Wrote")
+    tab.go("Export").fill("Description", "包裹 reviews").click("Export").shows("Wrote")
     data = download(tab, tmp_path / "unzipped")
     assert data.num_rows == {"train": 18, "test": 2}
     assert list(data["train"]["input_ids"]) == hf_tokenizer(BERT)(list(data["train"]["text"]))["input_ids"]
     assert json.loads((tmp_path / "unzipped/dataset_card.json").read_bytes())["description"] == "包裹 reviews"
-    tab.click("save Export").shows("holds an earlier export").click("Replace the earlier export").shows("Wrote")
+    tab.click("Export").shows("holds an earlier export").click("Replace the earlier export").shows("Wrote")
 
 
 def test_a_cold_link_to_each_page_works_with_and_without_data(tab):
@@ -51,10 +51,11 @@ def test_search_drop_export(tab, tmp_path):
     tab.settle().shows("5 of 32 rows").click("Drop matching rows").shows("27 of 27 rows")
     tab.main.get_by_label("Select row 1", exact=True).click()
     tab.settle().click("Drop 1 selected row")
+    tab.click("Edit a cell").fill("New value", "Edited.").click("Save as a step").page.keyboard.press("Escape")
     tab.go("Transform").shows("32 rows in → 27 out", "27 rows in → 26 out")
-    tab.go("Export").click("save Export")
+    tab.go("Export").click("Export")
     data = download(tab, tmp_path)
-    assert len(data) == 26
+    assert (len(data), data[0]["text"]) == (26, "Edited.")
     assert not any("bike" in text.lower() for text in data["text"])
 
 
@@ -121,9 +122,9 @@ def test_two_tabs_do_not_share_their_work(tab, new_tab, tmp_path):
 
 def test_data_stays_text_on_every_page(tab, tmp_path):
     """The `new_tab` fixture fails if the browser asks for any of these images."""
-    bait = "![x](http://127.0.0.1:9/a.png) <img src=http://127.0.0.1:9/b.png> **bold** <s>"
+    bait = "![x](/bait-a.png) <img src=/bait-b.png> **bold** <s>"
     name, label = f"text {bait}", "<s>*a*' OR 1"
-    rows = [{name: f"{bait} number {n % 11}", "label": (label, "![](//127.0.0.1:9/c)")[n % 2]} for n in range(12)]
+    rows = [{name: f"{bait} number {n % 11}", "label": (label, "![](/bait-c.png)")[n % 2]} for n in range(12)]
     tab.path(write_jsonl(tmp_path / "**a**.jsonl", rows)).shows(bait)
     for title in PAGES[1:]:
         tab.go(title)

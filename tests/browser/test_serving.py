@@ -50,8 +50,8 @@ def test_a_token_guards_every_route_and_a_root_confines_paths(new_tab, tmp_path)
         for path in (outside, "../outside.jsonl", "link.jsonl", "recipe.yaml", "../*.jsonl"):
             expect(tab.path(path).main.get_by_role("alert")).to_contain_text("outside the folder")
         tab.path("inside.jsonl").shows("For visitors.").go("Export")
-        tab.fill("Folder", "../out").click("save Export").shows("outside the folder")
-        tab.fill("Folder", "out").click("save Export").shows("Wrote")
+        tab.fill("Folder", "../out").click("Export").shows("outside the folder")
+        tab.fill("Folder", "out").click("Export").shows("Wrote")
     assert (root / "out/dataset_card.json").exists()
     assert not (tmp_path / "out").exists()
 
@@ -75,4 +75,4 @@ def test_load_from_the_hub_push_to_it_and_carry_on_offline(hub, hub_tab):  # noq
 
     hub.fault = "503"
     tab.go("Tokenize").shows("cannot be reached").click("Train a small tokenizer").shows("fit no pretrained model")
-    tab.go("Batches").shows("renamed from label").go("Export").click("save Export").shows("Wrote")
+    tab.go("Batches").shows("renamed from label").go("Export").click("Export").shows("Wrote")

@@ -18,7 +18,9 @@ def test_the_batch_that_is_fine_at_one_row_and_broken_at_two(tab):
     tab.sample("A batch that breaks").go("Batches").shows("default_data_collator", "(1, ")
     tab.fill("Batch size", 2).shows("expected sequence of length", "does not pad it")
     tab.click("Use DataCollatorWithPadding").shows("(2, ", "[PAD]")
-    tab.choose("Compare with another collator", "DataCollatorWithFlattening").shows("The collator failed")
+    tab.choose("Compare with another collator", "DataCollatorWithFlattening").shows(
+        "position_ids", "a packed row starts"
+    )
 
 
 def test_a_batchs_row_leads_to_its_tokens_and_back(tab):

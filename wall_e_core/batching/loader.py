@@ -24,6 +24,11 @@ from wall_e_core.storage.values import is_list, to_rows
 
 # Masks follow from every batch before. Past this many, replaying them would keep the user waiting.
 MAX_REPLAY = 2000
+TRL_NOTE = (
+    "TRL's DPOTrainer tokenizes prompt, chosen and rejected itself. Given the same max_length, it builds these "
+    "tensors: "
+    "every chosen sequence, then every rejected one."
+)
 
 
 @dataclass(frozen=True)
@@ -128,6 +133,9 @@ class Loader:
             problems += self._label_problems(found, rows)
         else:
             problems = [self.collation.diagnose(rows, fetched, result)]
+        if self.collation.name == "preference":
+            # TRL works from the text columns, so what becomes of ours would say nothing about a real run.
+            found, notes = [], [*(notes or ()), TRL_NOTE]
         source_rows = gather(self.table.select([ROW]), positions)[ROW].to_pylist()
         title = COLLATORS[self.collation.name].title
         return Batch(positions.tolist(), source_rows, fetched, tensors, title, found, problems, notes or [])

@@ -78,26 +78,15 @@ def _print(found: "Batch", loader: "Loader") -> None:
             f"\n{name}  "
             + (f"{tuple(tensor.shape)}  {tensor.dtype}" if hasattr(tensor, "shape") else type(tensor).__name__)
         )
-        cells = tensor.tolist() if hasattr(tensor, "tolist") else tensor
-        while (
-            isinstance(cells, list)
-            and cells
-            and isinstance(cells[0], list)
-            and cells[0]
-            and isinstance(cells[0][0], list)
-        ):
-            cells = [row for rows in cells for row in rows]
-        rows = (
-            cells
-            if isinstance(cells, list) and cells and isinstance(cells[0], list)
-            else [cells if isinstance(cells, list) else [cells]]
-        )
+        rows = tensor.reshape(-1, tensor.shape[-1]).tolist() if getattr(tensor, "ndim", 0) else [[str(tensor)[:400]]]
         width = max((len(str(value)) for row in rows for value in row[:SHOWN_VALUES]), default=0)
         for row in rows:
             more = f" … {len(row) - SHOWN_VALUES} more" * (len(row) > SHOWN_VALUES)
             say("  " + " ".join(str(value).rjust(width) for value in row[:SHOWN_VALUES]) + more)
-    say(f"\nColumns, on their way to {loader.forward.owner}:")
-    fates = ([f.column, f.outcome + (f" by {f.by}" if f.by else ""), f.becomes or ""] for f in found.fates)
+    if found.fates:
+        say(f"\nColumns, on their way to {loader.forward.owner}:")
+        fates = ([f.column, f.outcome + (f" by {f.by}" if f.by else ""), f.becomes or ""] for f in found.fates)
+        print_table(["Column", "Fate", "Reaches forward() as"], fates)
     print_table(["Column", "Fate", "Reaches forward() as"], fates)
     for problem in found.problems:
         say(f"{problem.code}: {problem.message}")

@@ -1,6 +1,5 @@
 """`wall-e`, which opens the app."""
 
-import ipaddress
 import os
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from wall_e_core.cli.options import AllowCode
+from wall_e_core.config.names import is_loopback
 from wall_e_core.errors import WallEError
 
 MIN_TOKEN_LENGTH = 16
@@ -41,6 +41,7 @@ def serve(
         "WALL_E_TOKEN": token,
         "WALL_E_ROOT": root and str(root.resolve()),
         "WALL_E_ALLOW_CODE": "1" if allow_code else None,
+        "HF_DATASETS_DISABLE_PROGRESS_BARS": "1",
         "WALL_E_NO_BROWSER": "1" if no_browser else None,
     }
     inherited = {name: value for name, value in os.environ.items() if name not in settings}
@@ -59,10 +60,3 @@ def app_script() -> Path:
     package = Path(__file__).resolve().parent.parent
     packaged = package / "_app" / "app.py"
     return packaged if packaged.exists() else package.parent / "app.py"
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False

@@ -5,13 +5,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from wall_e_core.config.names import HUB_ID
 from wall_e_core.config.source import DatasetConfig
 from wall_e_core.progress import Progress, silent
 from wall_e_core.sources import samples
 from wall_e_core.sources.model import Source, Stream
 from wall_e_core.storage.paths import confined
 
-HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 FILE_ENDING = re.compile(r"\.(csv|tsv|jsonl?|ndjson|txt|parquet|arrow|xlsx?|conllu?|gz|zst|zip|ya?ml)$", re.IGNORECASE)
 
 

@@ -1,18 +1,19 @@
 """Finding a tokenizer: on the Hub, in a folder, or by training a small one."""
 
 import functools
-import re
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from wall_e_core.config.names import HUB_ID
 from wall_e_core.errors import HubUnreachable, WallEError, first_line
 from wall_e_core.storage.paths import confined
 from wall_e_core.tokens.tokenizer import Tokenizer
 
 TRAINED = "trained-on-data"
-HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 WAIT_SECONDS = 6
+_IMPORTING = threading.Lock()
 TRAINED_VOCABULARY = 4000
 TRAINED_TEMPLATE = (
     "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>{{ '\\n' }}{% endfor %}"
@@ -89,10 +90,18 @@ def _reachable(name: str, revision: str | None) -> bool:
     return answer.status_code < 429
 
 
-def _open(name: str, **options: Any) -> Any:
-    import transformers
+def _transformers() -> Any:
+    """Its lazy import is not safe in two threads at once, and the app starts a new one at every click."""
+    with _IMPORTING:
+        import transformers
 
-    transformers.logging.set_verbosity_error()
+        transformers.logging.set_verbosity_error()
+        _ = transformers.AutoTokenizer
+    return transformers
+
+
+def _open(name: str, **options: Any) -> Any:
+    transformers = _transformers()
     advice = "Choose one with a tokenizer.json; code from a repository is never run."
     try:
         hf = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **options)
@@ -108,7 +117,6 @@ def _open(name: str, **options: Any) -> Any:
 def train(texts: Sequence[str]) -> Tokenizer:
     """A small byte-level BPE. The same texts give the same tokenizer, and no character is unknown to it."""
     import tokenizers
-    from transformers import PreTrainedTokenizerFast
 
     specials = {"pad_token": "<pad>", "bos_token": "<s>", "eos_token": "</s>", "mask_token": "<mask>"}
     backend = tokenizers.Tokenizer(tokenizers.models.BPE())
@@ -125,7 +133,7 @@ def train(texts: Sequence[str]) -> Tokenizer:
     backend.post_processor = tokenizers.processors.TemplateProcessing(
         single="<s> $A </s>", pair="<s> $A </s> $B </s>", special_tokens=[("<s>", 1), ("</s>", 2)]
     )
-    hf = PreTrainedTokenizerFast(tokenizer_object=backend, chat_template=TRAINED_TEMPLATE, **specials)
+    hf = _transformers().PreTrainedTokenizerFast(tokenizer_object=backend, chat_template=TRAINED_TEMPLATE, **specials)
     hf.model_input_names = ["input_ids", "attention_mask"]
     return Tokenizer(hf, TRAINED, only_local=True)
 

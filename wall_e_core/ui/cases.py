@@ -41,7 +41,19 @@ def cell(value: Any, field: pa.Field | None, view: View = PLAIN, limit: int = MA
     names = values.class_names(field) if field else None
     if names and isinstance(value, int) and 0 <= value < len(names):
         return marked(f"{names[value]} ({value})", view, limit)
-    return _thumbnail(value, 64 if limit < MAX_CHARACTERS else 256) or marked(show(value), view, limit)
+    if limit < MAX_CHARACTERS:
+        return _thumbnail(value, 64) or marked(_brief(value), view, limit)
+    return _thumbnail(value, 256) or marked(show(value), view, limit)
+
+
+def _brief(value: Any) -> str:
+    """For a table's cell: turns as "speaker: words", which spends no room on keys and quotes."""
+    turns = value if isinstance(value, list) else [value]
+    if turns and all(isinstance(turn, dict) for turn in turns):
+        said = [(t.get("role", t.get("from")), t.get("content", t.get("value"))) for t in turns]
+        if all(isinstance(speaker, str) and isinstance(words, str) for speaker, words in said):
+            return " ▸ ".join(f"{speaker}: {words}" for speaker, words in said)
+    return show(value)
 
 
 def _thumbnail(value: Any, size: int) -> Html | None:
@@ -79,11 +91,7 @@ def case(
 ) -> Html:
     """The task's columns as a picture, then the rest. `faulty` columns are framed."""
     known = values.fields(row.schema)
-    single = {
-        role: name
-        for role, name in columns.items()
-        if name and isinstance(name, str) and name.split(".")[0] in row.column_names + list(known)
-    }
+    single = {role: name for role, name in columns.items() if isinstance(name, str) and _has(row, name)}
     cells = {
         role: _named(values.to_values(values.column(row, name))[0], known.get(name)) for role, name in single.items()
     }
@@ -92,17 +100,17 @@ def case(
     except (BadConversation, KeyError, TypeError, ValueError):
         picture = None  # A malformed row is best shown as it is.
     drawn = {name for role, name in single.items() if role not in ("tools", "answer_start")} if picture else set()
-    rest = [
-        name
-        for name in known
-        if not pa.types.is_struct(known[name].type) or values.feature_of(known[name]) == {"_type": "Image"}
-    ]
+    rest = [name for name, field in known.items() if not pa.types.is_struct(field.type)]
     rest = [name for name in rest if not any(name == d or name.startswith(f"{d}.") for d in drawn)]
     plain = {name: cell(values.to_values(values.column(row, name))[0], known[name], view) for name in rest}
     framed = [box(f"{name}: at fault", plain.pop(name), kind="fault") for name in faulty if name in plain]
     if picture and drawn & set(faulty):
         picture = tag("div", tag("small", f"{', '.join(drawn & set(faulty))}: at fault"), picture, kind="we-box fault")
     return join([picture or "", *framed, facts(plain)])
+
+
+def _has(row: pa.Table, name: str) -> bool:
+    return any(name == column or name.startswith(f"{column}.") for column in row.column_names)
 
 
 def _named(value: Any, field: pa.Field | None) -> Any:

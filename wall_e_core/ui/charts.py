@@ -51,7 +51,8 @@ def column_chart(summary: Summary, key: str, as_share: bool, on_click: Callable[
             name=_label(split), hovertext=hover, hoverinfo="text", marker=marker, showlegend=split != WHOLE, **where
         )
     step = 1 if lying else -(-len(bars) // 6)
-    ticks = {"tickvals": places[::step], "ticktext": labels[::step], "autorange": "reversed" if lying else True}
+    ticks: dict[str, Any] = {"tickvals": places[::step], "ticktext": labels[::step]}
+    ticks |= {"range": [max(len(bars), 4) - 0.5, -0.5]} if lying else {}
     amounts = {"tickformat": ".0%" if as_share else None}
     figure.update_layout(yaxis=ticks if lying else amounts, xaxis=amounts if lying else ticks)
 
@@ -67,16 +68,20 @@ def column_chart(summary: Summary, key: str, as_share: bool, on_click: Callable[
 def length_histogram(
     series: dict[str, Array], key: str, *, limit: int | None = None, marks: dict[int, int] | None = None
 ) -> None:
-    edges, figure = bin_edges(np.concatenate(list(series.values())), whole=True, bins=60), go.Figure()
+    every, figure = np.concatenate(list(series.values())), go.Figure()
+    # One huge row would squeeze all the others into a bar or two, so the last bar takes the outliers.
+    top = min(int(every.max()), 2 * int(np.percentile(every, 99)))
+    edges, open_ended = bin_edges(np.minimum(every, top), whole=True, bins=60), top < every.max()
     starts, width = edges[:-1], edges[1] - edges[0]
     for index, (name, lengths) in enumerate(series.items()):
-        counts = np.histogram(lengths, edges)[0]
+        counts = np.histogram(np.minimum(lengths, top), edges)[0]
         over = starts > (limit or np.inf)
         marker = _marker(index, np.where(over, "/", PATTERNS[index]).tolist())
         hover = [
             f"{a:.0f}" + f"–{a + width - 1:.0f}" * bool(width > 1) + f" tokens: {n:,}"
             for a, n in zip(starts, counts, strict=True)
         ]
+        hover[-1] = f"{starts[-1]:.0f} tokens or more: {counts[-1]:,}" if open_ended else hover[-1]
         figure.add_bar(
             x=starts + (width - 1) / 2, y=counts, name=_label(name), marker=marker, hovertext=hover, hoverinfo="text"
         )
@@ -87,9 +92,10 @@ def length_histogram(
             annotation_text=f"p{mark}",
             annotation_position="top",
         )
-    if limit and any(lengths.max() > limit for lengths in series.values()):
+    if limit and limit < top:
         figure.add_vline(limit + 0.5, line={"color": "#d9534f", "width": 2}, annotation_text="cut here")
-    figure.update_layout(xaxis_title="tokens, before cutting", yaxis_title="sequences", showlegend=len(series) > 1)
+    title = "tokens, before cutting" + f" (the last bar runs on to {every.max():,})" * bool(open_ended)
+    figure.update_layout(xaxis_title=title, yaxis_title="sequences", showlegend=len(series) > 1)
     _draw(figure, key, 240, "Histogram of token lengths")
 
 

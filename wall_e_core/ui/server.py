@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import hmac
-import ipaddress
 import os
 import webbrowser
 from collections.abc import AsyncIterator
@@ -14,14 +13,9 @@ from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from wall_e_core.config.names import is_loopback
+
 COOKIE = "wall_e_token"
-
-
-def _is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
 
 
 class Guard:
@@ -46,7 +40,7 @@ def _turn_away(request: HTTPConnection) -> Response | None:
     if origin and urlsplit(origin).netloc != host:
         return PlainTextResponse("Wall-E does not answer other sites.", 403)
     token = os.environ.get("WALL_E_TOKEN")
-    local = _is_loopback(urlsplit(f"//{host}").hostname) and _is_loopback(st.get_option("server.address"))
+    local = is_loopback(urlsplit(f"//{host}").hostname) and is_loopback(st.get_option("server.address"))
     if not local and not (token and os.environ.get("WALL_E_ROOT")):
         return PlainTextResponse("To serve others, start Wall-E with --host, --token and --root.", 403)
     if not token or hmac.compare_digest(request.cookies.get(COOKIE, "").encode(), quote(token).encode()):

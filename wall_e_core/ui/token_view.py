@@ -1,7 +1,7 @@
 """Tokens as chips, linked to the characters that they came from."""
 
 from bisect import bisect_left, bisect_right
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from wall_e_core.presets import Preset
 from wall_e_core.presets.view import RowView, SequenceView, Token
@@ -10,17 +10,19 @@ from wall_e_core.ui.text import Html, box, count, escape, join, tag, visible
 
 MAX_TOKENS = 20_000
 KINDS = ("trained", "masked", "special", "unknown", "cut")
-# Where a group of tokens starts and ends in the text, its name, and whether it is cut.
-Mark = tuple[int, int, str, bool]
+MAX_SEQUENCES = 50
+MAX_STRETCHES = 200
+# Where a group of tokens starts and ends in the text, its name, and its fate.
+Mark = tuple[int, int, str, str]
 
 
 def row_markup(view: RowView, preset: Preset, sources: list[tuple[str, str]]) -> Html:
     """`sources` are the row's strings with their columns; they are shown too if a template was applied."""
     parts, seen = [], set[str]()
-    for index, sequence in enumerate(view.sequences[:50]):
+    for index, sequence in enumerate(view.sequences[:MAX_SEQUENCES]):
         groups = _groups(sequence.tokens[:MAX_TOKENS])
         marks = [m for i, group in enumerate(groups) if (m := _mark(group, f"{index}-{i}"))]
-        seen.update(kind for token in sequence.tokens for kind in _kinds(token, preset))
+        seen.update(kind for token in sequence.tokens for kind in _kinds(token))
         rendered = box("Rendered template" if sources else "Text", _linked(sequence.text, 0, marks))
         texts = (
             tag("div", box("Source", _sources(sequence, sources, marks)), rendered, kind="we-sides")
@@ -28,25 +30,47 @@ def row_markup(view: RowView, preset: Preset, sources: list[tuple[str, str]]) ->
             else rendered
         )
         chips = (_chip(group, f"{index}-{i}", preset) for i, group in enumerate(groups))
-        parts += [_heading(sequence, preset), texts if sequence.text else "", tag("div", *chips, kind="we-tokens")]
+        body = [_strip(groups, index), texts if sequence.text else "", tag("div", *chips, kind="we-tokens")]
+        unfolded = index == 0 or len(view.sequences) == 2 or any(t.answer and not t.special for t in sequence.tokens)
+        parts.append(tag("details", tag("summary", _heading(sequence)), *body, open="" if unfolded else None))
+    if len(view.sequences) > MAX_SEQUENCES:
+        parts.append(tag("div", f"The first {MAX_SEQUENCES} of {len(view.sequences):,} are drawn.", kind="we-muted"))
     key = [tag("span", kind, kind=f"tk {kind}") for kind in KINDS if kind in seen]
     labelled = any(token.label is not None for sequence in view.sequences for token in sequence.tokens[:1])
     reading = f"Under each token: its id{', then its label' * labelled}. Hover to find it in the text."
     return join([tag("div", *key, tag("span", reading, kind="we-muted"), kind="we-legend"), *parts])
 
 
-def _heading(sequence: SequenceView, preset: Preset) -> Html:
+def _heading(sequence: SequenceView) -> Html:
     tokens = sequence.tokens
     figures = [count(len(tokens), "token")]
     figures += [
-        f"{n:,} {kind}"
-        for kind in ("trained", "unknown", "cut")
-        if (n := sum(kind in _kinds(t, preset) for t in tokens))
+        f"{n:,} {kind}" for kind in ("trained", "unknown", "cut") if (n := sum(kind in _kinds(t) for t in tokens))
     ]
     figures += [f"the first {MAX_TOKENS:,} are drawn"] * (len(tokens) > MAX_TOKENS)
     return tag(
         "div", tag("b", sequence.name.capitalize()), tag("span", f"  {', '.join(figures)}", kind="we-muted we-text")
     )
+
+
+def _fate(token: Token) -> str:
+    trained = token.label not in (None, IGNORE) or (token.answer and not token.special)
+    return "cut" if token.cut else "trained" if trained else "" if token.label is None else "masked"
+
+
+def _strip(groups: list[list[Token]], index: int) -> Html:
+    """The whole sequence at a glance, as a long one's trained or cut part is out of sight. A click goes there."""
+    stretches = [(fate, list(run)) for fate, run in groupby(enumerate(groups), lambda pair: _fate(pair[1][0]))]
+    if len(groups) < 40 or not 1 < len(stretches) <= MAX_STRETCHES:
+        return Html()
+    drawn = []
+    for fate, run in stretches:
+        size = sum(len(group) for _, group in run)
+        label = f"{size:,} {fate or 'kept'}"
+        drawn.append(
+            tag("span", label, kind=f"tk {fate}", style=f"flex:{size}", title=label, data_to=f"{index}-{run[0][0]}")
+        )
+    return tag("div", *drawn, kind="we-strip")
 
 
 def _groups(tokens: list[Token]) -> list[list[Token]]:
@@ -60,18 +84,15 @@ def _groups(tokens: list[Token]) -> list[list[Token]]:
     return groups
 
 
-def _kinds(token: Token, preset: Preset) -> list[str]:
-    labelled = token.label is not None and not token.cut
-    trained = (labelled and token.label != IGNORE) or (token.answer and not token.special)
-    flags = (trained, labelled and not trained, token.special, token.unknown, token.cut)
-    return [kind for kind, on in zip(KINDS, flags, strict=True) if on]
+def _kinds(token: Token) -> list[str]:
+    return [kind for kind in (_fate(token), "special" * token.special, "unknown" * token.unknown) if kind]
 
 
 def _chip(group: list[Token], name: str, preset: Preset) -> Html:
     names = preset.label_names or ()
     labels = [t.label for t in group if t.label is not None]
     written = " ".join(names[label] if 0 <= label < len(names) else str(label) for label in labels)
-    kinds = " ".join(dict.fromkeys(kind for token in group for kind in _kinds(token, preset)))
+    kinds = " ".join(dict.fromkeys(kind for token in group for kind in _kinds(token)))
     ids = " ".join(str(token.id) + "✂" * (token.cut and not group[0].cut) for token in group)
     title = escape(f"{' '.join(token.piece for token in group)} {kinds}")
     # Written out rather than through `tag`, as this runs for thousands of tokens.
@@ -88,7 +109,7 @@ def _chip(group: list[Token], name: str, preset: Preset) -> Html:
 
 def _mark(group: list[Token], name: str) -> Mark | None:
     spans = [token.span for token in group if token.span]
-    return (spans[0][0], spans[-1][1], name, group[0].cut) if spans else None
+    return (spans[0][0], spans[-1][1], name, _fate(group[0])) if spans else None
 
 
 def _linked(text: str, base: int, marks: list[Mark]) -> Html:
@@ -103,7 +124,7 @@ def _linked(text: str, base: int, marks: list[Mark]) -> Html:
         if end > start:
             parts += [
                 escape(text[at:start]),
-                Html(f'<span data-g="{mark[2]}"{" class=cut" * mark[3]}>{escape(text[start:end])}</span>'),
+                Html(f'<span data-g="{mark[2]}" class="{mark[3]}">{escape(text[start:end])}</span>'),
             ]
             at = end
     return join([*parts, text[at : at + 200_000]])

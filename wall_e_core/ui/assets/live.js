@@ -3,14 +3,24 @@ export default function ({ data, parentElement, setTriggerValue }) {
   const root = parentElement.querySelector(".we-live");
   if (root.shown !== data) root.innerHTML = root.shown = data;
 
-  let lit = [];
+  const members = (group) => (group ? [...root.querySelectorAll(`[data-g="${group}"]`)] : []);
+  // Scrolls only the element's own pane; scrollIntoView would move the page under the pointer.
+  const reveal = (element) => {
+    const pane = element.closest(".we-tokens, .we-box > .we-text");
+    const top = element.getBoundingClientRect().top - pane.getBoundingClientRect().top;
+    if (top < 0 || top > pane.clientHeight - element.offsetHeight) pane.scrollTop += top - pane.clientHeight / 3;
+  };
+
   root.onmouseover = (event) => {
-    const group = event.target.closest("[data-g]")?.dataset.g;
-    lit.forEach((element) => element.classList.remove("lit"));
-    lit = group ? [...root.querySelectorAll(`[data-g="${group}"]`)] : [];
-    lit.forEach((element) => element.classList.add("lit"));
+    const hovered = event.target.closest("[data-g]");
+    root.querySelectorAll(".lit").forEach((element) => element.classList.remove("lit"));
+    for (const element of members(hovered?.dataset.g)) {
+      element.classList.add("lit");
+      if (element !== hovered) reveal(element);
+    }
   };
   root.onclick = (event) => {
+    members(event.target.closest("[data-to]")?.dataset.to).forEach(reveal);
     const picked = event.target.closest("[data-pick]");
     if (picked) setTriggerValue("pick", picked.dataset.pick);
   };

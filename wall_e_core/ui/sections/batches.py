@@ -208,7 +208,7 @@ def three_steps(loader: Loader, batch: Batch) -> None:
 
 
 def column_fate(loader: Loader, batch: Batch) -> None:
-    if not batch.tensors:
+    if not (batch.tensors and batch.fates):
         return
     with st.container(border=True):
         text.draw(tensor_view.fate_picture(batch, loader.forward))

@@ -14,6 +14,7 @@ from wall_e_core.pipeline import Run
 from wall_e_core.steps.filtering import Condition
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, Array, gather
+from wall_e_core.storage.text import as_text
 from wall_e_core.ui import cases, charts, forms, page, state, text
 from wall_e_core.ui.sections import rows
 
@@ -151,6 +152,8 @@ def table_and_case(run: Run, view: View) -> None:
     _as_step(run, view, selected, found)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(f"Row {opened}")
+        with st.popover("Edit a cell", icon=":material/edit:", type="tertiary"):
+            _cell_editor(run, shown.slice(listed.index(opened), 1), opened)
         st.button(
             "See its tokens",
             on_click=page.go,
@@ -160,6 +163,16 @@ def table_and_case(run: Run, view: View) -> None:
             icon=page.PAGES["tokenize"][0],
         )
     return rows.draw_case(run, shown.slice(listed.index(opened), 1), view)
+
+
+def _cell_editor(run: Run, row: pa.Table, number: int) -> None:
+    name = st.selectbox("Column to edit", values.column_names(row), width=520)
+    shown = as_text(row[name], row.field(name))[0].as_py() or ""
+    if values.is_json(row.field(name).type):
+        shown = row[name][0].as_py() or "null"
+    typed = st.text_area("New value", shown, key=f"cell-{run.rows.key}-{number}-{name}", height=160)
+    edit = run.recipe.with_step("edit", row=number, column=name, value=typed)
+    page.button("Save as a step", lambda: state.attempt(edit, lambda candidate: candidate.rows), type="primary")
 
 
 def _as_step(run: Run, view: View, selected: set[int], found: Array) -> None:

@@ -21,7 +21,7 @@ def report_for(run: Run) -> Report:
 def overview(report: Report) -> None:
     open_ones = [finding.severity for finding in report.findings if not finding.accepted]
     counts = {f"{severity.title()}s": open_ones.count(severity) for severity in ("error", "warning", "note")}
-    text.figures(counts | {"Passed": len(report.passed), "Could not run": len(report.skipped)})
+    text.figures(counts | {"Passed": len(report.passed), "Not run": len(report.skipped)})
     text.caption(f"Over {report.covers}. An error means that training will crash or learn the wrong thing.")
 
 
@@ -87,7 +87,7 @@ def _rows(run: Run, finding: Finding, key: str) -> None:
 def the_rest(report: Report) -> None:
     with st.expander(f"Passed ({len(report.passed)})"):
         text.draw(text.chips(f"✓ {code}" for code in report.passed))
-    with st.expander(f"Could not run ({len(report.skipped)})"):
+    with st.expander(f"Not run ({len(report.skipped)})"):
         text.draw(text.table(["Check", "Why"], report.skipped.items()))
     st.download_button(
         "Download the report",

@@ -2,7 +2,6 @@
 
 import contextlib
 import inspect
-import pprint
 from typing import Any
 
 import streamlit as st
@@ -80,4 +79,4 @@ def anatomy(step: Python, before: Stage) -> None:
 
 
 def _pretty(value: Any) -> str:
-    return text.clip(pprint.pformat(value, width=50, sort_dicts=False, compact=True), 1200)
+    return text.clip(repr(value), 1200)

@@ -34,7 +34,7 @@ def rows_table(
     names = values.column_names(rows)[:MAX_COLUMNS]
     header = [tag("span", name, tag("small", type_name(rows.field(name)))) for name in names]
     numbers = rows[ROW].to_pylist() if ROW in rows.column_names else range(len(rows))
-    limit = 240 if len(names) < 4 else 110
+    limit = 140 if len(names) < 4 else 80
     lines = []
     for number, row in zip(numbers, values.to_rows(rows.select(names)), strict=True):
         cells = [cases.cell(row[name], rows.field(name), view, limit) for name in names]

@@ -103,8 +103,7 @@ def _effect(run: Run, index: int, config: StepConfig) -> None:
             expanded=is_last,
         ):
             pairs = [
-                (c, text.clip("" if c.column in found.added else show(c.before), 600), text.clip(show(c.after), 600))
-                for c in found.cells
+                (c, *_excerpts("" if c.column in found.added else show(c.before), show(c.after))) for c in found.cells
             ]
             text.draw(
                 text.table(
@@ -114,6 +113,16 @@ def _effect(run: Run, index: int, config: StepConfig) -> None:
     if after.dropped.num_rows:
         with st.expander(f"Dropped {text.count(after.dropped.num_rows, 'row')}", expanded=is_last):
             _dropped(before, after)
+
+
+def _excerpts(before: str, after: str) -> tuple[str, str]:
+    """Both texts from shortly before their first difference."""
+    same = next(
+        (at for at, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), min(len(before), len(after))
+    )
+    start = max(same - 100, 0)
+    first, second = ("…" * bool(start) + text.clip(whole[start:], 400) for whole in (before, after))
+    return first, second
 
 
 def _dropped(before: Stage, after: Stage) -> None:

@@ -140,12 +140,13 @@ def whole_dataset(run: Run) -> None:
     for dropped, verb in ((True, "dropped"), (False, "kept, but")):
         entries = tokens.ledger.filter(pc.equal(tokens.ledger["dropped"], dropped))
         for index, (code, reason, count) in enumerate(ledger.tally(entries)[:8]):
-            with st.container(horizontal=True, vertical_alignment="center"):
+            left, right = st.columns([6, 1], vertical_alignment="center")
+            with left:
                 text.note(
                     f"{text.count(count, 'row')} {verb}: {reason} ({code}).", tone="warning" if dropped else "note"
                 )
-                listed = np.asarray(entries.filter(pc.equal(entries["reason"], reason))[ROW])
-                st.button("Show them", key=f"ledger-{dropped}-{index}", on_click=rows.show_rows, args=(listed,))
+            listed = np.asarray(entries.filter(pc.equal(entries["reason"], reason))[ROW])
+            right.button("Show them", key=f"ledger-{dropped}-{index}", on_click=rows.show_rows, args=(listed,))
 
 
 def _planner(run: Run) -> None:
@@ -182,11 +183,8 @@ def _planner(run: Run) -> None:
         shown |= {"Trained tokens lost": cost.trained_lost, "Nothing left to train on": len(cost.rows_untrained)}
     text.figures(shown | {"Median / p99 / longest": f"{marks[50]:,} / {marks[99]:,} / {marks[100]:,}"})
     with st.container(horizontal=True, vertical_alignment="center"):
-        choices = (
-            {plan.suggested(): f"Use the suggested {plan.suggested():,}", length: f"Use {length:,}"}
-            if length != min(current, most)
-            else {plan.suggested(): f"Use the suggested {plan.suggested():,}"}
-        )
+        tried = {length: f"Use {length:,}"} if length != min(current, most) else {}
+        choices = tried | {plan.suggested(): f"Use the suggested {plan.suggested():,}"}
         for value, label in ({} if preset.passes_through else choices).items():
             st.button(
                 label,
