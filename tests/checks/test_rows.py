@@ -167,6 +167,14 @@ def test_a_shared_passage_or_system_prompt_does_not_make_rows_alike(checked):
     assert found(checked([{"messages": [system, *row["messages"]]} for row in chats()])) == {}
 
 
+def test_rows_from_one_template_differ_by_their_numbers(checked):
+    rows = [{"text": f"Please tell me where the parcel with number {i} is now", "label": i % 2} for i in range(300)]
+    assert found(checked({"train": rows[:250], "test": rows[250:]})) == {}
+    copies = [{"text": rows[140]["text"] + " then", "label": 0}, {"text": sentence(1, 15), "label": 0}]
+    report = checked([*rows, *copies, {"text": sentence(1, 15) + " 2", "label": 0}])
+    assert finding(report, "near-duplicates").partners == {300: 140, 302: 301}
+
+
 def test_conflicting_labels(checked):
     report = checked([*labelled(), {"text": sentence(4), "label": 1}])
     assert found(report) == {("conflicting-labels", "warning"): [4, 24]}

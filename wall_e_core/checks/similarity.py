@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from xxhash import xxh3_64_intdigest
 
 from wall_e_core.storage.tables import Array, gather, shard_rows, shards
 from wall_e_core.tokens.ragged import Ragged
@@ -19,6 +20,7 @@ LETTERS, IDEOGRAPHS = 5, 2
 FIRST_IDEOGRAPH = 0x2E80
 SKIPPED = r"[\s\p{Z}.,!?;:'\"‘’“”，。！？；：、]+"
 MIX = np.uint64(0x9E3779B97F4A7C15)
+SHORT_TEXT = 200
 PIECE_BYTES = 1 << 20
 
 
@@ -63,6 +65,13 @@ def _per_row(keys: Array, rows: int) -> Array:
     return np.bincount((keys >> np.uint64(40)).astype(np.int64), minlength=rows)
 
 
+def _numbers(texts: pa.Table) -> Array:
+    """A hash of the digits in each row's short texts; 0 if there are none."""
+    short = [pc.if_else(pc.less(pc.utf8_length(column), SHORT_TEXT), column, "") for column in texts.columns]
+    digits = pc.replace_substring_regex(pc.binary_join_element_wise(*short, ""), r"\D+", "").cast(pa.binary())
+    return np.array([xxh3_64_intdigest(found) if found else 0 for found in digits.to_pylist()], np.uint64)
+
+
 def _piece_rows(texts: pa.Table) -> int:
     return int(np.clip(PIECE_BYTES * len(texts) // max(texts.nbytes, 1), 1, shard_rows(texts)))
 
@@ -75,6 +84,8 @@ class Index:
     sketches: Array
     """A byte of each MinHash value, which is enough to estimate similarity."""
     filled: Array
+    numbers: Array
+    """Short texts with different numbers are different examples, however alike their wording."""
 
     @staticmethod
     def of(texts: pa.Table, progress: Callable[[float], None]) -> "Index":
@@ -82,7 +93,7 @@ class Index:
 
         size = BANDS * BAND_SIZE
         bands, sketches = np.zeros((BANDS, len(texts)), np.uint32), np.zeros((len(texts), size), np.uint8)
-        filled, start = np.zeros(len(texts), bool), 0
+        filled, numbers, start = np.zeros(len(texts), bool), np.zeros(len(texts), np.uint64), 0
         for shard in shards(texts, _piece_rows(texts)) if len(texts) else ():
             progress(start / len(texts))
             here, signatures = slice(start, start + len(shard)), np.zeros((len(shard), size), np.uint64)
@@ -93,11 +104,14 @@ class Index:
                 signatures = (signatures + np.array(matrix.to_rows(), np.uint64)) * MIX
                 filled[here] |= rows.lengths > 0
             keys = np.zeros((len(shard), BANDS), np.uint64)
+            # Half of the bands go by the numbers too, so that rows from one template do not crowd out a real copy.
+            numbers[here] = _numbers(shard)
+            keys[:, : BANDS // 2] = numbers[here, None]
             for offset in range(BAND_SIZE):
                 keys = (keys + signatures[:, offset::BAND_SIZE]) * MIX
             bands[:, here], sketches[here] = (keys >> np.uint64(32)).T, signatures >> np.uint64(56)
             start += len(shard)
-        return Index(texts, bands, sketches, filled)
+        return Index(texts, bands, sketches, filled, numbers)
 
     def match(
         self, queries: Array, anchors: Array, progress: Callable[[float], None], *, earlier: bool = False
@@ -119,6 +133,8 @@ class Index:
             found = known[np.clip(places - number % 2, 0, len(known) - 1)]
             at, other = (keys.astype(np.uint32).astype(np.int64) for keys in (asked, found))
             worth = (band[at] == band[other]) & (other != tried[at]) & (other < at if earlier else other != at)
+            ours, theirs = self.numbers[at], self.numbers[other]
+            worth &= (ours == theirs) | (ours == 0) | (theirs == 0)
             at, other = at[worth], other[worth]
             tried[at] = other
             likely = (self.sketches[at] == self.sketches[other]).mean(axis=1) >= LIKELY**self.texts.num_columns

@@ -97,7 +97,9 @@ def near_duplicates(subject: Subject) -> Iterator[Found]:
         f"The input of {counted(at)} ({share(len(at), len(first))}) is at least {ALIKE} the same as an earlier row's."
     )
     partners = paired(subject.rows[at], subject.rows[partner[at]])
-    yield Found("note", subject.rows[at], summary, subject.input_columns, "drop", partners=partners)
+    # When many rows are alike, that is how the data was made, and dropping them would gut it.
+    few = len(at) <= len(first) / 5
+    yield Found("note", subject.rows[at], summary, subject.input_columns, "drop" if few else None, partners=partners)
 
 
 @rule(
