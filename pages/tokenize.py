@@ -1,3 +1,5 @@
+import streamlit as st
+
 from wall_e_core import presets
 from wall_e_core.ui import page, state
 from wall_e_core.ui.sections import preset, tokens
@@ -8,7 +10,9 @@ if run.recipe.preset is None and presets.suggest(run.profile):
     state.edit("preset")
     run = state.run()
 
-preset.controls(run)
+if preset.controls(run) != run.preset.config.tokenizer:
+    # The Hub does not offer the first suggestion, so another was loaded.
+    st.rerun()
 tokens.row_view(run)
 tokens.whole_dataset(run)
 tokens.comparison(run)

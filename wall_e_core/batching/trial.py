@@ -7,6 +7,7 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.batching import models
@@ -95,11 +96,9 @@ def _label_count(loader: Loader) -> int | None:
     if values.is_list(labels.type) and preset.head == "SequenceClassification":
         return int(pc.max(pc.list_value_length(labels)).as_py())
     labels = pc.list_flatten(labels) if values.is_list(labels.type) else labels
-    return (
-        1
-        if "int" not in str(labels.type)
-        else max(2, sum(label not in (None, -100) for label in pc.unique(labels).to_pylist()))
-    )
+    if pa.types.is_floating(labels.type):
+        return 1
+    return max(2, sum(label not in (None, -100) for label in pc.unique(labels).to_pylist()))
 
 
 def _explain(error: Exception, batch: Batch) -> str:

@@ -63,9 +63,9 @@ def settle(config: PresetConfig, profile: Profile) -> PresetConfig:
     return config.replace(name=name, columns=columns, tokenizer=tokenizer)
 
 
-def build(config: PresetConfig, profile: Profile, *, only_local: bool = False, tokenized: bool = True) -> Preset:
+def build(asked: PresetConfig, profile: Profile, *, only_local: bool = False, tokenized: bool = True) -> Preset:
     """A preset ready to be fitted. Without `tokenized` it has no tokenizer, and knows only its columns."""
-    config = settle(config, profile)
+    config = settle(asked, profile)
     preset = PRESETS[config.name]
     for chosen in config.columns.values():
         for name in _listed(chosen):
@@ -83,7 +83,13 @@ def build(config: PresetConfig, profile: Profile, *, only_local: bool = False, t
         )
     if not (tokenized and config.tokenizer):
         return preset(config, None)
-    return preset(config, load_tokenizer(config.tokenizer, profile, config.revision, only_local))
+    try:
+        return preset(config, load_tokenizer(config.tokenizer, profile, config.revision, only_local))
+    except WallEError:
+        # If the Hub does not offer a suggested tokenizer, the next suggestion takes its place.
+        if settle(asked, profile).tokenizer == config.tokenizer:
+            raise
+        return build(asked, profile, only_local=only_local)
 
 
 def load_tokenizer(name: str, profile: Profile, revision: str | None = None, only_local: bool = False) -> Tokenizer:

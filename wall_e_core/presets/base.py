@@ -17,6 +17,7 @@ from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.storage.tables import ROW, Array
 from wall_e_core.storage.values import with_feature
+from wall_e_core.tokens.loading import not_offered
 from wall_e_core.tokens.ragged import IGNORE, Ragged, concatenate
 from wall_e_core.tokens.tokenizer import Tokenizer
 
@@ -61,8 +62,8 @@ class Preset(ABC):
     roles: ClassVar[dict[str, Role]]
     options: ClassVar[tuple[str, ...]] = ()
     """The settings of PresetConfig that only this preset reads."""
-    tokenizers: ClassVar[tuple[str, str]] = ENCODERS
-    """The suggestions for English and for other text."""
+    tokenizers: ClassVar[tuple[str, ...]] = ENCODERS
+    """The suggestion for English, then those for other text, the best first."""
     head: ClassVar[str]
     """What follows AutoModelFor in the name of the model class."""
     collator: ClassVar[str] = "with-padding"
@@ -97,7 +98,8 @@ class Preset(ABC):
 
     @classmethod
     def suggested_tokenizer(cls, profile: Profile, texts: list[str]) -> str:
-        return cls.tokenizers[not profile.is_english(texts)]
+        fitting = cls.tokenizers if profile.is_english(texts) else cls.tokenizers[1:]
+        return next((name for name in fitting if name not in not_offered), fitting[0])
 
     @property
     def tokenizer(self) -> Tokenizer:

@@ -25,7 +25,7 @@ class Classification(TextWithLabel):
         if not label or not label.is_label or "text" not in columns:
             return Guess(columns)
         why = f"{columns['text']} is free text, and {label.name} has {label.distinct} values that repeat"
-        return Guess(columns, 60 if LABEL_NAME.search(label.key) else 40, why)
+        return Guess(columns, 63 if "label" in label.key else 60 if LABEL_NAME.search(label.key) else 40, why)
 
     def fit(self, tables: Iterable[tuple[str, pa.Table]]) -> None:
         self.classes = Classes.learn(tables, self.columns["label"])

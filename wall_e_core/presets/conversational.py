@@ -11,7 +11,11 @@ from wall_e_core.tokens.messages import BadConversation, Message, tool_list
 
 
 class Conversational(Preset):
-    tokenizers = ("HuggingFaceTB/SmolLM2-135M-Instruct", "Qwen/Qwen2.5-0.5B-Instruct")
+    tokenizers = (
+        "HuggingFaceTB/SmolLM2-135M-Instruct",
+        "Qwen/Qwen2.5-0.5B-Instruct",
+        "HuggingFaceTB/SmolLM2-135M-Instruct",
+    )
     head = "CausalLM"
     target = "labels"
 

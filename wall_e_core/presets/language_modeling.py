@@ -22,7 +22,7 @@ class CausalLM(Preset):
     about = "Predict the next token of plain text. Every row ends in EOS, even if it is cut."
     roles: ClassVar = {"text": Role("The text")}
     options = ("pack",)
-    tokenizers = ("openai-community/gpt2", "Qwen/Qwen2.5-0.5B")
+    tokenizers = ("openai-community/gpt2", "Qwen/Qwen2.5-0.5B", "openai-community/gpt2")
     head = "CausalLM"
     # The language-modelling collator would mask every EOS when it is also the pad token.
     collator = "seq2seq"

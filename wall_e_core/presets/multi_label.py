@@ -32,7 +32,7 @@ class MultiLabel(TextWithLabel):
         columns = text_columns(profile, *lists[:1])
         fits = "text" in columns
         if lists:
-            score = 62 if LABEL_NAME.search(lists[0].key) else 45
+            score = 64 if LABEL_NAME.search(lists[0].key) else 45
             return Guess({**columns, "label": lists[0].name}, score * fits, f"{lists[0].name} holds lists of classes")
         if len(flags) >= 2:
             why = f"{len(flags)} columns hold only 0 and 1"

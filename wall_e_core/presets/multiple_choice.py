@@ -51,7 +51,7 @@ class MultipleChoice(Preset):
             columns["choices"] = lists[0].name if lists else tuple(seen.name for seen in separate)
         fits = "choices" in columns and label and question
         return Guess(
-            columns, 82 if fits else 0, f"each row has a question, choices and an answer in {columns.get('label')}"
+            columns, 86 if fits else 0, f"each row has a question, choices and an answer in {columns.get('label')}"
         )
 
     def _choices(self, table: pa.Table) -> list[list[str]]:

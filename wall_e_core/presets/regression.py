@@ -33,7 +33,7 @@ class Regression(TextWithLabel):
         if not label or "text" not in columns:
             return Guess(columns)
         named = bool(TARGET_NAME.search(label.key))
-        score = (58 if named else 35) if continuous else 30 * named
+        score = ((61 if label.key == "score" else 58) if named else 35) if continuous else 30 * named
         return Guess(columns, score, f"{columns['text']} is free text, and {label.name} is a number on a scale")
 
     def labels(self, shard: Shard) -> pa.Array:

@@ -22,7 +22,7 @@ class Seq2Seq(Preset):
     about = "Translation, summarisation and any other text to text."
     roles: ClassVar = {"source": Role("The text to read"), "target": Role("The text to write")}
     options = ("prefix", "max_target_length", "source_lang", "target_lang", "target_lists")
-    tokenizers = ("google-t5/t5-small", "google/mt5-small")
+    tokenizers = ("google-t5/t5-small", "google/mt5-small", "FacebookAI/xlm-roberta-base")
     head = "Seq2SeqLM"
     collator = "seq2seq"
     target = "labels"

@@ -90,7 +90,7 @@ class Cast(RowStep):
         if self.to == "text" and not listed:
             return put(table, self.column, as_text(column, field))
         if values.is_json(field.type):
-            column = as_text(column)
+            column = pa.chunked_array([as_text(column)])
         target = pa.list_(TYPES[self.to]) if listed else TYPES[self.to]
         try:
             cast = _cast(column, target)

@@ -14,6 +14,8 @@ from wall_e_core.tokens.tokenizer import Tokenizer
 TRAINED = "trained-on-data"
 WAIT_SECONDS = 6
 _IMPORTING = threading.Lock()
+# Names that the Hub said it does not have. A company's mirror may carry only some models.
+not_offered: set[str] = set()
 TRAINED_VOCABULARY = 4000
 TRAINED_TEMPLATE = (
     "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>{{ '\\n' }}{% endfor %}"
@@ -83,6 +85,7 @@ def _reachable(name: str, revision: str | None) -> bool:
     if code == "RevisionNotFound":
         raise WallEError(f"{name} has no revision {revision}.", "Check it, or leave it out.")
     if answer.status_code in (401, 403, 404) and code != "EntryNotFound":
+        not_offered.add(name)
         raise WallEError(
             f"There is no tokenizer {name}, on the Hub or as a folder.",
             "Check the spelling, such as google-bert/bert-base-uncased; for a private one, run `hf auth login`.",

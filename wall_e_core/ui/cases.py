@@ -97,7 +97,7 @@ def case(
     }
     try:
         picture = DRAWERS[preset](cells, single, view) if preset in DRAWERS else None
-    except (BadConversation, KeyError, TypeError, ValueError):
+    except (BadConversation, KeyError, TypeError, ValueError, OverflowError):
         picture = None  # A malformed row is best shown as it is.
     drawn = {name for role, name in single.items() if role not in ("tools", "answer_start")} if picture else set()
     rest = [name for name, field in known.items() if not pa.types.is_struct(field.type)]

@@ -17,10 +17,11 @@ ROLES_IN_A_ROW = 4
 
 def tokenizer_choices(*first: str | None) -> list[str]:
     usual = [name for preset in presets.PRESETS.values() for name in preset.tokenizers]
-    return [name for name in dict.fromkeys([*first, *usual, "FacebookAI/xlm-roberta-base", TRAINED]) if name]
+    return [name for name in dict.fromkeys([*first, *usual, TRAINED]) if name]
 
 
-def controls(run: Run) -> None:
+def controls(run: Run) -> str | None:
+    """Draw them, and give the tokenizer that they show."""
     config = run.recipe.preset or PresetConfig()
     suggestion = presets.suggest(run.profile)
     settled = presets.settle(config, run.profile) if suggestion or config.name != "auto" else None
@@ -96,6 +97,7 @@ def controls(run: Run) -> None:
                 help=about,
                 placeholder="The tokenizer's own",
             )
+    return settled.tokenizer
 
 
 def _change(name: str, value: Any) -> None:

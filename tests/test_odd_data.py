@@ -1,0 +1,131 @@
+"""Whatever the columns hold, every preset and view either works or says what is wrong. None may crash."""
+
+import contextlib
+import datetime
+import decimal
+import random
+
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+from helpers import recipe_for
+
+from wall_e_core import presets
+from wall_e_core.batching import Loader, padding
+from wall_e_core.checks import run_checks
+from wall_e_core.errors import WallEError
+from wall_e_core.explore import summary
+from wall_e_core.explore.view import View
+from wall_e_core.export.save import run_contents
+from wall_e_core.pipeline import Run
+from wall_e_core.presets.planner import Planner, sample_texts
+from wall_e_core.presets.view import view_row
+from wall_e_core.storage.rows import to_array
+from wall_e_core.ui import cases, tensor_view, token_view
+
+PAIRS_PER_PRESET = 6
+TURNS = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+VALUES = {
+    "text": ["The cat sat.", "", None, "猫 🙂\x00", "cat"],
+    "number": [0, 1, None, -1, 2**40],
+    "float": [0.5, float("nan"), None, 1.0, float("inf")],
+    "flag": [True, False, None, True, False],
+    "nothing": [None] * 5,
+    "words": [["The", "cat"], [], None, [None, ""], ["a"]],
+    "ids": [[5, 6], [], None, [None, -100], [10**7]],
+    "floats": [[0.5, 1.0], [], None, [None, 0.0], [1.0, 0.0]],
+    "empty lists": [[], [], None, [], []],
+    "nested lists": [[[5], [6]], [], None, [[]], [None]],
+    "object": [
+        {"text": ["cat"], "answer_start": [4]},
+        {"text": [], "answer_start": []},
+        None,
+        {"text": None, "answer_start": [1]},
+        None,
+    ],
+    "turns": [TURNS, [], None, [None], TURNS[::-1]],
+    "mixed": ["text", 5, None, [TURNS[0], "x"], {"role": 1}],
+    "bytes": [b"\xff", b"", None, b"a", b"a"],
+    "date": [datetime.date(2020, 1, day) for day in (1, 1, 2, 3, 4)],
+}
+COLUMNS = {name: to_array(values) for name, values in VALUES.items()} | {
+    "category": pa.array(["a", "b", None, "a", "b"]).dictionary_encode(),
+    "large": pa.array([["big", "cat"], None, ["a", "b"], [], ["x"]], pa.large_list(pa.large_string())),
+    "fixed": pa.array([[1, 0], [0, 1], [1, 1], [0, 0], [1, 0]], pa.list_(pa.int8(), 2)),
+    "decimal": pa.array([decimal.Decimal("1.5"), None, *map(decimal.Decimal, "012")]),
+}
+# What suits each role, so that one role at a time gets an odd column.
+FITTING = {
+    "label": "number",
+    "choices": "words",
+    "words": "words",
+    "tags": "words",
+    "answers": "object",
+    "input_ids": "ids",
+}
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    path = tmp_path_factory.mktemp("odd") / "odd.parquet"
+    pyarrow.parquet.write_table(pa.table(COLUMNS), path)
+    return path
+
+
+def look_at(run):
+    preset, table = run.preset, run.rows.table
+    for row in (table.slice(at, 1) for at in range(len(table))):
+        cases.case(row, preset.name, preset.columns)
+        token_view.row_markup(view_row(preset, row), preset, [])
+    assert len(set(run.tokens.table["__row__"].to_pylist())) + len(run.tokens.dropped) == len(table)
+    Planner(run.tokens.extras["lengths"], preset).plan(8)
+    sample_texts(preset, run.profile)
+    run_checks(run).to_html()
+    loader = Loader(run)
+    tensor_view.tensors(loader.batch(), preset)
+    padding.strategies(loader)
+    run_contents(run).card()
+
+
+@pytest.mark.parametrize("name", presets.PRESETS)
+def test_any_column_in_any_role(source, name):
+    roles = presets.PRESETS[name].roles
+    needed = [
+        role for role in roles if roles[role].required or (name, role) in (("sft", "prompt"), ("sft", "completion"))
+    ]
+    usual = {role: FITTING.get(role, "text") if role in needed else "" for role in roles}
+    pairs = [(role, column) for role in roles for column in COLUMNS]
+    for role, column in random.Random(name).sample(pairs, PAIRS_PER_PRESET):
+        chosen = usual | {role: column} | ({"prompt": "", "completion": ""} if role == "messages" else {})
+        with contextlib.suppress(WallEError):
+            look_at(Run(recipe_for(source, name, "trained-on-data", columns=chosen, max_length=32)))
+
+
+@pytest.mark.parametrize("column", COLUMNS)
+def test_any_column_can_be_explored_changed_and_split(source, column):
+    recipe = recipe_for(source)
+    run = Run(recipe)
+    for name in (name for name in summary.charted(run.rows.table.schema) if name.startswith(column)):
+        bars = summary.summarise(run.rows.splits, name).bars
+        assert [bar.condition.mask(run.rows.table).sum() for bar in bars] == [bar.counts["all"] for bar in bars]
+    assert sorted(View(sort=column).positions(run.rows.table)) == list(range(5))
+    changed = [recipe.with_step(kind, column=column) for kind in ("strip", "lowercase", "flatten")]
+    changed += [recipe.with_step("cast", column=column, to=to) for to in ("text", "integer", "float", "boolean")]
+    changed += [
+        recipe.with_step("filter", column=column, test=test)
+        for test in ("contains", "equals", "between", "length", "empty")
+    ]
+    changed += [
+        recipe.with_step("map-labels", column=column, mapping={"a": "b"}),
+        recipe.with_step("deduplicate", columns=[column], loose=True),
+    ]
+    changed += [
+        recipe.with_step("template", to="new", template=f"{{{column}}}"),
+        recipe.with_step("edit", row=0, column=column, value="[1]"),
+    ]
+    changed += [recipe.with_step("compute", to="new", expression=f'"{column}"')]
+    changed += [recipe.edit("dataset", split_ratios=(0.6, 0.4), **{way: column}) for way in ("stratify", "group")]
+    for each in changed:
+        with contextlib.suppress(WallEError):
+            result = Run(each)
+            assert result.rows.size + len(result.dropped(tokenized=False)) == 5
