@@ -48,7 +48,7 @@ def texts(count: int, mean_words: int, draw: np.random.Generator) -> pa.Array:
     return pc.binary_join(pa.ListArray.from_arrays(offsets, words), " ")
 
 
-def labelled(path: Path, rows: int, mean_words: int = 44) -> Path:
+def labelled(path: Path, rows: int, mean_words: int = 52) -> Path:
     """JSON Lines with an id, a text, a label and a score. The default makes a row about 300 bytes."""
     draw = np.random.default_rng(1)
     with path.open("w", encoding="utf-8") as file:

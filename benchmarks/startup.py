@@ -10,6 +10,8 @@ from pathlib import Path
 from benchmarks.measure import COMMAND, cold, process, under
 
 PATIENCE_SECONDS = 60
+# Something to press, not only the frame around it.
+DRAWN = """() => [...document.querySelectorAll('[data-testid="stMain"] button')].some(b => b.checkVisibility())"""
 
 
 def run(folder: Path, scale: float = 1.0) -> dict[str, str]:
@@ -30,6 +32,8 @@ def _first_page(folder: Path, executable: str) -> float:
         port = free.getsockname()[1]
     with sync_playwright() as playwright, cold(folder) as (work, environment):
         page = playwright.chromium.launch(executable_path=executable).new_page()
+        # Let the browser finish its own start.
+        time.sleep(2)
         command, start = [COMMAND, "--no-browser", "--port", str(port)], time.perf_counter()
         with subprocess.Popen(command, cwd=work, env=environment, stdout=subprocess.DEVNULL) as server:
             try:
@@ -38,8 +42,8 @@ def _first_page(folder: Path, executable: str) -> float:
                         raise RuntimeError("The app did not start.")
                     time.sleep(0.02)
                 page.goto(f"http://127.0.0.1:{port}", wait_until="commit")
-                # Something to press, not only the frame around it.
-                page.get_by_test_id("stMain").get_by_role("button").first.wait_for(timeout=PATIENCE_SECONDS * 1000)
+                # At every frame: a locator would look less and less often.
+                page.wait_for_function(DRAWN, polling="raf", timeout=PATIENCE_SECONDS * 1000)
                 return time.perf_counter() - start
             finally:
                 server.terminate()

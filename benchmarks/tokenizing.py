@@ -8,7 +8,7 @@ from typing import Any
 from benchmarks import data
 from benchmarks.measure import COMMAND, call, faster, megabytes, process, timed
 
-ROWS = 380_000
+ROWS = 280_000
 MAX_LENGTH = 512
 
 
@@ -20,7 +20,9 @@ def run(folder: Path, scale: float = 1.0) -> dict[str, str]:
         stage = call(folder, our_stage, source, name).result
         options = ("--preset", "classification", "--tokenizer", name, "--max-length", MAX_LENGTH)
         export = process(folder, COMMAND, "export", source, "out", *options)
-        plain = {count: call(folder, plain_export, source, name, count) for count in (None, os.cpu_count())}
+        # The baseline is most of this benchmark's time, so only one tokenizer also gets a process for each core.
+        counts = (None, os.cpu_count()) if name == data.BERT else (None,)
+        plain = {count: call(folder, plain_export, source, name, count) for count in counts}
         if any(each.result["ids"] != stage["ids"] for each in plain.values()):
             raise RuntimeError(f"The ids of {name} differ from those of datasets.")
         whole = {count: each.seconds - each.result["checking"] for count, each in plain.items()}
@@ -30,10 +32,8 @@ def run(folder: Path, scale: float = 1.0) -> dict[str, str]:
             ("whole export", export.seconds, whole, 5),
         ):
             best = min(theirs, key=theirs.__getitem__)
-            figures[f"{name}, {title}"] = (
-                f"{faster(ours, theirs[None], 'datasets', target)}; "
-                f"{theirs[best] / ours:.1f}x at its best num_proc ({best})"
-            )
+            tuned = f"; {theirs[best] / ours:.1f}x at its best num_proc ({best} of {counts})" if counts[1:] else ""
+            figures[f"{name}, {title}"] = faster(ours, theirs[None], "datasets", target) + tuned
         figures[f"{name}, bare engine ({stage['engine']})"] = faster(stage["bare"], mapped[None], "datasets")
     return figures
 

@@ -1,6 +1,7 @@
 """A stream exported whole holds what the Map dataset would, and survives an interruption."""
 
 import dataclasses
+import json
 import weakref
 
 import datasets
@@ -8,13 +9,15 @@ import pyarrow as pa
 import pytest
 from exporting import Interrupted, card_of, export, files_of, hash_of, lines_of, rerun, reviews, rows_of, streamed
 from helpers import BERT, EXAMPLES, GPT2, example, hf_tokenizer, recipe_for, write_jsonl
+from hub_standin import hub  # noqa: F401
 
 from wall_e_core import sources
-from wall_e_core.errors import WallEError
+from wall_e_core.errors import HubUnreachable, WallEError
 from wall_e_core.export import export_run
 from wall_e_core.pipeline import Run
 from wall_e_core.pipeline.stage import in_process
 from wall_e_core.sources import local
+from wall_e_core.sources.hub import client
 from wall_e_core.storage import tables
 from wall_e_core.storage.rows import rows_to_table
 from wall_e_core.tokens.engines import checked, words
@@ -136,6 +139,25 @@ def test_an_interrupted_export_resumes(tmp_path, recipe, preset):
     assert given[0] > 0 and given == list(range(given[0], 600)) and f"Resuming after the {given[0]} source" in notice
     export(recipe, tmp_path / "b/out")
     assert files_of(tmp_path / "a") == files_of(tmp_path / "b")
+
+
+def test_a_hub_stream_resumes_after_an_outage(tmp_path, hub, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(client, "RETRY_SECONDS", (0,))
+    monkeypatch.setattr(local, "LOOK_AHEAD_BYTES", 0)
+    files = {f"train-{n}.jsonl": "\n".join(map(json.dumps, ROWS[n * 200 : n * 200 + 200])) for n in range(3)}
+    commit = hub.add("acme/reviews", files)
+    recipe = streamed(recipe_for("acme/reviews")).edit("dataset", preview_rows=5)
+
+    def outage(label, share):
+        if label == "Exporting shard 1":
+            hub.fault = "503"
+
+    with pytest.raises(HubUnreachable):
+        export(recipe, tmp_path / "out", run={"progress": outage})
+    hub.fault = None
+    assert "Resuming" in export(recipe, tmp_path / "out")[0]
+    assert rows_of(tmp_path / "out")["all"] == ROWS
+    assert card_of(tmp_path / "out")["provenance"]["source"]["digest"] == commit
 
 
 @pytest.mark.parametrize("change", ["source", "recipe", "shard"])
