@@ -1,4 +1,4 @@
-"""Writes reference.md from the commands and settings themselves: python docs/make_reference.py"""
+"""Writes reference.md, and the table in checks.md, from the code itself: python docs/make_reference.py"""
 
 import json
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import typer
 
 from wall_e_core import cli
+from wall_e_core.checks import rules
 from wall_e_core.config.base import Settings
 from wall_e_core.config.recipe import BatchConfig, CheckConfig, ExportConfig, PresetConfig
 from wall_e_core.config.source import DatasetConfig, ReadOptions
@@ -71,3 +72,8 @@ def reference() -> str:
 
 if __name__ == "__main__":
     Path(__file__).with_name("reference.md").write_text(reference(), encoding="utf-8", newline="\n")
+    page = Path(__file__).with_name("checks.md")
+    text = page.read_text(encoding="utf-8")
+    start = text.index("### Rows")
+    end = text.index("\n## ", start)
+    page.write_text(text[:start] + rules.table().rstrip() + "\n" + text[end:], encoding="utf-8", newline="\n")

@@ -155,6 +155,12 @@ def test_a_pasted_forward_is_parsed_and_never_run(tmp_path):
         parse("import os")
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_masks_repeat_for_any_seed(seed):
+    first, second = (loader_of(example("masked-lm").edit("dataset", seed=seed)).batch(1) for _ in range(2))
+    assert first.tensors["labels"].tolist() == second.tensors["labels"].tolist()
+
+
 def test_any_row_can_be_found_in_its_batch():
     loader = loader_of(example("classification"), batch_size=5)
     assert all(row in loader.batch(loader.holding(row, 1), 1).source_rows for row in (0, 13, 31))

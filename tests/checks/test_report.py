@@ -171,4 +171,4 @@ def test_minhash_finds_what_comparing_every_pair_finds():
 
 def test_the_documented_table_is_current():
     page = (REPOSITORY / "docs" / "checks.md").read_text(encoding="utf-8")
-    assert table() in page, "Paste the output of wall_e_core.checks.rules.table() into docs/checks.md"
+    assert table() in page, "Run: python docs/make_reference.py"

@@ -5,6 +5,7 @@ import random
 import pytest
 from helpers import BERT, CHAT, GPT2, MBERT, ROBERTA, T5, drops_of, example, hf_tokenizer, run_rows, tokens_of
 
+from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Run
 from wall_e_core.storage.values import to_rows
 
@@ -77,6 +78,8 @@ def test_language_codes_reach_the_tokenizer(tmp_path):
     tokenizer = hf_tokenizer(str(tmp_path / "nllb"), src_lang="deu_Latn", tgt_lang="fra_Latn")
     assert row == dict(tokenizer("a b", text_target="b"))
     assert row["labels"][0] == tokenizer.convert_tokens_to_ids("fra_Latn")
+    with pytest.raises(WallEError, match="needs language codes"):
+        tokens_of(run_rows(tmp_path, [{"de": "a b", "fr": "b"}], "seq2seq", str(tmp_path / "nllb")))
 
 
 def test_a_tokenizer_written_in_python_works_too(tmp_path):

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import pyarrow.compute as pc
 
+from wall_e_core.errors import WallEError
 from wall_e_core.presets.base import Built, Guess, Preset, Role
 from wall_e_core.presets.profile import Profile, names
 from wall_e_core.presets.sequence import Sequences
@@ -54,6 +55,8 @@ class Seq2Seq(Preset):
     @cached_property
     def _frames(self) -> list[Frame]:
         languages = (self.config.source_lang, self.config.target_lang)
+        if not (self.config.target_lang or getattr(self.tokenizer.hf, "tgt_lang", True)):
+            raise WallEError(f"{self.tokenizer.name} needs language codes.", "Set source_lang and target_lang.")
         source, target = (self.tokenizer.frame(target=side, languages=languages) for side in (False, True))
         eos = self.tokenizer.hf.eos_token_id
         if eos is not None and not any(eos in group for group in target.specials):

@@ -1,6 +1,7 @@
 """A Hugging Face tokenizer, used on whole arrays of text."""
 
 import copy
+import functools
 import hashlib
 import json
 import threading
@@ -224,24 +225,24 @@ class Tokenizer:
     def pieces(self, ids: list[int]) -> list[str]:
         """Each id's vocabulary entry."""
         size = len(self.hf)
-        return [str(self.hf.convert_ids_to_tokens(id_)) if 0 <= id_ < size else f"<{id_}>" for id_ in ids]
+        known = {id_: str(self.hf.convert_ids_to_tokens(id_)) for id_ in set(ids) if 0 <= id_ < size}
+        return [known.get(id_) or f"<{id_}>" for id_ in ids]
 
     def readable(self, ids: list[int]) -> list[str]:
         """Each id as text. A character that spans byte tokens is shown whole on the first, and the rest are empty."""
         shown = self.pieces(ids)
-        if not self.is_byte_level and not any(piece.startswith("<0x") for piece in shown):
+        if self.pipeline is None or not (self.is_byte_level or any(piece.startswith("<0x") for piece in shown)):
             return shown
         start, size = 0, len(self.hf)
+        decode = functools.cache(lambda some: self.backend.decode([id_ for id_ in some if 0 <= id_ < size], False))
         while start < len(ids):
-            end = start + 1
+            count = 1
             if 0 <= ids[start] < size and (self.is_byte_level or shown[start].startswith("<0x")):
-                tried = (
-                    (n, self.backend.decode([i for i in ids[start:n] if 0 <= i < size], False))
-                    for n in range(end, min(end + 8, len(ids) + 1))
-                )
-                end, text = next(((n, text) for n, text in tried if "\ufffd" not in text), (end, shown[start]))
-                shown[start:end] = [text, *[""] * (end - start - 1)]
-            start = end
+                for tried in range(1, min(8, len(ids) - start) + 1):
+                    if "\ufffd" not in (text := decode(tuple(ids[start : start + tried]))):
+                        count, shown[start : start + tried] = tried, [text, *[""] * (tried - 1)]
+                        break
+            start += count
         return shown
 
     def lost_characters(self, texts: list[str]) -> list[int]:

@@ -1,6 +1,7 @@
 """Tokens as chips, linked to the characters that they came from."""
 
 from bisect import bisect_left, bisect_right
+from functools import lru_cache
 from itertools import groupby, pairwise
 
 from wall_e_core.presets import Preset
@@ -11,6 +12,7 @@ from wall_e_core.ui.text import Html, box, count, escape, join, tag, visible
 MAX_TOKENS = 20_000
 KINDS = ("trained", "masked", "special", "unknown", "cut")
 MAX_SEQUENCES = 50
+BLOCK = 150
 MAX_STRETCHES = 200
 # Where a group of tokens starts and ends in the text, its name, and its fate.
 Mark = tuple[int, int, str, str]
@@ -29,8 +31,8 @@ def row_markup(view: RowView, preset: Preset, sources: list[tuple[str, str]]) ->
             if sources
             else rendered
         )
-        chips = (_chip(group, f"{index}-{i}", preset) for i, group in enumerate(groups))
-        body = [_strip(groups, index), texts if sequence.text else "", tag("div", *chips, kind="we-tokens")]
+        chips = _blocks([_chip(group, f"{index}-{i}", preset) for i, group in enumerate(groups)], "<hr>")
+        body = [_strip(groups, index), texts if sequence.text else "", tag("div", chips, kind="we-tokens")]
         unfolded = index == 0 or len(view.sequences) == 2 or any(t.answer and not t.special for t in sequence.tokens)
         parts.append(tag("details", tag("summary", _heading(sequence)), *body, open="" if unfolded else None))
     if len(view.sequences) > MAX_SEQUENCES:
@@ -88,23 +90,36 @@ def _kinds(token: Token) -> list[str]:
     return [kind for kind in (_fate(token), "special" * token.special, "unknown" * token.unknown) if kind]
 
 
-def _chip(group: list[Token], name: str, preset: Preset) -> Html:
-    names = preset.label_names or ()
-    labels = [t.label for t in group if t.label is not None]
-    written = " ".join(names[label] if 0 <= label < len(names) else str(label) for label in labels)
-    kinds = " ".join(dict.fromkeys(kind for token in group for kind in _kinds(token)))
-    ids = " ".join(str(token.id) + "✂" * (token.cut and not group[0].cut) for token in group)
-    title = escape(f"{' '.join(token.piece for token in group)} {kinds}")
-    # Written out rather than through `tag`, as this runs for thousands of tokens.
-    chip = (
-        f'<span class="tk {kinds}" data-g="{name}" title="{title}">{escape(visible(group[0].text))}<small>{ids}</small>'
-    )
-    return Html(
-        chip
-        + (f"<small>{escape(written)}</small>" if labels else "")
-        + "</span>"
-        + "<hr>" * group[0].text.endswith("\n")
-    )
+def _blocks(pieces: list[str], line_end: str) -> Html:
+    """Markup in blocks, cut at line ends where possible. The browser lays out only the blocks that are in sight."""
+    blocks, start = [], 0
+    for end, piece in enumerate(pieces, 1):
+        if end == len(pieces) or end - start >= (BLOCK if piece.endswith(line_end) else 4 * BLOCK):
+            blocks.append(f'<div class="we-block">{"".join(pieces[start:end])}</div>')
+            start = end
+    return Html("".join(blocks) if len(blocks) > 1 else "".join(pieces))
+
+
+def _chip(group: list[Token], name: str, preset: Preset) -> str:
+    """Written out rather than through `tag`, as this runs for thousands of tokens."""
+    names, first = preset.label_names or (), group[0]
+    labels = [names[t.label] if 0 <= t.label < len(names) else str(t.label) for t in group if t.label is not None]
+    kinds = " ".join(dict.fromkeys([kind for token in group for kind in _kinds(token)]))
+    ids = " ".join([str(token.id) + "✂" * (token.cut and not first.cut) for token in group])
+    title = _escaped(" ".join([token.piece for token in group]))
+    below = f"<small>{ids}</small>" + (f"<small>{_escaped(' '.join(labels))}</small>" if labels else "")
+    chip = f'<span class="tk {kinds}" data-g="{name}" title="{title} {kinds}">{_spelled(first.text)}{below}</span>'
+    return chip + "<hr>" * first.text.endswith("\n")
+
+
+@lru_cache(maxsize=1 << 15)
+def _escaped(text: str) -> str:
+    return escape(text)
+
+
+@lru_cache(maxsize=1 << 15)
+def _spelled(text: str) -> str:
+    return escape(visible(text))
 
 
 def _mark(group: list[Token], name: str) -> Mark | None:
@@ -122,12 +137,10 @@ def _linked(text: str, base: int, marks: list[Mark]) -> Html:
         # Where two overlap, as after a lone ▁, the later one gets the characters.
         start, end = max(mark[0] - base, at), min(mark[1], following[0] if following else mark[1]) - base
         if end > start:
-            parts += [
-                escape(text[at:start]),
-                Html(f'<span data-g="{mark[2]}" class="{mark[3]}">{escape(text[start:end])}</span>'),
-            ]
+            span = f'<span data-g="{mark[2]}" class="{mark[3]}">{_escaped(text[start:end])}</span>'
+            parts.append(_escaped(text[at:start]) + span)
             at = end
-    return join([*parts, text[at : at + 200_000]])
+    return _blocks([*parts, escape(text[at : at + 200_000])], "\n</span>")
 
 
 def _sources(sequence: SequenceView, sources: list[tuple[str, str]], marks: list[Mark]) -> Html:

@@ -25,7 +25,9 @@ def _probed(subject: Subject, code: str, severity: Severity = "error") -> Iterat
         problem = firsts.setdefault(probed.problem.column, probed.problem)
         summary = problem.message + (f" Training ends with {problem.error.rstrip('.')}." if problem.error else "")
         if code == "ragged-batch" and not (subject.run.preset.loaded or subject.recipe.batching.collator):
+            # Unpadded rows are usual, and the user may only have left the tokenizer out here.
             summary += " Trainer takes this collator when it is given no tokenizer, and none is named."
+            severity = "warning"
         columns = tuple(name for name in subject.table.column_names if name == problem.column)
         yield Found(severity, probed.rows, summary, columns, problem.fix, advice=problem.advice)
 
@@ -41,7 +43,8 @@ def _probed(subject: Subject, code: str, severity: Severity = "error") -> Iterat
 )
 def ragged_batch(subject: Subject) -> Iterator[Found]:
     """Lengths that the collator cannot stack, or columns of one row that differ in length. A warning for rows padded
-    to several lengths inside `map`; a note if only a batch size of 1 hides the fault."""
+    to several lengths inside `map`, or if no tokenizer is named; a note if only a batch size of 1 hides
+    the fault."""
     found = list(_probed(subject, "ragged-batch"))
     yield from found
     if subject.foreign:

@@ -5,10 +5,13 @@ export default function ({ data, parentElement, setTriggerValue }) {
 
   const members = (group) => (group ? [...root.querySelectorAll(`[data-g="${group}"]`)] : []);
   // Scrolls only the element's own pane; scrollIntoView would move the page under the pointer.
-  const reveal = (element) => {
+  const reveal = (element, tries = 2) => {
     const pane = element.closest(".we-tokens, .we-box > .we-text");
     const top = element.getBoundingClientRect().top - pane.getBoundingClientRect().top;
-    if (top < 0 || top > pane.clientHeight - element.offsetHeight) pane.scrollTop += top - pane.clientHeight / 3;
+    if (top >= 0 && top <= pane.clientHeight - element.offsetHeight) return;
+    pane.scrollTop += top - pane.clientHeight / 3;
+    // Blocks that come into sight take their real height, which moves what follows them.
+    if (tries) setTimeout(() => reveal(element, tries - 1), 80);
   };
 
   root.onmouseover = (event) => {
@@ -20,7 +23,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
     }
   };
   root.onclick = (event) => {
-    members(event.target.closest("[data-to]")?.dataset.to).forEach(reveal);
+    members(event.target.closest("[data-to]")?.dataset.to).forEach((element) => reveal(element));
     const picked = event.target.closest("[data-pick]");
     if (picked) setTriggerValue("pick", picked.dataset.pick);
   };

@@ -91,6 +91,8 @@ def draw_tokens(run: Run, row: pa.Table, key: str = "tokens") -> None:
         text.note("This row is dropped.", f"{view.dropped}.", tone="warning")
     for flag in view.flags:
         text.note(f"{flag}.")
+    if preset.head == "MaskedLM" and not preset.passes_through:
+        text.caption("The collator hides other tokens in each batch. The Batches page shows which.")
     if preset.packs:
         text.caption("This is the row before packing. The Batches page shows the blocks.")
     text.draw_live(markup, key)
