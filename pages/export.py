@@ -18,7 +18,7 @@ with left:
     contents, caveats = exporting.contents_for(run)
     for caveat in caveats:
         text.note(caveat, tone="warning")
-    exporting.writer(run)
+    exporting.writer(run, caveats)
     exporting.pusher(run)
 with right:
     exporting.preview(contents, run.source.reading.name)

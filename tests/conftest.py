@@ -18,3 +18,10 @@ def own_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("WALL_E_HOME", str(home))
     monkeypatch.delenv("WALL_E_ROOT", raising=False)
     return home
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """With several workers, one takes all the browser tests, which share a server; the rest go file by file."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("browser" if item.path.parent.name == "browser" else item.path.name))

@@ -33,7 +33,7 @@ PRIVATE = {
 def connected(address: str) -> Iterator[Executor]:
     """`address` is `local` for a private Ray on this machine, `auto` for a running one, or a head node's host:port."""
     if importlib.util.find_spec("ray") is None:
-        raise WallEError("Ray is not installed.", "Install it with: pip install 'wall-e-core[ray]'")
+        raise WallEError("Ray is not installed.", "Install it with: pip install 'ray[data]'")
     if address not in (LOCAL, "auto"):
         _check_answers(address)
     with mock.patch.dict(os.environ, PRIVATE if address == LOCAL else {}):

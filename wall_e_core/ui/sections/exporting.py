@@ -145,7 +145,8 @@ def _free_folder(run: Run) -> str:
     return next(name for name in names if not confined(name).exists())
 
 
-def writer(run: Run) -> None:
+def writer(run: Run, said: list[str]) -> None:
+    """`said` are the notices that the page shows already."""
     chosen: dict[str, Any] = state.memo(("folder", run.source.key), lambda: {"path": _free_folder(run)})
     forms.bound(
         st.text_input,
@@ -155,9 +156,10 @@ def writer(run: Run) -> None:
     )
 
     def write(overwrite: bool) -> None:
-        chosen["exists"] = False
+        chosen["exists"], chosen["notices"] = False, []
         try:
-            written = export_run(run, chosen["path"], findings=checks.saved_result(run), overwrite=overwrite)
+            notify = chosen["notices"].append
+            written = export_run(run, chosen["path"], findings=checks.saved_result, overwrite=overwrite, notify=notify)
         except folder.AlreadyExported:
             chosen["exists"] = True
         else:
@@ -182,6 +184,8 @@ def writer(run: Run) -> None:
         text.note("This folder holds an earlier export. Replace it, or type another name.", tone="warning")
         page.button("Replace the earlier export", partial(write, True))
     elif done:
+        for notice in (notice for notice in chosen.get("notices", ()) if notice not in said):
+            text.note(notice, tone="warning")
         text.note(
             f"Wrote {written}",
             "To make it again: ",
