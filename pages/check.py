@@ -21,7 +21,7 @@ with st.expander("Check for leakage against another dataset", expanded=bool(run.
     )
 
 report = findings.report_for(run)
-findings.overview(report)
+findings.overview(run, report)
 if not report.findings:
     text.note("Nothing was found.", tone="done")
 for finding in report.findings:

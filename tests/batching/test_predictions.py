@@ -65,6 +65,14 @@ def test_a_label_under_another_name_is_dropped():
     assert_fails_then_is_fixed(loader, "no-labels", "did not return a loss")
 
 
+def test_a_label_under_another_name_trains_if_forward_names_it():
+    loader = loader_of(
+        example("classification", label_name="gold"), forward="def forward(self, input_ids, gold=None, **kw)"
+    )
+    assert "gold" in loader.batch().tensors
+    assert trial.try_step(loader).loss > 0
+
+
 def test_the_seq2seq_collator_adds_labels_none():
     batch = loader_of(example("causal-lm", label_name="gold")).batch()
     assert batch.tensors["labels"] is None

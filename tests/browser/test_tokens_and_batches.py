@@ -27,7 +27,7 @@ def test_a_batchs_row_leads_to_its_tokens_and_back(tab):
     tab.sample("English intents").go("Batches").click("Use the suggested preset")
     tab.fill("Batch holding row", 24)
     tab.main.locator("[data-tensor=input_ids]").get_by_role("button", name="row 24").click()
-    tab.shows("The bell is broken.").settle().click("Its case").shows("Row 24")
+    tab.shows("The bell is broken.").settle().click("Open in Explore").shows("Row 24")
 
 
 def test_tokens_are_linked_to_the_template_and_the_source(tab):

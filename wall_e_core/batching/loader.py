@@ -92,7 +92,8 @@ class Loader:
     def indices(self, index: int, epoch: int = 0) -> Array:
         if not self.count:
             raise WallEError(
-                f"There is no batch: {self.table.num_rows} rows are left.", "Lower the batch size, or drop fewer rows."
+                f"{self.table.num_rows:,} rows do not fill a batch of {self.config.batch_size}.",
+                "Lower the batch size, switch drop_last off, or drop fewer rows.",
             )
         if not 0 <= index < self.count or epoch < 0:
             raise WallEError(f"There is no batch {index} in epoch {epoch}.", f"Choose one from 0 to {self.count - 1}.")

@@ -52,7 +52,7 @@ def try_step(loader: Loader, index: int = 0, epoch: int = 0) -> Trial:
     try:
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
             trainer = transformers.Trainer(
-                model=_with_signature(model, loader.forward) if loader.config.forward else model,
+                model=_with_signature(model, loader.forward, preset.label_column) if loader.config.forward else model,
                 args=_arguments(loader, folder),
                 train_dataset=to_dataset(table, "trial"),
                 data_collator=loader.collator_at(index, epoch)[0] or loader.collation.build(),
@@ -107,7 +107,7 @@ def _explain(error: Exception, batch: Batch) -> str:
     return next((text for sign, text in EXPLANATIONS.items() if sign in str(error)), "The Check page may say why.")
 
 
-def _with_signature(model: Any, pasted: Forward) -> Any:
+def _with_signature(model: Any, pasted: Forward, label: str = "labels") -> Any:
     """`model` behind a forward() with the pasted parameters. The pasted code itself never runs."""
     import torch
 
@@ -125,9 +125,9 @@ def _with_signature(model: Any, pasted: Forward) -> Any:
             signature.bind(self, **given)
         except TypeError as error:
             raise TypeError(f"forward() {error}") from None
-        labels = [given.get(name) for name in pasted.label_names if name not in known or name == "labels"]
+        labels = [given[name] for name in (*pasted.label_names, label) if name in given and name not in known]
         inputs = {name: value for name, value in given.items() if name in known}
-        return self.inner(**inputs | ({"labels": next((x for x in labels if x is not None), None)} if labels else {}))
+        return self.inner(**inputs | ({"labels": labels[0]} if labels else {}))
 
     vars(forward)["__signature__"] = signature
     wrapper = type(type(model).__name__, (torch.nn.Module,), {"forward": forward})()

@@ -99,7 +99,7 @@ def _class_bars(name: str, field: pa.Field, columns: dict[str, pa.ChunkedArray])
 
 def _numbers(column: pa.Array | pa.ChunkedArray) -> Array:
     numbers = np.asarray(column.cast(pa.float64(), safe=False))
-    return numbers[np.isfinite(numbers)]
+    return np.asarray(numbers[np.isfinite(numbers)])
 
 
 def bin_edges(numbers: Array, whole: bool, bins: int = BINS) -> Array:

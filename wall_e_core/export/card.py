@@ -22,6 +22,7 @@ from wall_e_core.version import __version__
 
 RESERVED = ("splits", "size", "streaming", "provenance", "format_version")
 LIBRARIES = ("datasets", "transformers", "tokenizers", "pyarrow")
+SHOWN_APART = {"name", "tokenizer", "revision", "columns", "max_length", "engine"}
 NO_CHECK = "no check was run"
 Findings = list[dict[str, Any]] | None
 
@@ -93,6 +94,7 @@ def preset_provenance(recipe: Recipe, preset: Preset, used: list[str], statistic
         "preset": preset.name,
         "columns": preset.columns,
         "max_length": None if preset.passes_through else preset.max_length,
+        "preset_settings": preset.config.model_dump(mode="json", exclude_defaults=True, exclude=SHOWN_APART),
         "label_names": preset.label_names,
         "tokenizer": tokenizer,
         "engine": ", ".join(used),

@@ -29,7 +29,7 @@ def explain(slot: Any, ingredients: dict[str, Any], hit: bool) -> str | None:
             file.write_text(json.dumps(now), encoding="utf-8")
     if hit:
         return None
-    if before is None:
+    if before is None or before.get("kind") != now.get("kind"):
         return "first run"
     changed = [name for name in now if now[name] != before.get(name)]
     if "source" in changed:

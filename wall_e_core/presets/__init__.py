@@ -70,7 +70,8 @@ def build(asked: PresetConfig, profile: Profile, *, only_local: bool = False, to
     for chosen in config.columns.values():
         for name in _listed(chosen):
             if name not in profile.columns and name not in values.column_names(profile.sample):
-                raise unknown("column", name, profile.columns)
+                error = unknown("column", name, profile.columns)
+                raise WallEError(error.problem, f"{error.next_step} If a step renamed it, choose it again.")
     if missing := preset.missing({role: name for role, name in config.columns.items() if name}):
         raise WallEError(
             f"The {preset.name} preset needs a column for: {', '.join(missing)}.",

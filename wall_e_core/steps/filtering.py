@@ -60,14 +60,15 @@ class Condition(Settings):
     def mask(self, table: pa.Table) -> Array:
         """Which rows meet the condition."""
         if self.test in ("contains", "regex"):
+            if not self.value:
+                raise WallEError("There is nothing to look for.", "Give a value.")
             return self._search(table)
         if not self.column:
             raise WallEError(f"The test {self.test} needs a column.", "Choose one.")
         column, field = values.column(table, self.column).combine_chunks(), values.fields(table.schema).get(self.column)
         if self.test == "empty":
-            return np.asarray(pc.equal(lengths(column), 0).fill_null(True)) | (
-                is_blank(column) if values.is_text(column.type) else False
-            )
+            empty = is_blank(column) if values.is_text(column.type) else pc.equal(lengths(column), 0).fill_null(True)
+            return np.asarray(empty)
         if self.test == "equals":
             return self._equals(column, field)
         if self.test == "between" and not values.is_number(column.type):

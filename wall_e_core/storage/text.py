@@ -14,7 +14,9 @@ from wall_e_core.storage.values import class_names, is_json, is_list, is_text, t
 
 def show(value: Any, indent: int | None = None) -> str:
     """A string as it is; anything else as JSON, with every script readable."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent, default=_other)
+    if isinstance(value, dict | list | tuple | int | float | None):
+        return json.dumps(value, ensure_ascii=False, indent=indent, default=_other)
+    return _other(value)
 
 
 def _other(value: Any) -> str:

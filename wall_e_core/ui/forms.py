@@ -1,5 +1,6 @@
 """Widgets that show the recipe's value and write back to it, drawn from the settings' own types."""
 
+import re
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
@@ -14,6 +15,7 @@ from wall_e_core.errors import WallEError
 from wall_e_core.ui.page import guarded
 
 AUTO = "auto"
+MAX_RANGE = 100_000
 Change = Callable[[str, Any], object]
 
 
@@ -130,7 +132,7 @@ def _field(
         draw(
             st.text_input,
             value=", ".join(map(str, value or ())),
-            change=lambda typed: change(typed.replace(",", " ").split()),
+            change=lambda typed: change(_numbers(typed)),
         )
     else:
         widget = st.text_area if special == "code" else st.text_input
@@ -140,6 +142,14 @@ def _field(
             change=lambda typed: change(typed or None if optional else typed),
             placeholder=unset if hint is not None else None,
         )
+
+
+def _numbers(typed: str) -> list[int]:
+    spans = [re.fullmatch(r"(\d{1,12})(?:-(\d{1,12}))?", part) for part in typed.replace(",", " ").split()]
+    ranges = [range(int(span[1]), int(span[2] or span[1]) + 1) for span in spans if span]
+    if len(ranges) < len(spans) or not all(0 < len(each) <= MAX_RANGE for each in ranges):
+        raise WallEError("That is not a list of rows.", f"Write it as 1, 5-9, with up to {MAX_RANGE:,} in a range.")
+    return [number for each in ranges for number in each]
 
 
 def _mapping(typed: str, all_text: bool) -> dict[str, Any]:

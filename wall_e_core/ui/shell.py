@@ -59,6 +59,8 @@ def _sidebar() -> None:
 
     run = state.run()
     shown = dict.fromkeys(("Dataset", "Split", "Rows", "Preset", "Tokenizer"), "none")
+    if chosen := run.recipe.preset:
+        shown |= {"Preset": chosen.name, "Tokenizer": chosen.tokenizer or "auto"}
     # The page has already said what is wrong with the recipe.
     with contextlib.suppress(Exception):
         shown["Dataset"] = run.source.reading.name

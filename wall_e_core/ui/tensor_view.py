@@ -92,9 +92,10 @@ def _row_label(batch: Batch, tensor: Any, index: int) -> Html:
     if tensor.ndim == 1 or tensor.shape[0] % count:
         return tag("th", "")
     row = batch.source_rows[index // tensor.shape[1] if tensor.ndim > 2 else index % count]
-    return tag(
-        "th", tag("button", f"row {row}", kind="we-link", data_pick=f"tokenize:{row}", title="Open its token view")
-    )
+    link = tag("button", f"row {row}", kind="we-link", data_pick=f"tokenize:{row}", title="Open its token view")
+    if "completion_mask" in batch.tensors:
+        return tag("th", link, "chosen" if index < count else "rejected")
+    return tag("th", link, f"choice {index % tensor.shape[1]}" if tensor.ndim > 2 else "")
 
 
 def _words(name: str, values: list[Any], preset: Preset, per_row: bool) -> list[str]:

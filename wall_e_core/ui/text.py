@@ -79,7 +79,8 @@ def note(message: object, *details: object, tone: Tone = "note") -> None:
 
 
 def error(problem: WallEError) -> None:
-    note(problem.problem, problem.next_step, tone="error")
+    # The page has a control for what a terminal does with a flag.
+    note(problem.problem, re.sub(r" \(--[^)]*\)", "", problem.next_step), tone="error")
 
 
 def chips(items: Iterable[object]) -> Html:

@@ -147,7 +147,10 @@ def table_and_case(run: Run, view: View) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         text.caption(f"{len(found):,} of {text.count(len(table), 'row')}")
         forms.bound(
-            lambda _, **options: st.pagination(pages, **options), "page", number, lambda n: state.move(page=n, row=None)
+            lambda _, **options: st.pagination(pages, width=380, **options),
+            "page",
+            number,
+            lambda n: state.move(page=n, row=None),
         )
     _as_step(run, view, selected, found)
     with st.container(horizontal=True, vertical_alignment="center"):

@@ -109,12 +109,12 @@ def preview(contents: Contents, title: str) -> None:
         }
         facts |= {
             key: made[key]
-            for key in ("seed", "preset", "max_length", "label_names", "collator", "engine")
-            if made.get(key) is not None
+            for key in ("seed", "preset", "preset_settings", "max_length", "label_names", "collator", "engine")
+            if made.get(key) not in (None, {})
         }
         facts |= {"tokenizer": made["tokenizer"]["name"]} if made.get("tokenizer") else {}
         facts |= (
-            {"tokens": f"{made['tokens']['total']:,}, {made['tokens']['mean']} per sequence"}
+            {"input tokens": f"{made['tokens']['total']:,}, {made['tokens']['mean']} per sequence"}
             if "tokens" in made
             else {}
         )
@@ -124,6 +124,7 @@ def preview(contents: Contents, title: str) -> None:
             if isinstance(made["findings"], str)
             else [finding["code"] for finding in made["findings"]] or "none"
         )
+        facts |= {"these figures cover": made["covers"]} if "covers" in made else {}
         text.draw(text.facts({key: text.clip(_plain(value), 300) for key, value in facts.items()}))
     readme.code(contents.readme(card, title), language="markdown", wrap_lines=True, height=420)
     raw.code(json.dumps(card, ensure_ascii=False, indent=2, default=str), language="json", height=420)
@@ -187,11 +188,23 @@ def writer(run: Run, said: list[str]) -> None:
         for notice in (notice for notice in chosen.get("notices", ()) if notice not in said):
             text.note(notice, tone="warning")
         text.note(
-            f"Wrote {written}",
+            f"Wrote {written}: {_written(card)}.",
             "To make it again: ",
             text.tag("span", f"wall-e export {chosen['path']}/recipe.yaml NEW_FOLDER", kind="we-mono"),
             tone="done",
         )
+
+
+def _written(card_file: Path) -> str:
+    """From the card on disk, as a stream's preview covers only its first rows."""
+    card = json.loads(card_file.read_bytes())
+    if card["size"] is None:
+        return "the stream's card and first case"
+    rows, tokens = card["provenance"]["rows"], card["provenance"].get("tokens")
+    made = f"{rows['kept']:,} of {rows['read']:,} source rows"
+    return made + (
+        f", as {tokens['sequences']:,} sequences of {tokens['total']:,} input tokens in all" if tokens else ""
+    )
 
 
 def _zipped(path: Path) -> bytes:

@@ -18,11 +18,19 @@ def report_for(run: Run) -> Report:
     return state.memo(key, lambda: checks.run_checks(run))
 
 
-def overview(report: Report) -> None:
+def overview(run: Run, report: Report) -> None:
     open_ones = [finding.severity for finding in report.findings if not finding.accepted]
     counts = {f"{severity.title()}s": open_ones.count(severity) for severity in ("error", "warning", "note")}
-    text.figures(counts | {"Passed": len(report.passed), "Not run": len(report.skipped)})
-    text.caption(f"Over {report.covers}. An error means that training will crash or learn the wrong thing.")
+    text.figures(
+        counts
+        | {
+            "Accepted": len(report.findings) - len(open_ones),
+            "Passed": len(report.passed),
+            "Not run": len(report.skipped),
+        }
+    )
+    left = f"the {run.rows.size:,} rows that the steps leave of " * (run.rows.size != run.after(0).size)
+    text.caption(f"Over {left}{report.covers}. An error means that training will crash or learn the wrong thing.")
 
 
 def finding_card(run: Run, finding: Finding) -> None:
@@ -32,7 +40,7 @@ def finding_card(run: Run, finding: Finding) -> None:
         title = text.join(
             [text.tag("b", finding.code, kind="we-mono"), " (accepted)" * finding.accepted, f"  {finding.summary}"]
         )
-        text.note(title, finding.effect, finding.advice, tone="note" if finding.accepted else finding.severity)
+        text.note(title, finding.effect, finding.advice, tone=finding.severity)
         with st.container(horizontal=True, vertical_alignment="center"):
             if finding.fix:
                 # The title may name a column, so it is not the button's label.

@@ -30,7 +30,10 @@ def controls(run: Run) -> str | None:
     def choose_preset(name: str) -> None:
         # Another task has other roles and wants another model; a tokenizer trained here suits them all.
         kept = config.tokenizer if config.tokenizer == TRAINED else None
-        state.update(run.recipe.replace(preset=PresetConfig(name=name, tokenizer=kept)).edit("batching", collator=None))
+        earlier = state.memo(("presets", run.source.key), dict[str, PresetConfig])
+        earlier |= {settled.name: config.replace(name=settled.name)} if settled else {}
+        chosen = earlier.get(name, PresetConfig(name=name, tokenizer=kept))
+        state.update(run.recipe.replace(preset=chosen).edit("batching", collator=None))
 
     def choose_tokenizer(name: str) -> None:
         presets.load_tokenizer(name.strip(), run.profile, only_local=run.recipe.dataset.only_local)
@@ -51,7 +54,7 @@ def controls(run: Run) -> str | None:
     preset = presets.PRESETS[settled.name]
     with second:
         options = tokenizer_choices(settled.tokenizer, *preset.tokenizers)
-        about = "Choose one, or type any Hub id or local folder."
+        advice = "Choose one, or type any Hub id or local folder."
         forms.bound(
             st.selectbox,
             "Tokenizer",
@@ -60,7 +63,7 @@ def controls(run: Run) -> str | None:
             options=options,
             accept_new_options=True,
             index=0 if settled.tokenizer else None,
-            help=about,
+            help=advice,
         )
     with third:
         if not preset.passes_through:
@@ -77,10 +80,12 @@ def controls(run: Run) -> str | None:
     text.caption(preset.about, why)
     if settled.tokenizer == TRAINED:
         text.note(f"{TRAINED} is a small tokenizer trained on the loaded text. Its ids fit no pretrained model.")
+    gone = [
+        name for name in settled.columns.values() if name and isinstance(name, str) and name not in run.profile.columns
+    ]
+    unsettled = bool(gone or preset.missing(settled.columns))
     used = ", ".join(role for role, name in settled.columns.items() if name)
-    with st.expander(
-        f"Columns ({used}) and settings", expanded=bool(preset.missing(settled.columns)), key="preset-settings"
-    ):
+    with st.expander(f"Columns ({used}) and settings", expanded=unsettled, key="preset-settings"):
         _roles(run, preset, config, settled)
         names = [name for name in (*preset.options, *COMMON_OPTIONS) if name != "chat_template"]
         names = ["pad_with_eos", "label_name", "revision"] if preset.passes_through else names

@@ -54,7 +54,7 @@ def row_view(run: Run) -> None:
             icon=":material/tag:",
         )
         st.button(
-            "Its case",
+            "Open in Explore",
             on_click=rows.follow,
             args=(f"explore:{number}",),
             type="tertiary",
@@ -163,7 +163,7 @@ def _planner(run: Run) -> None:
     plan = state.memo(("planner", run.tokens.key, part), lambda: planner.Planner(lengths, preset, part))
     marks = state.memo(("percentiles", run.tokens.key, part), plan.percentiles)
     chart = st.container()
-    least, most = 4, max(marks[100], plan.suggested(), 8)
+    least, most = 4, max(marks[100], plan.suggested(), current * preset.packs, 8)
     length = st.slider(
         f"Try a {setting}", least, most, min(max(current, least), most), key=f"slider-{run.tokens.key}-{part}"
     )
@@ -186,7 +186,8 @@ def _planner(run: Run) -> None:
     text.figures(shown | {"Median / p99 / longest": f"{marks[50]:,} / {marks[99]:,} / {marks[100]:,}"})
     with st.container(horizontal=True, vertical_alignment="center"):
         tried = {length: f"Use {length:,}"} if length != min(current, most) else {}
-        choices = tried | {plan.suggested(): f"Use the suggested {plan.suggested():,}"}
+        # A block's length has nothing to do with the rows'.
+        choices = tried | ({} if preset.packs else {plan.suggested(): f"Use the suggested {plan.suggested():,}"})
         for value, label in ({} if preset.passes_through else choices).items():
             st.button(
                 label,
