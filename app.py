@@ -9,6 +9,7 @@ from wall_e_core.ui import server
 
 
 def main() -> None:
+    server.wait_for_imports()
     from wall_e_core.ui import shell
 
     shell.draw(Path(__file__).parent / "pages")

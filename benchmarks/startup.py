@@ -11,7 +11,8 @@ from benchmarks.measure import COMMAND, cold, process, under
 
 PATIENCE_SECONDS = 60
 # Something to press, not only the frame around it.
-DRAWN = """() => [...document.querySelectorAll('[data-testid="stMain"] button')].some(b => b.checkVisibility())"""
+DRAWN = """() => [...document.querySelectorAll('[data-testid="stMain"] button')]
+  .some(b => b.innerText.includes("English to French"))"""
 
 
 def run(folder: Path, scale: float = 1.0) -> dict[str, str]:

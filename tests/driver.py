@@ -118,10 +118,10 @@ class Tab:
         return self.settle()
 
     def sample(self, title):
-        return self.open("load").click(title)
+        return self.open().click(title)
 
     def path(self, path, stream=False):
-        self.open("load")
+        self.open()
         if stream:
             self.main.get_by_text("Stream", exact=True).click()
         self.click("Path or recipe", "tab")

@@ -8,13 +8,13 @@ from typing import Any
 from wall_e_core import presets
 from wall_e_core.batching import Batch, Loader
 from wall_e_core.checks import Report, run_checks, saved_result
+from wall_e_core.config import samples
 from wall_e_core.config.load_config import load_cfg
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.errors import WallEWarning
 from wall_e_core.explore.summary import type_name
 from wall_e_core.export import export_run
 from wall_e_core.pipeline import Run
-from wall_e_core.sources import samples
 from wall_e_core.storage.paths import confined
 from wall_e_core.storage.values import column_names, to_rows
 

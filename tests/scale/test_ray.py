@@ -145,7 +145,7 @@ def test_a_step_that_cannot_be_distributed_is_refused_before_any_reading(tmp_pat
 
 def test_without_ray_the_error_says_how_to_install_it(tmp_path, recipe, monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(WallEError, match=r"wall-e-core\[ray\]"):
+    with pytest.raises(WallEError, match=r"ray\[data\]"):
         export(recipe, tmp_path / "out", ray="local")
 
 

@@ -87,7 +87,6 @@ def _print(found: "Batch", loader: "Loader") -> None:
         say(f"\nColumns, on their way to {loader.forward.owner}:")
         fates = ([f.column, f.outcome + (f" by {f.by}" if f.by else ""), f.becomes or ""] for f in found.fates)
         print_table(["Column", "Fate", "Reaches forward() as"], fates)
-    print_table(["Column", "Fate", "Reaches forward() as"], fates)
     for problem in found.problems:
         say(f"{problem.code}: {problem.message}")
         for line in filter(None, (problem.error, problem.advice, problem.fix and f"Fix: {problem.fix.title}.")):

@@ -1,12 +1,12 @@
 """`wall-e`, which opens the app."""
 
 import os
-import subprocess
+import runpy
 import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from wall_e_core.cli.options import AllowCode
 from wall_e_core.config.names import is_loopback
@@ -44,15 +44,15 @@ def serve(
         "HF_DATASETS_DISABLE_PROGRESS_BARS": "1",
         "WALL_E_NO_BROWSER": "1" if no_browser else None,
     }
-    inherited = {name: value for name, value in os.environ.items() if name not in settings}
-    environment = inherited | {name: value for name, value in settings.items() if value}
-    command = [sys.executable, "-m", "streamlit", "run", str(app_script()), f"--server.address={host}"]
+    for name, value in settings.items():
+        os.environ.pop(name, None)
+        os.environ.update({name: value} if value else {})
+    command = ["streamlit", "run", str(app_script()), f"--server.address={host}"]
     command += [f"--server.port={port}"] * bool(port)
     # The token guards a server that others reach, under whatever name they know it by.
     command += ["--server.allowedHosts=*"] * (not is_loopback(host))
-    if os.name == "posix":
-        os.execve(sys.executable, command, environment)
-    raise Exit(subprocess.call(command, env=environment))
+    sys.argv = command
+    runpy.run_module("streamlit", run_name="__main__")
 
 
 def app_script() -> Path:

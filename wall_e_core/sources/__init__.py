@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from wall_e_core.config.names import HUB_ID
+from wall_e_core.config.samples import PREFIX
 from wall_e_core.config.source import DatasetConfig
 from wall_e_core.progress import Progress, silent
 from wall_e_core.sources import samples
@@ -38,7 +39,7 @@ def is_hub(config: DatasetConfig) -> bool:
 
 
 def _route(config: DatasetConfig) -> tuple[Any, DatasetConfig]:
-    if isinstance(config.path, str) and config.path.startswith(samples.PREFIX):
+    if isinstance(config.path, str) and config.path.startswith(PREFIX):
         return samples, config
     if not is_hub(config):
         return import_module("wall_e_core.sources.local"), config

@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import hmac
+import importlib
 import os
+import threading
 import webbrowser
 from collections.abc import AsyncIterator
 from urllib.parse import quote, urlsplit
@@ -16,6 +18,21 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from wall_e_core.config.names import is_loopback
 
 COOKIE = "wall_e_token"
+FIRST_PAGE_NEEDS = ("wall_e_core.ui.shell", "wall_e_core.ui.sections.sources", "numpy", "PIL.Image")
+
+
+def _preload() -> None:
+    for name in FIRST_PAGE_NEEDS:
+        importlib.import_module(name)
+
+
+_PRELOADING = threading.Thread(target=_preload, daemon=True)
+
+
+def wait_for_imports() -> None:
+    """Two threads must not import the same package at once."""
+    if _PRELOADING.is_alive():
+        _PRELOADING.join()
 
 
 class Guard:
@@ -56,6 +73,8 @@ def _turn_away(request: HTTPConnection) -> Response | None:
 
 @contextlib.asynccontextmanager
 async def lifespan(app: st.App) -> AsyncIterator[None]:
+    # These load while the browser is still fetching its scripts.
+    _PRELOADING.start()
     address = st.get_option("server.address") or "localhost"
     host = "localhost" if address in ("0.0.0.0", "::") else f"[{address}]" if ":" in address else address
     url, token = f"http://{host}:{st.get_option('server.port')}/", os.environ.get("WALL_E_TOKEN")

@@ -15,13 +15,16 @@ def draw(folder: Path) -> None:
     st.set_page_config(page_title="Wall-E", page_icon=str(text.ASSETS / "icon.svg"), layout="wide")
     st.logo(str(text.ASSETS / "logo.svg"), size="large", icon_image=str(text.ASSETS / "icon.svg"))
     st.html(text.ASSETS / "style.css")
-    pages = [st.Page(folder / f"{name}.py", title=name.title(), icon=icon) for name, (icon, _) in page.PAGES.items()]
-    # A default page has no path of its own, and a link to /load would not be found.
-    home = st.Page(folder / "load.py", title="Start", url_path="start", default=True, visibility="hidden")
-    current = st.navigation([home, *pages])
-    st.session_state["pages"] = dict(zip(page.PAGES, pages, strict=True))
-    if current.url_path == "":
-        st.switch_page(pages[0], query_params=st.query_params.to_dict())
+    pages = {
+        name: st.Page(folder / f"{name}.py", title=name.title(), icon=icon) for name, (icon, _) in page.PAGES.items()
+    }
+    # Streamlit serves the default page only at the root, so its own path stays behind as a hidden alias.
+    alias = st.Page(folder / "load.py", title="Start", visibility="hidden")
+    pages["load"] = st.Page(folder / "load.py", title="Load", icon=pages["load"].icon, url_path="start", default=True)
+    current = st.navigation([*pages.values(), alias])
+    st.session_state["pages"] = pages
+    if current.title == alias.title:
+        st.switch_page(pages["load"], query_params=st.query_params.to_dict())
     state.follow_url()
     state.write_url()
     work.begin()

@@ -6,6 +6,7 @@ from typing import Any
 import streamlit as st
 
 from wall_e_core.config.recipe import Recipe
+from wall_e_core.config.samples import PREFIX, SAMPLES
 from wall_e_core.errors import WallEError
 from wall_e_core.ui import page, snapshots, state, text
 
@@ -22,15 +23,12 @@ def picker() -> None:
         )
         == "Stream"
     )
-    sample, upload, path, hub = st.tabs(["Samples", "Upload", "Path or recipe", "Hugging Face Hub"])
-    with sample:
-        samples(streaming=streaming)
-    with upload:
-        _upload(streaming)
-    with path:
-        _path(streaming)
-    with hub:
-        _hub(streaming)
+    ways = {"Samples": partial(samples, None), "Upload": _upload, "Path or recipe": _path, "Hugging Face Hub": _hub}
+    # Only the open tab is drawn, so the first page does not wait for the others' widgets to load.
+    for draw, tab in zip(ways.values(), st.tabs(list(ways), key="way", on_change="rerun"), strict=True):
+        if tab.open:
+            with tab:
+                draw(streaming)
 
 
 def _open(source: str | tuple[str, ...], streaming: bool, **settings: Any) -> None:
@@ -45,8 +43,6 @@ def _open(source: str | tuple[str, ...], streaming: bool, **settings: Any) -> No
 
 
 def samples(count: int | None = None, streaming: bool = False) -> None:
-    from wall_e_core.sources.samples import PREFIX, SAMPLES
-
     shown = list(SAMPLES.items())[:count]
     for start in range(0, len(shown), SAMPLES_IN_A_ROW):
         for (name, sample), column in zip(shown[start:], st.columns(SAMPLES_IN_A_ROW), strict=False):
