@@ -1,10 +1,6 @@
-"""What checking a million short rows costs, against tokenizing them.
-
-Run it with `python benchmarks/checks.py [SCALE]`.
-"""
+"""What checking a million short rows costs, against tokenizing them."""
 
 import os
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -69,9 +65,3 @@ def _timed(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, figure in run(Path(scratch), *map(float, sys.argv[1:2])).items():
-            print(f"{name}: {figure}")

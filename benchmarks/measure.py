@@ -45,7 +45,7 @@ def process(folder: Path, *command: object) -> Measured:
         start, peak = time.perf_counter(), 0
         with subprocess.Popen(list(map(str, command)), cwd=work, env=environment, stdout=out, stderr=err) as child:
             while child.poll() is None:
-                peak = max(peak, _anonymous_memory(child.pid))
+                peak = max(peak, anonymous_memory(child.pid))
                 time.sleep(0.01)
         seconds = time.perf_counter() - start
         out.seek(0)
@@ -81,7 +81,7 @@ def megabytes(path: Path) -> str:
     return f"{path.stat().st_size / 1e6:,.0f} MB"
 
 
-def _anonymous_memory(pid: int) -> int:
+def anonymous_memory(pid: int) -> int:
     try:
         lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     except OSError:

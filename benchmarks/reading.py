@@ -10,10 +10,11 @@ import random
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+
+from benchmarks.measure import anonymous_memory
 
 FULL_SIZE = 300_000_000
 VOCABULARY = 'the a model data token batch label train of and to in is that café naïve, loss. 数据 "quoted" it’s'
@@ -87,23 +88,9 @@ def _measure(code: str, path: Path, expected_rows: int) -> tuple[float, float, i
     start = time.perf_counter()
     with subprocess.Popen(command, env={**os.environ, **homes, **quiet}, stdout=subprocess.PIPE, text=True) as child:
         while child.poll() is None:
-            peak = max(peak, _anonymous_memory(child.pid))
+            peak = max(peak, anonymous_memory(child.pid))
             time.sleep(0.02)
         output = child.communicate()[0].split()
     if child.returncode or int(output[0]) != expected_rows:
         raise RuntimeError(f"Loading {path.name} failed, or gave the wrong number of rows: {output}")
     return float(output[1]), time.perf_counter() - start, peak
-
-
-def _anonymous_memory(pid: int) -> int:
-    try:
-        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    except OSError:
-        return 0
-    return next((int(line.split()[1]) * 1024 for line in lines if line.startswith("RssAnon")), 0)
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        for figure, result in run(Path(scratch), float(sys.argv[1]) if sys.argv[1:] else 1.0).items():
-            print(f"{figure}: {result}")

@@ -1,3 +1,4 @@
+import contextlib
 import os
 
 import pytest
@@ -18,6 +19,21 @@ def own_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("WALL_E_HOME", str(home))
     monkeypatch.delenv("WALL_E_ROOT", raising=False)
     return home
+
+
+def pytest_sessionstart(session):
+    """Fetch the tokenizers once, patiently: the product gives a slow Hub only seconds before it uses what is cached."""
+    from helpers import BERT, CHAT, GPT2, MBERT, ROBERTA, T5
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    if hasattr(session.config, "workerinput"):
+        return
+    for name in (BERT, MBERT, ROBERTA, GPT2, T5, CHAT, "google-bert/bert-base-cased"):
+        for file in ("config.json", "tokenizer_config.json", "tokenizer.json"):
+            # Without a network, the tests that need one say so themselves.
+            with contextlib.suppress(Exception):
+                if try_to_load_from_cache(name, file) is None:
+                    hf_hub_download(name, file)
 
 
 @pytest.hookimpl(tryfirst=True)

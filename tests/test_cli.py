@@ -63,6 +63,7 @@ def test_batch_explains_a_forward_and_tries_a_step(wall_e):
 def test_a_failing_collator_is_a_result(wall_e):
     seen, _ = wall_e("batch", *CLASSIFY, "--collator", "default", "--json")
     assert (seen["tensors"], seen["problems"][0]["code"]) == ({}, "ragged-batch")
+    assert "Fix: Use DataCollatorWithPadding" in wall_e("batch", "sample:ragged", "--batch-size", 2)[0]
 
 
 def test_export_never_overwrites_unasked(wall_e, tmp_path):

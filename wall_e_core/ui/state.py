@@ -173,6 +173,15 @@ def memo(key: object, compute: Callable[[], T]) -> T:
     return value
 
 
+def choice(key: object, start: Callable[[], T]) -> T:
+    """Something that the user chose but the recipe does not hold. Unlike a memo, it is never forgotten."""
+    kept: dict[str, Any] = st.session_state.setdefault("choices", {})
+    if repr(key) not in kept:
+        kept[repr(key)] = start()
+    value: T = kept[repr(key)]
+    return value
+
+
 def flash(error: WallEError) -> None:
     """Show an error at the top of the next page drawn."""
     st.session_state["flash"] = error

@@ -7,10 +7,9 @@ import pyarrow as pa
 from wall_e_core.errors import WallEError, unknown
 from wall_e_core.sources.readers import arrow, conll, conllu, delimited, excel, json_document, jsonl, parquet, text
 from wall_e_core.sources.readers.job import Job, Reader
-from wall_e_core.storage.rows import rows_to_table, unify
 from wall_e_core.storage.values import INTERNAL
 
-__all__ = ["ENDINGS", "FORMATS", "Job", "read", "rows_to_table", "unify"]
+__all__ = ["ENDINGS", "FORMATS", "Job", "read"]
 
 # In each group, the first reader that recognises the content gets it.
 BINARY: dict[str, Reader] = {

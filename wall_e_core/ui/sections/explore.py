@@ -134,7 +134,7 @@ def table_and_case(run: Run, view: View) -> None:
     shown = gather(table, found[(number - 1) * PAGE_ROWS : number * PAGE_ROWS])
     listed = shown[ROW].to_pylist()
     opened = opened if opened in listed else listed[0]
-    selected: set[int] = state.memo(("selected", run.rows.key), set)
+    selected: set[int] = state.choice(("selected", run.rows.key), set)
 
     def picked(pick: str) -> None:
         action, _, row = pick.partition(":")

@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import os
 import re
 import tempfile
 from functools import partial
@@ -148,7 +149,7 @@ def _free_folder(run: Run) -> str:
 
 def writer(run: Run, said: list[str]) -> None:
     """`said` are the notices that the page shows already."""
-    chosen: dict[str, Any] = state.memo(("folder", run.source.key), lambda: {"path": _free_folder(run)})
+    chosen: dict[str, Any] = state.choice(("folder", run.source.key), lambda: {"path": _free_folder(run)})
     forms.bound(
         st.text_input,
         "Folder",
@@ -225,7 +226,7 @@ def pusher(run: Run) -> None:
             from wall_e_core.export.push import push_folder
 
             try:
-                with tempfile.TemporaryDirectory(dir=confined(".")) as scratch:
+                with tempfile.TemporaryDirectory(dir=os.environ.get("WALL_E_ROOT")) as scratch:
                     parquet = state.run_for(run.recipe.edit("export", format="parquet"))
                     written = export_run(
                         parquet, Path(scratch, name.strip().rsplit("/", 1)[-1]), findings=checks.saved_result(run)

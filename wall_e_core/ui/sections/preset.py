@@ -30,7 +30,7 @@ def controls(run: Run) -> str | None:
     def choose_preset(name: str) -> None:
         # Another task has other roles and wants another model; a tokenizer trained here suits them all.
         kept = config.tokenizer if config.tokenizer == TRAINED else None
-        earlier = state.memo(("presets", run.source.key), dict[str, PresetConfig])
+        earlier = state.choice(("presets", run.source.key), dict[str, PresetConfig])
         earlier |= {settled.name: config.replace(name=settled.name)} if settled else {}
         chosen = earlier.get(name, PresetConfig(name=name, tokenizer=kept))
         state.update(run.recipe.replace(preset=chosen).edit("batching", collator=None))
