@@ -1,7 +1,4 @@
-"""Loading a large clean file: against `load_dataset`, again from the cache, and in how much memory.
-
-Run it with `python benchmarks/reading.py [SCALE]`.
-"""
+"""Loading a large clean file: against `load_dataset`, again from the cache, and in how much memory."""
 
 import csv
 import json

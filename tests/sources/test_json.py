@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from wall_e_core.errors import WallEError
-from wall_e_core.sources.readers import rows_to_table, unify
+from wall_e_core.storage.rows import rows_to_table, unify
 from wall_e_core.storage.values import to_rows
 
 RECORDS = [{"a": 1, "b": "x"}, {"a": 2, "b": "y"}]

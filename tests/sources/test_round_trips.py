@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wall_e_core.sources.readers import rows_to_table, unify
+from wall_e_core.storage.rows import rows_to_table, unify
 from wall_e_core.storage.values import to_rows
 
 # Each example is a whole load through the cache.

@@ -1,8 +1,10 @@
 """What every preset shares: cutting, padding, and the account of every row."""
 
+import contextlib
 import copy
+import gc
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -54,6 +56,18 @@ class Built:
     """Each example's row in the shard, if a row can give several."""
     measured: list[Sequences] | None = None
     """The rows' full sequences, if the examples are windows on them."""
+
+
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """A shard's rows are many short-lived objects, and each search for garbage also walks all of torch's."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class Preset(ABC):
@@ -166,7 +180,8 @@ class Preset(ABC):
         """One shard's examples, ledger, full lengths and engines."""
         used = vars(self.loaded.used) if self.loaded else {}
         used["engines"] = set()
-        shard, built, lengths = self.prepare(table)
+        with _without_collecting():
+            shard, built, lengths = self.prepare(table)
         at = np.arange(len(shard)) if built.at is None else built.at
         columns = {**self.assemble(built), ROW: table[ROW].take(at), "__at__": pa.array(at + start)}
         fields = [pa.field(name, column.type) for name, column in columns.items()]
