@@ -1,5 +1,6 @@
 """The ways to choose data: samples, an upload, a path or the Hub."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -23,7 +24,12 @@ def picker() -> None:
         )
         == "Stream"
     )
-    ways = {"Samples": partial(samples, None), "Upload": _upload, "Path or recipe": _path, "Hugging Face Hub": _hub}
+    ways: dict[str, Callable[[bool], None]] = {
+        "Samples": partial(samples, None),
+        "Upload": _upload,
+        "Path or recipe": _path,
+        "Hugging Face Hub": _hub,
+    }
     # Only the open tab is drawn, so the first page does not wait for the others' widgets to load.
     for draw, tab in zip(ways.values(), st.tabs(list(ways), key="way", on_change="rerun"), strict=True):
         if tab.open:
