@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from wall_e_core.presets.preference import SIDES
 from wall_e_core.tokens.ragged import IGNORE
 
-SIDES = ("chosen", "rejected")
 COLUMNS = tuple(f"{side}_{name}" for side in SIDES for name in ("input_ids", "attention_mask", "labels"))
 
 
