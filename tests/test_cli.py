@@ -1,11 +1,12 @@
 import json
 import os
+import runpy
 import subprocess
 import sys
 
 import datasets
 import pytest
-from helpers import BERT, COMMAND, hf_tokenizer
+from helpers import BERT, COMMAND, GPT2, hf_tokenizer
 from hub_standin import WRITE_TOKEN, hub  # noqa: F401
 
 from wall_e_core.cli import main
@@ -66,6 +67,63 @@ def test_a_failing_collator_is_a_result(wall_e):
     assert "Fix: Use DataCollatorWithPadding" in wall_e("batch", "sample:ragged", "--batch-size", 2)[0]
 
 
+def test_max_length_cuts_the_batch(wall_e):
+    seen, _ = wall_e("batch", *CLASSIFY, "--max-length", 5, "--no-shuffle", "--batch-size", 1, "--index", 2, "--json")
+    expected = hf_tokenizer(BERT)(["Why was I charged twice for one ride?"], truncation=True, max_length=5)
+    assert seen["tensors"]["input_ids"] == expected["input_ids"]
+
+
+@pytest.mark.parametrize(("seed", "epoch"), [(7, 0), (7, 2), (8, 0)])
+def test_seed_and_epoch_give_the_order(wall_e, seed, epoch):
+    import torch
+
+    seen, _ = wall_e("batch", *CLASSIFY, "--seed", seed, "--epoch", epoch, "--json")
+    assert seen["indices"] == torch.randperm(32, generator=torch.Generator().manual_seed(seed + epoch))[:8].tolist()
+
+
+def test_of_split_draws_from_that_split(wall_e):
+    halves = ("--split-ratios", "0.75,0.25", "--set", "dataset.shuffle=false")
+    seen, _ = wall_e("batch", *CLASSIFY, *halves, "--of-split", "test", "--json")
+    assert sorted(seen["source_rows"]) == list(range(24, 32))
+
+
+def test_engine_forces_the_reference(wall_e, tmp_path):
+    cards = [
+        wall_e("export", "sample:prose", engine, "--tokenizer", GPT2, "--engine", engine, "--json")[0]["card"]
+        for engine in ("reference", "auto")
+    ]
+    assert "engine: reference" in (tmp_path / "reference/recipe.yaml").read_text()
+    assert cards[0]["provenance"]["engine"] == "reference"
+    assert cards[0]["provenance"]["content_hash"] == cards[1]["provenance"]["content_hash"]
+
+
+def test_config_picks_a_hub_configuration(wall_e, hub):  # noqa: F811
+    card = "---\nconfigs:\n- {config_name: en, data_files: en.csv}\n- {config_name: de, data_files: de.csv}\n---\n"
+    hub.add("acme/words", {"README.md": card, "en.csv": "text\nhello\n", "de.csv": "text\nhallo\n"})
+    assert wall_e("inspect", "acme/words", "--config", "de", "--json")[0]["case"] == {"text": "hallo"}
+
+
+def test_public_makes_a_public_repository(wall_e, hub, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("HF_TOKEN", WRITE_TOKEN)
+    wall_e("export", "sample:intents", "out", "--push", "ada/intents", "--public")
+    assert not hub.repos["ada/intents"].private
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("--host", "0.0.0.0"), "--token"),
+        (("--host", "0.0.0.0", "--token", "a-long-enough-token"), "--root"),
+        (("--token", "short"), "at least 16"),
+    ],
+)
+def test_an_unsafe_server_is_refused_before_it_starts(wall_e, monkeypatch, arguments, message):
+    started = []
+    monkeypatch.setattr(runpy, "run_module", lambda name, **options: started.append(name))
+    assert message in wall_e(*arguments, status=2)[1]
+    assert started == []
+
+
 def test_export_never_overwrites_unasked(wall_e, tmp_path):
     wall_e(
         "export", *CLASSIFY[:1], "out", *CLASSIFY[1:], "--split-ratios", "0.75,0.25", "--set", "preset.padding=fixed"
@@ -99,8 +157,6 @@ def test_export_pushes_privately(wall_e, hub, monkeypatch):  # noqa: F811
         (("batch", *CLASSIFY, "--index", 99), "from 0 to 3"),
         (("batch", "sample:intents", "--preset", "clasification"), "Did you mean 'classification'"),
         (("export", "sample:intents", "out", "--format", "xml"), "parquet"),
-        (("--host", "192.0.2.1"), "--token"),
-        (("--token", "short"), "at least 16"),
     ],
 )
 def test_bad_input_gets_one_message_and_status_two(wall_e, tmp_path, arguments, message):

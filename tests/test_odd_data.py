@@ -1,6 +1,5 @@
 """Whatever the columns hold, every preset and view either works or says what is wrong. None may crash."""
 
-import contextlib
 import datetime
 import decimal
 import random
@@ -62,6 +61,20 @@ FITTING = {
     "tags": "words",
     "answers": "object",
     "input_ids": "ids",
+    "rejected": "category",
+}
+# Without the right kind of value in these roles there is nothing to work from, so the whole column is refused.
+STRICT_ROLES = {"tags": "holds no labels", "choices": "Most rows have", "input_ids": "not lists of ids"}
+# The only steps that may refuse a column, each with columns that it must take.
+CHOOSY_STEPS = {
+    "strip": {"text", "words", "object", "turns", "mixed", "category", "large"},
+    "lowercase": {"text", "words", "object", "turns", "mixed", "category", "large"},
+    "flatten": {"object"},
+    "cast to integer": {"number", "float", "flag", "ids"},
+    "cast to float": {"number", "float", "flag", "floats", "decimal"},
+    "cast to boolean": {"number", "flag"},
+    "between": {"number", "float"},
+    "edit": {"text", "ids", "floats", "mixed", "category"},
 }
 
 
@@ -82,6 +95,10 @@ def look_at(run):
     sample_texts(preset, run.profile)
     run_checks(run).to_html()
     loader = Loader(run)
+    if not run.tokens.size:
+        with pytest.raises(WallEError, match="rows"):
+            loader.batch()
+        return
     tensor_view.tensors(loader.batch(), preset)
     padding.strategies(loader)
     run_contents(run).card()
@@ -95,10 +112,18 @@ def test_any_column_in_any_role(source, name):
     ]
     usual = {role: FITTING.get(role, "text") if role in needed else "" for role in roles}
     pairs = [(role, column) for role in roles for column in COLUMNS]
+    fitting = Run(recipe_for(source, name, "trained-on-data", columns=usual, max_length=32))
+    look_at(fitting)
+    assert fitting.tokens.size
     for role, column in random.Random(name).sample(pairs, PAIRS_PER_PRESET):
         chosen = usual | {role: column} | ({"prompt": "", "completion": ""} if role == "messages" else {})
-        with contextlib.suppress(WallEError):
-            look_at(Run(recipe_for(source, name, "trained-on-data", columns=chosen, max_length=32)))
+        run = Run(recipe_for(source, name, "trained-on-data", columns=chosen, max_length=32))
+        try:
+            _ = run.tokens
+        except WallEError as error:
+            assert STRICT_ROLES[role] in error.problem
+        else:
+            look_at(run)
 
 
 @pytest.mark.parametrize("column", COLUMNS)
@@ -109,23 +134,25 @@ def test_any_column_can_be_explored_changed_and_split(source, column):
         bars = summary.summarise(run.rows.splits, name).bars
         assert [bar.condition.mask(run.rows.table).sum() for bar in bars] == [bar.counts["all"] for bar in bars]
     assert sorted(View(sort=column).positions(run.rows.table)) == list(range(5))
-    changed = [recipe.with_step(kind, column=column) for kind in ("strip", "lowercase", "flatten")]
-    changed += [recipe.with_step("cast", column=column, to=to) for to in ("text", "integer", "float", "boolean")]
-    changed += [
-        recipe.with_step("filter", column=column, test=test)
-        for test in ("contains", "equals", "between", "length", "empty")
-    ]
-    changed += [
-        recipe.with_step("map-labels", column=column, mapping={"a": "b"}),
-        recipe.with_step("deduplicate", columns=[column], loose=True),
-    ]
-    changed += [
-        recipe.with_step("template", to="new", template=f"{{{column}}}"),
-        recipe.with_step("edit", row=0, column=column, value="[1]"),
-    ]
-    changed += [recipe.with_step("compute", to="new", expression=f'"{column}"')]
-    changed += [recipe.edit("dataset", split_ratios=(0.6, 0.4), **{way: column}) for way in ("stratify", "group")]
-    for each in changed:
-        with contextlib.suppress(WallEError):
-            result = Run(each)
-            assert result.rows.size + len(result.dropped(tokenized=False)) == 5
+    changed = {kind: recipe.with_step(kind, column=column) for kind in ("strip", "lowercase", "flatten")}
+    for to in ("text", "integer", "float", "boolean"):
+        changed[f"cast to {to}"] = recipe.with_step("cast", column=column, to=to)
+    for test in ("contains", "equals", "between", "length", "empty"):
+        changed[test] = recipe.with_step("filter", column=column, test=test, value="a")
+    for way in ("stratify", "group"):
+        changed[way] = recipe.edit("dataset", split_ratios=(0.6, 0.4), **{way: column})
+    changed |= {
+        "map-labels": recipe.with_step("map-labels", column=column, mapping={"a": "b"}),
+        "deduplicate": recipe.with_step("deduplicate", columns=[column], loose=True),
+        "template": recipe.with_step("template", to="new", template=f"{{{column}}}"),
+        "edit": recipe.with_step("edit", row=0, column=column, value="[1]"),
+        "compute": recipe.with_step("compute", to="new", expression=f'"{column}"'),
+    }
+    for name, each in changed.items():
+        result = Run(each)
+        try:
+            kept = result.rows.size
+        except WallEError as error:
+            assert column not in CHOOSY_STEPS[name], error
+        else:
+            assert kept + len(result.dropped(tokenized=False)) == 5
