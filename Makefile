@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
+COMPAT := $(patsubst tests/compat/%.txt,.venv/compat/%/installed,$(wildcard tests/compat/*.txt))
 
-.PHONY: run test lint benchmark
+.PHONY: run test test-compat lint benchmark
 
 run: .venv/installed
 	$(BIN)/wall-e $(ARGS)
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+
+test-compat: .venv/installed-dev $(COMPAT)
+	$(BIN)/pytest tests/compat/*.py $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -25,4 +29,9 @@ benchmark: .venv/installed-dev
 
 .venv/installed-dev: .venv/installed requirements-dev.txt
 	$(BIN)/python -m pip install -r requirements-dev.txt
+	touch $@
+
+.venv/compat/%/installed: tests/compat/%.txt
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install -r $<
 	touch $@

@@ -2,7 +2,7 @@ import streamlit as st
 
 from wall_e_core.config.recipe import CheckConfig
 from wall_e_core.ui import forms, page, state, text
-from wall_e_core.ui.sections import findings
+from wall_e_core.ui.sections import findings, reading
 
 page.begin("check")
 run = page.need_rows()
@@ -10,6 +10,7 @@ run = page.need_rows()
 if run.recipe.preset is None:
     text.note("No preset is chosen, so only the rows are checked, and not tokens or batches.")
     page.offer_preset(run)
+reading.ask_for_training_split(run)
 with st.expander("Check for leakage against another dataset", expanded=bool(run.recipe.checks.against)):
     forms.fields(
         CheckConfig,

@@ -1,12 +1,13 @@
 import streamlit as st
 
 from wall_e_core.ui import page, text
-from wall_e_core.ui.sections import exporting
+from wall_e_core.ui.sections import exporting, pushing, reading
 
 page.begin("export")
 run = page.need_rows()
 
 exporting.open_errors(run)
+reading.ask_for_training_split(run)
 if run.recipe.preset is None:
     text.note("No preset is chosen, so the cleaned rows are exported without tokens.")
     page.offer_preset(run)
@@ -19,6 +20,6 @@ with left:
     for caveat in caveats:
         text.note(caveat, tone="warning")
     exporting.writer(run, caveats)
-    exporting.pusher(run)
+    pushing.form(run)
 with right:
     exporting.preview(contents, run.source.reading.name)

@@ -63,6 +63,7 @@ FITTING = {
     "input_ids": "ids",
     "rejected": "category",
 }
+OPTIONAL_BUT_NEEDED = {("sft", "prompt"), ("sft", "completion"), ("preference", "prompt")}
 # Without the right kind of value in these roles there is nothing to work from, so the whole column is refused.
 STRICT_ROLES = {"tags": "holds no labels", "choices": "Most rows have", "input_ids": "not lists of ids"}
 # The only steps that may refuse a column, each with columns that it must take.
@@ -107,9 +108,7 @@ def look_at(run):
 @pytest.mark.parametrize("name", presets.PRESETS)
 def test_any_column_in_any_role(source, name):
     roles = presets.PRESETS[name].roles
-    needed = [
-        role for role in roles if roles[role].required or (name, role) in (("sft", "prompt"), ("sft", "completion"))
-    ]
+    needed = [role for role in roles if roles[role].required or (name, role) in OPTIONAL_BUT_NEEDED]
     usual = {role: FITTING.get(role, "text") if role in needed else "" for role in roles}
     pairs = [(role, column) for role in roles for column in COLUMNS]
     fitting = Run(recipe_for(source, name, "trained-on-data", columns=usual, max_length=32))

@@ -1,4 +1,4 @@
-"""Whatever a program could rely on in version 1 is still there. Never write `surface.json` again: only add to the code."""
+"""Whatever a program could rely on in version 1 is still there. Never write `surface.json` again."""
 
 import json
 

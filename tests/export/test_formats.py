@@ -16,7 +16,7 @@ from PIL import Image
 
 from wall_e_core.batching import Loader
 from wall_e_core.errors import WallEError
-from wall_e_core.export import formats
+from wall_e_core.export import formats, portable
 from wall_e_core.pipeline import Run
 from wall_e_core.storage import tables
 
@@ -184,7 +184,7 @@ def test_text_formats_refuse_images(tmp_path, pictures, format):
 def test_a_type_that_datasets_lacks_is_refused_by_name(tmp_path):
     column = pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int64()))
     with pytest.raises(WallEError, match=r"lookup holds map.*Remove the column"):
-        formats.features_of(pa.table({"lookup": column}).schema)
+        portable.features_of(pa.table({"lookup": column}).schema)
 
 
 def test_splits_that_number_their_classes_differently_are_not_given_one_numbering(tmp_path):

@@ -240,7 +240,7 @@ def test_a_push_is_private_and_replaces_the_last_in_one_commit(server, tmp_path,
 
 @pytest.mark.parametrize("name", ["ada/open", "open"])
 def test_a_public_repository_needs_consent(server, tmp_path, name):
-    server.add("ada/open", {"README.md": "Hello"})
+    server.add("ada/open", {"LICENSE": "Mine"})
     folder = export(tmp_path / "out", train=[1])
     with pytest.raises(WallEError, match="is public"):
         push_folder(folder, name, token=WRITE_TOKEN)

@@ -7,7 +7,19 @@ import weakref
 import datasets
 import pyarrow as pa
 import pytest
-from exporting import Interrupted, card_of, export, files_of, hash_of, lines_of, rerun, reviews, rows_of, streamed
+from exporting import (
+    Interrupted,
+    card_of,
+    export,
+    files_of,
+    hash_of,
+    lines_of,
+    rerun,
+    reviews,
+    rows_of,
+    script_of,
+    streamed,
+)
 from helpers import BERT, EXAMPLES, GPT2, example, hf_tokenizer, recipe_for, write_jsonl
 from hub_standin import hub  # noqa: F401
 
@@ -94,7 +106,7 @@ def test_a_later_piece_may_be_wider(tmp_path, monkeypatch):
     export(streamed(recipe_for("sample:intents")), tmp_path / "out")
     expected = [row | {"new": None} for row in early] + later
     assert rows_of(tmp_path / "out")["all"] == expected
-    assert list(datasets.load_dataset(str(tmp_path / "out"), cache_dir=tmp_path / "hf")["train"]) == expected
+    assert list(script_of(tmp_path / "out")["train"]) == expected
     export(recipe_for(write_jsonl(tmp_path / "in.jsonl", early + later)), tmp_path / "map")
     assert hash_of(tmp_path / "out") == hash_of(tmp_path / "map")
 

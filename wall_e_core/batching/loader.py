@@ -62,7 +62,7 @@ class Loader:
     def __init__(self, run: Run, split: str | None = None, recipe: Recipe | None = None) -> None:
         self.run = run
         self.recipe = recipe or run.recipe
-        self.split = run.tokens.split_name(split)
+        self.split = run.split_named(split)
         self.table = run.tokens.splits[self.split]
         self.collation = Collation(self.recipe, run.preset)
         # Trainer has no sampler for a stream.

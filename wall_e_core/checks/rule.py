@@ -8,6 +8,7 @@ import numpy as np
 
 from wall_e_core.batching.problems import Fix
 from wall_e_core.checks.subject import Subject
+from wall_e_core.config.splits import which_is_trained
 from wall_e_core.storage.tables import Array
 
 Severity = Literal["error", "warning", "note"]
@@ -75,3 +76,9 @@ def paired(rows: Array, others: Array) -> dict[int, int]:
     """Each row's partner, for the rows that a report lists."""
     first = np.argsort(rows)[:MAX_LISTED]
     return dict(zip(rows[first].tolist(), others[first].tolist(), strict=True))
+
+
+def require_training_split(subject: Subject) -> str:
+    if subject.train_name is None:
+        raise Skip(str(which_is_trained(subject.splits)))
+    return subject.train_name

@@ -109,7 +109,8 @@ def _fix(subject: Subject, finding: Finding, found: list[Found]) -> Fix | None:
         return None
     if fixes[0] != "drop":
         return fixes[0]
-    if subject.in_train[subject.positions(finding.rows)].sum() == subject.in_train.sum():
+    needed = subject.splits[subject.reference_split]
+    if needed[subject.positions(finding.rows)].sum() == needed.sum():
         return None
     return Fix(
         f"Drop {counted(finding.rows)}", subject.recipe.with_step("rows", rows=finding.rows.tolist(), why=finding.code)

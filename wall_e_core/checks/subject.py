@@ -52,7 +52,7 @@ class Subject:
         try:
             preset = presets.build(PresetConfig(), self.run.profile, tokenized=False)
             if preset.passes_through or isinstance(preset, MultipleChoice):
-                preset.fit(self.run.rows.splits.items())
+                preset.fit(self.run.splits_to_fit())
         except WallEError:
             # The user did not ask for this preset, so its refusal only means that the suggestion was wrong.
             return None
@@ -135,11 +135,18 @@ class Subject:
         return masks
 
     @property
-    def train_name(self) -> str:
-        return self.run.rows.split_name()
+    def train_name(self) -> str | None:
+        return self.run.training_split
+
+    @property
+    def reference_split(self) -> str:
+        """The split that the others are compared with. Any will do where none is known to be for training."""
+        return self.train_name or next(iter(self.splits))
 
     @property
     def in_train(self) -> Array:
+        if self.train_name is None:
+            return np.zeros(len(self.rows), bool)
         return self.splits[self.train_name]
 
     @property

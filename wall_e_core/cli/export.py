@@ -35,6 +35,9 @@ def export(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier export in OUT.")] = False,
     push: Annotated[str | None, Option(metavar="NAMESPACE/NAME", help="Then push it to the Hub, as Parquet.")] = None,
     public: Annotated[bool, Option("--public", help="Allow the push to be public.")] = False,
+    replace_files: Annotated[
+        bool, Option("--replace-files", help="Let the push replace or delete files that Wall-E did not write.")
+    ] = False,
     ray: Annotated[
         str | None, Option(metavar="[ADDRESS]", help="Run steps and tokenizing on Ray: here, or at HOST:PORT or auto.")
     ] = None,
@@ -57,7 +60,14 @@ def export(
             from wall_e_core.export.push import push_folder
 
             progress("Pushing", None)
-            url = push_folder(written, push, private=not public, allow_public=public)
+            url = push_folder(
+                written,
+                push,
+                private=not public,
+                allow_public=public,
+                replace_files=replace_files,
+                review=lambda changes: notify(changes.lines()),
+            )
     card = json.loads((written / folder.CARD).read_bytes())
     # Without its rows, a stream's card counts only the first ones.
     dropped = card["provenance"]["rows"]["dropped"] if card["size"] is not None else []

@@ -45,6 +45,8 @@ class DatasetConfig(Settings):
     """The Hub dataset's configuration."""
     split: str | None = None
     """Load only this split of the source."""
+    train_split: str | None = None
+    """The split that is trained on. Unset: train, or the only one with that word in its name."""
     revision: str | None = None
     """A Hub branch, tag or commit."""
     only_local: bool = False

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from wall_e_core import sources
 from wall_e_core.config.recipe import Recipe
+from wall_e_core.config.splits import streamed_split
 from wall_e_core.dataset.base import BaseDataset, check_count, configure
 from wall_e_core.dataset.columns import Row, each_row
 from wall_e_core.dataset.map_dataset import BaseMapDataset
@@ -81,9 +82,7 @@ class BaseIterableDataset(BaseDataset):
         from wall_e_core.dataset import interop
 
         splits = interop.splits_of(self._source, self._config.split)
-        if len(splits) > 1 and "train" not in splits:
-            raise WallEError("A stream reads one split, and there is no train.", f"Choose from: {', '.join(splits)}.")
-        return splits["train"] if len(splits) > 1 else next(iter(splits.values()))
+        return splits[streamed_split(splits, self._config.train_split, notes=[])]
 
     @cached_property
     def _stream(self) -> Stream:

@@ -186,11 +186,19 @@ class BaseMapDataset(BaseDataset):
         return save_tables(Path(path), self._splits, format=format, overwrite=True, **described)
 
     def push_to_hub(
-        self, repo_id: str, *, private: bool = True, allow_public: bool = False, token: str | None = None
+        self,
+        repo_id: str,
+        *,
+        private: bool = True,
+        allow_public: bool = False,
+        replace_files: bool = False,
+        token: str | None = None,
     ) -> str:
         """Upload as Parquet, with the card and the cases. Returns the URL."""
         with writing_to(cache.folder()):
             cache.folder().mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache.folder()) as scratch:
             folder = self.save_to_disk(Path(scratch, "export"), format="parquet")
-            return push_folder(folder, repo_id, private=private, allow_public=allow_public, token=token)
+            return push_folder(
+                folder, repo_id, private=private, allow_public=allow_public, replace_files=replace_files, token=token
+            )

@@ -4,18 +4,22 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import xxhash
 
 from wall_e_core.config.load_config import exists, map_paths, to_yaml
 from wall_e_core.config.recipe import ExportConfig, Recipe
+from wall_e_core.config.splits import training_split, which_is_trained
 from wall_e_core.errors import WallEError
 from wall_e_core.export import folder, formats, script
 from wall_e_core.export.card import full_card
 from wall_e_core.export.digest import ContentHash
+from wall_e_core.export.portable import Stored, features_of, stored_form
 from wall_e_core.export.readme import readme
 from wall_e_core.pipeline.split import require_same_classes
 from wall_e_core.presets import Preset
@@ -25,9 +29,10 @@ from wall_e_core.storage.paths import confined
 from wall_e_core.storage.tables import ROW, WHOLE, gather, shards
 from wall_e_core.storage.text import show
 from wall_e_core.storage.values import class_names, to_rows
-from wall_e_core.tokens.loading import TRAINED
+from wall_e_core.tokens.loading import TRAINED, save_portably
 
 PATTERNS = {"parquet": "dataset/{}-*.parquet", "jsonl": "dataset/{}.jsonl", "csv": "dataset/{}.csv"}
+README, RECIPE, DROPPED_ROWS = "README.md", "recipe.yaml", "dropped_rows.jsonl"
 
 
 @dataclass(frozen=True)
@@ -69,17 +74,70 @@ class Contents:
         card = full_card(sizes, self.metadata, {**self.provenance, "format": self.config.format, **written})
         return card | {"streaming": True} if self.streamed else card
 
+    @property
+    def training(self) -> str | None:
+        """The training split's name in the export."""
+        split = training_split(self.names, self.recipe.dataset.train_split if self.recipe else None)
+        return None if split is None else self.names[split]
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        """Under the columns' names in the files."""
+        first = next(self.tables(next(iter(self.names))))
+        return first.rename_columns(formats.header(first.column_names, self.config)).schema
+
+    @cached_property
+    def stored(self) -> Stored:
+        if self.config.format in script.TEXT_FORMATS:
+            return stored_form(self.schema)
+        return stored_form(self.schema, self._every_table())
+
+    def _every_table(self) -> Iterator[pa.Table]:
+        for split in self.names:
+            yield from self.tables(split)
+
+    def revision(self, content_hash: str) -> str:
+        """Differs whenever the files do. `datasets` would otherwise answer with another export's cached rows."""
+        described = [content_hash, self.stored.features, self.config.format, self.config.spreadsheet_safe]
+        return xxhash.xxh3_64_hexdigest(repr(described).encode())
+
     def readme(self, card: dict[str, Any], title: str) -> str:
         pattern = PATTERNS.get(self.config.format)
-        return readme(card, title, {name: pattern.format(name) for name in self.filled} if pattern else {})
+        if not (pattern and self.filled):
+            return readme(card, title, config=None)
+        config = {
+            "config_name": "default",
+            "description": f"Revision {self.revision(card['provenance'].get('content_hash', ''))}",
+            "data_files": [{"split": name, "path": pattern.format(name)} for name in self.filled],
+        }
+        return readme(card, title, config)
 
     def script(self) -> str:
-        names, inputs = self.filled or list(self.names.values()) or ["train"], formats.header(self.inputs, self.config)
-        return script.script(self.recipe, self.preset, self.config.format, names, self.is_whole, inputs)
+        files = script.Files(
+            self.config.format,
+            self.filled or list(self.names.values()),
+            self.is_whole,
+            self.training,
+            formats.header(self.inputs, self.config),
+            self.stored.json_as_text,
+        )
+        return script.script(files, self.recipe, self.preset)
 
     def caveats(self) -> list[str]:
-        """What the format cannot hold exactly."""
-        return formats.caveats((table for split in self.sizes or () for table in self.tables(split)), self.config)
+        """What the files cannot hold exactly, and what the script cannot do."""
+        if not self.sizes:
+            return []
+        found = formats.caveats(self._every_table(), self.config)
+        if self.config.format not in script.TEXT_FORMATS and self.stored.json_as_text:
+            found.append(
+                f"The values of {', '.join(self.stored.json_as_text)} vary in shape, so the files hold JSON text "
+                "there, which every release of datasets opens. Wall-E and load_export.py decode it."
+            )
+        if self.training is None:
+            found.append(f"load_export.py defines no train. {which_is_trained(self.sizes)}")
+        elif self.training not in self.filled:
+            found.append(f"The training split, {self.training}, has no rows.")
+        return found
 
 
 def write(contents: Contents, out: str | Path, *, overwrite: bool, progress: Progress) -> Path:
@@ -103,13 +161,13 @@ def fill(contents: Contents, place: Path, target: Path, progress: Progress) -> N
         card = contents.card(**_write_data(contents, place, progress))
         _write_text(place / script.FILE, contents.script())
     if contents.preset and script.carries_tokenizer(contents.preset):
-        contents.preset.tokenizer.hf.save_pretrained(place / "tokenizer")
+        save_portably(contents.preset.tokenizer, place / "tokenizer")
     if contents.dropped and contents.config.dropped_rows:
-        with (place / "dropped_rows.jsonl").open("w", encoding="utf-8", newline="\n") as file:
+        with (place / DROPPED_ROWS).open("w", encoding="utf-8", newline="\n") as file:
             file.writelines(map(formats.json_line, contents.dropped()))
     if contents.recipe:
-        _write_text(place / "recipe.yaml", to_yaml(_portable(contents, contents.recipe, target)))
-    _write_text(place / "README.md", contents.readme(card, target.name))
+        _write_text(place / RECIPE, to_yaml(_portable(contents, contents.recipe, target)))
+    _write_text(place / README, contents.readme(card, target.name))
     formats.write_json(place / folder.CARD, card)
 
 
@@ -117,8 +175,6 @@ def _write_data(contents: Contents, place: Path, progress: Progress) -> dict[str
     sizes, content, done = contents.sizes or {}, ContentHash(), 0
     in_folders = contents.config.format == "arrow" and not contents.is_whole
     folders = {split: place / "dataset" / (name if in_folders else "") for split, name in contents.names.items()}
-    first = next(contents.tables(next(iter(sizes))))
-    features = formats.features_of(first.rename_columns(formats.header(first.column_names, contents.config)).schema)
 
     def tables(split: str) -> Iterator[pa.Table]:
         nonlocal done
@@ -136,12 +192,16 @@ def _write_data(contents: Contents, place: Path, progress: Progress) -> dict[str
         if contents.streamed:
             deque(tables(split), maxlen=0)
         else:
-            formats.write_split(folders[split], name, tables(split), features, contents.config)
+            formats.write_split(folders[split], name, tables(split), contents.stored, contents.config)
     for each in folders.values() if contents.config.format == "arrow" else ():
-        formats.finish_arrow(each, content.hexdigest())
+        formats.finish_arrow(each, contents.revision(content.hexdigest()))
     if in_folders:
         formats.write_json(place / "dataset" / "dataset_dict.json", {"splits": list(contents.names.values())})
-    return {"content_hash": content.hexdigest(), "features": features.to_dict()}
+    return {
+        "content_hash": content.hexdigest(),
+        "features": features_of(contents.schema).to_dict(),
+        "stored_features": contents.stored.features,
+    }
 
 
 def nothing_left(reasons: list[tuple[str, str, int]]) -> WallEError:

@@ -1,7 +1,8 @@
 """The data files of an export, and what each format cannot hold."""
 
+import codecs
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,33 +14,39 @@ import xxhash
 
 from wall_e_core.config.recipe import ExportConfig
 from wall_e_core.errors import WallEError
+from wall_e_core.export.portable import Stored, stored_form
+from wall_e_core.storage import exact_types, values
 from wall_e_core.storage import features as stored_features
-from wall_e_core.storage import values
 from wall_e_core.storage.tables import write_tables
 
 FORMULA = r"^[\s\x{FEFF}]*[=+\-@＝＋－＠]|^[\t\r]"
 PARQUET_FILE_BYTES = 500 << 20
 
 
-def write_split(folder: Path, name: str, tables: Iterable[pa.Table], features: Any, config: ExportConfig) -> None:
+def write_split(folder: Path, name: str, tables: Iterator[pa.Table], stored: Stored, config: ExportConfig) -> None:
     """Write one split into `folder`: for arrow the split's own folder, else the one that all share."""
     folder.mkdir(parents=True, exist_ok=True)
-    schema = features.arrow_schema
-    WRITERS[config.format](folder, name, (pa.table(t.columns, schema=schema) for t in tables), features, config)
+    if config.format == "arrow":
+        _arrow(folder, map(stored.convert, tables), stored)
+    elif config.format == "parquet":
+        _parquet(folder, name, map(stored.convert, tables), stored.schema)
+    elif config.format == "jsonl":
+        _jsonl(folder / f"{name}.jsonl", tables)
+    else:
+        _csv(folder / f"{name}.csv", tables, config)
 
 
-def _arrow(folder: Path, name: str, tables: Iterator[pa.Table], features: Any, config: ExportConfig) -> None:
+def _arrow(folder: Path, tables: Iterator[pa.Table], stored: Stored) -> None:
     """What `save_to_disk` writes, without its row-by-row copy."""
-    file = "data-00000-of-00001.arrow"
-    write_tables(folder / file, features.arrow_schema, tables)
-    write_json(folder / "dataset_info.json", {"features": features.to_dict()})
+    write_tables(folder / "data-00000-of-00001.arrow", stored.schema, tables)
+    write_json(folder / "dataset_info.json", {"features": stored.features})
 
 
-def finish_arrow(folder: Path, content_hash: str) -> None:
+def finish_arrow(folder: Path, revision: str) -> None:
     """`datasets` keys its own cache on the fingerprint, so that must follow the content."""
     state: dict[str, Any] = {
         "_data_files": [{"filename": file.name} for file in sorted(folder.glob("*.arrow"))],
-        "_fingerprint": xxhash.xxh3_64_hexdigest(f"{content_hash}{folder.name}".encode()),
+        "_fingerprint": xxhash.xxh3_64_hexdigest(f"{revision}{folder.name}".encode()),
         "_format_columns": None,
         "_format_kwargs": {},
         "_format_type": None,
@@ -49,11 +56,11 @@ def finish_arrow(folder: Path, content_hash: str) -> None:
     write_json(folder / "state.json", state)
 
 
-def _parquet(folder: Path, name: str, tables: Iterator[pa.Table], features: Any, config: ExportConfig) -> None:
+def _parquet(folder: Path, name: str, tables: Iterator[pa.Table], schema: pa.Schema) -> None:
     index, table = 0, next(tables, None)
     while table is not None:
         written = 0
-        with pyarrow.parquet.ParquetWriter(folder / f"{name}-{index:05}.parquet", features.arrow_schema) as writer:
+        with pyarrow.parquet.ParquetWriter(folder / f"{name}-{index:05}.parquet", schema) as writer:
             while table is not None and written < PARQUET_FILE_BYTES:
                 if table.num_rows:
                     writer.write_table(table)
@@ -61,13 +68,12 @@ def _parquet(folder: Path, name: str, tables: Iterator[pa.Table], features: Any,
         index += 1
 
 
-def write_parquet(path: Path, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
-    """One file, with the features that `load_dataset` looks for."""
+def write_parquet(path: Path, stored: Stored, tables: Iterable[pa.Table]) -> None:
     path.parent.mkdir(exist_ok=True)
-    stored = features_of(schema).arrow_schema
-    with pyarrow.parquet.ParquetWriter(path, stored) as writer:
-        for table in (table for table in tables if table.num_rows):
-            writer.write_table(pa.table(table.columns, schema=stored))
+    with pyarrow.parquet.ParquetWriter(path, stored.schema) as writer:
+        for table in tables:
+            if table.num_rows:
+                writer.write_table(stored.convert(table))
 
 
 def read_parquet(path: Path, *, rows: bool = True) -> Iterator[pa.Table]:
@@ -77,38 +83,26 @@ def read_parquet(path: Path, *, rows: bool = True) -> Iterator[pa.Table]:
     with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
         features = datasets.Features.from_arrow_schema(file.schema_arrow)
         empty = stored_features.from_datasets(pa.Table.from_batches([], file.schema_arrow), features)
-        yield empty
+        yield exact_types.restored(empty)
         for group in range(file.num_row_groups if rows else 0):
-            yield pa.table(file.read_row_group(group, use_threads=False).columns, schema=empty.schema)
+            columns = file.read_row_group(group, use_threads=False).columns
+            yield exact_types.restored(pa.table(columns, schema=empty.schema))
 
 
-def features_of(schema: pa.Schema) -> Any:
-    """The `datasets.Features` of an export. Raises for a column that `datasets` has no type for."""
-    for field in schema:
-        try:
-            stored_features.to_datasets(pa.schema([field]))
-        except (ValueError, TypeError, NotImplementedError):
-            raise WallEError(
-                f"{field.name} holds {field.type}, which datasets cannot open.",
-                "Remove the column, or cast it to text.",
-            ) from None
-    return stored_features.to_datasets(schema)
-
-
-def _jsonl(folder: Path, name: str, tables: Iterator[pa.Table], features: Any, config: ExportConfig) -> None:
-    with (folder / f"{name}.jsonl").open("w", encoding="utf-8", newline="\n") as file:
+def _jsonl(path: Path, tables: Iterator[pa.Table]) -> None:
+    with path.open("w", encoding="utf-8", newline="\n") as file:
         for table in tables:
             file.writelines(json_line(row) for row in values.to_rows(table))
 
 
-def _csv(folder: Path, name: str, tables: Iterator[pa.Table], features: Any, config: ExportConfig) -> None:
-    safe = _defused if config.spreadsheet_safe else lambda texts: texts
-    with (folder / f"{name}.csv").open("wb") as file:
-        # Excel reads Chinese only after a byte-order mark.
-        file.write(b"\xef\xbb\xbf" * config.spreadsheet_safe)
+def _csv(path: Path, tables: Iterator[pa.Table], config: ExportConfig) -> None:
+    with path.open("wb") as file:
+        if config.spreadsheet_safe:
+            # Excel reads Chinese only after a byte-order mark.
+            file.write(codecs.BOM_UTF8)
         for index, table in enumerate(tables):
-            columns = [safe(c) if values.is_text(c.type) else _cells(c) for c in table.columns]
-            flat = pa.table(columns, names=table.column_names)
+            columns = [_cells(column, config) for column in table.columns]
+            flat = pa.table(columns, names=header(table.column_names, config))
             pyarrow.csv.write_csv(flat, file, pyarrow.csv.WriteOptions(include_header=not index))
 
 
@@ -119,7 +113,11 @@ def header(names: list[str], config: ExportConfig) -> list[str]:
     return names
 
 
-def _cells(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+def _cells(column: pa.ChunkedArray, config: ExportConfig) -> pa.ChunkedArray | pa.Array:
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if values.is_text(column.type) and config.spreadsheet_safe:
+        return _defused(column)
     if pa.types.is_duration(column.type):
         return pa.array([None if span is None else str(span) for span in column.to_pylist()], pa.string())
     if not (pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType)):
@@ -141,12 +139,9 @@ def write_json(path: Path, value: Any) -> None:
     path.write_text(json.dumps(value, ensure_ascii=False, indent=2, default=str) + "\n", encoding="utf-8")
 
 
-WRITERS: dict[str, Callable[..., None]] = {"arrow": _arrow, "parquet": _parquet, "jsonl": _jsonl, "csv": _csv}
-
-
 def require_storable(schema: pa.Schema, config: ExportConfig) -> None:
     """Raise for a column that the format cannot hold at all."""
-    stored = features_of(schema).arrow_schema
+    stored = stored_form(schema).schema
     caveats([pa.table([pa.nulls(0, field.type) for field in schema], schema=schema)], config)
     for field in stored if config.format == "parquet" else ():
         try:

@@ -30,15 +30,15 @@ HUB_LICENSES = re.compile(
 SHOWN_LABELS = 200
 
 
-def readme(card: dict[str, Any], title: str, data_files: dict[str, str]) -> str:
-    """`data_files` gives each split's file pattern, if `load_dataset` can read them."""
+def readme(card: dict[str, Any], title: str, config: dict[str, Any] | None) -> str:
+    """`config` tells `load_dataset` where the files are, if it can read them."""
     provenance = card["provenance"]
-    lines = ["---", yaml.safe_dump(_front_matter(card, data_files), allow_unicode=True, sort_keys=False) + "---", ""]
+    lines = ["---", yaml.safe_dump(_front_matter(card, config), allow_unicode=True, sort_keys=False) + "---", ""]
     lines += [f"# {literal(card.get('name') or title)}", "", str(card.get("description") or ""), ""]
     facts = {key: value for key, value in card.items() if key not in (*RESERVED, "description", "name")}
     facts |= {"rows": card["size"], "streaming": card["streaming"]}
     lines += _section("About", facts)
-    hidden = ("features", "label_names", "findings", "steps", "rows", "tokens")
+    hidden = ("features", "stored_features", "label_names", "findings", "steps", "rows", "tokens")
     lines += _section("How it was made", {key: value for key, value in provenance.items() if key not in hidden})
     lines += _section("Steps", dict(enumerate(provenance.get("steps") or (), 1)))
     lines += _section("Rows", provenance.get("rows") or {})
@@ -54,7 +54,20 @@ def readme(card: dict[str, Any], title: str, data_files: dict[str, str]) -> str:
     return "\n".join([*lines, "## Checks", "", *listed, ""])
 
 
-def _front_matter(card: dict[str, Any], data_files: dict[str, str]) -> dict[str, Any]:
+def is_unedited(text: str, card: dict[str, Any]) -> bool:
+    """Whether a README says just what was written for `card`. Its title and files are not in the card."""
+
+    def parts(whole: str) -> tuple[Any, list[str]]:
+        _, matter, body = whole.split("---\n", 2)
+        return yaml.safe_load(matter) | {"configs": None}, body.strip().splitlines()[1:]
+
+    try:
+        return parts(text) == parts(readme(card, "", config=None))
+    except (ValueError, TypeError, LookupError, yaml.YAMLError):
+        return False
+
+
+def _front_matter(card: dict[str, Any], config: dict[str, Any] | None) -> dict[str, Any]:
     matter: dict[str, Any] = {"tags": ["wall-e"]}
     language = card.get("language") or []
     spoken = language if isinstance(language, list) else re.split(r"[,\s]+", str(language))
@@ -69,9 +82,8 @@ def _front_matter(card: dict[str, Any], data_files: dict[str, str]) -> dict[str,
         else HUB_TASKS.get(task) or HUB_TASKS.get(card["provenance"].get("preset"), "")
     ):
         matter["task_categories"] = [task]
-    if data_files:
-        files = [{"split": split, "path": pattern} for split, pattern in data_files.items()]
-        matter["configs"] = [{"config_name": "default", "data_files": files}]
+    if config:
+        matter["configs"] = [config]
     return matter
 
 

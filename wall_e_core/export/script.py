@@ -1,6 +1,10 @@
-"""The script that loads an export. Every name from the data goes in through `repr`."""
+"""The script that loads an export. Every name from the data goes in through `repr`.
+
+It runs on datasets 3.6 and transformers 4.57 as well as on today's.
+"""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,39 +16,46 @@ from wall_e_core.storage.values import column_names
 from wall_e_core.tokens.loading import TRAINED
 
 FILE = "load_export.py"
-FROM_CARD = '''card = json.loads((HERE / "dataset_card.json").read_text(encoding="utf-8"))
-features = datasets.Features.from_dict(card["provenance"]["features"])
-UNSIGNED = datasets.Value("uint64")
+TEXT_FORMATS = ("jsonl", "csv")
+CARD = 'card = json.loads((HERE / "dataset_card.json").read_text(encoding="utf-8"))["provenance"]'
+FROM_CARD = '''columns = card["features"]
+# A datasets without the Json feature gives such values as JSON text.
+features = datasets.Features.from_dict(columns if hasattr(datasets, "Json") else card["stored_features"])
 
 
-def typed(value, kind):
+def typed(value, feature):
     """A value from a text file, in the form that its feature takes."""
+    kind = feature.get("_type")
     if value is None:
         return None
-    if isinstance(kind, dict):
-        return {{key: typed(value[key], inner) for key, inner in kind.items()}}
-    if isinstance(kind, datasets.Json):
+    if not isinstance(kind, str):
+        return {{key: typed(value[key], inner) for key, inner in feature.items()}}
+    if kind == "Json":
         return json.dumps(value, ensure_ascii=False)
-    if hasattr(kind, "feature"):
-        return [typed(item, kind.feature) for item in value]
-    if kind.dtype.startswith("duration"):
+    if "feature" in feature:
+        return [typed(item, feature["feature"]) for item in value]
+    if feature.get("dtype", "").startswith("duration"):
         return pandas.Timedelta(value)
-    return datetime.time.fromisoformat(value) if kind.dtype.startswith(("time32", "time64")) else value
+    if feature.get("dtype", "").startswith(("time32", "time64")):
+        return datetime.time.fromisoformat(value)
+    return value
 
 
 {reading}
-    columns = {{key: [typed(row[key], kind) for row in rows] for key, kind in features.items()}}
-    # datasets would take these for signed numbers, which may not hold them.
-    unsigned = {{key: pyarrow.array(columns[key], "uint64") for key in features if features[key] == UNSIGNED}}
-    return datasets.Dataset.from_dict(columns | unsigned, features=features)
+    values = {{key: [typed(row[key], feature) for row in rows] for key, feature in columns.items()}}
+    for key in columns:
+        # datasets would take these for signed numbers, which may not hold them.
+        if features[key] == datasets.Value("uint64"):
+            values[key] = pyarrow.array(values[key], "uint64")
+    return datasets.Dataset.from_dict(values, features=features)
 
 
 data = datasets.DatasetDict({{name: read(name) for name in {names!r}}})'''
 JSONL_ROWS = """def read(name):
     with (HERE / "dataset" / f"{name}.jsonl").open(encoding="utf-8") as file:
         rows = [json.loads(line) for line in file]"""
-CSV_ROWS = """def cell(text, kind):
-    dtype = kind.dtype if isinstance(kind, datasets.Value) else "json"
+CSV_ROWS = """def cell(text, feature):
+    dtype = feature["dtype"] if feature.get("_type") == "Value" else "json"
     if text is None or not dtype.startswith(("json", "int", "uint", "bool", "float")):
         return text
     return float(text) if dtype.startswith("float") else json.loads(text)
@@ -52,13 +63,40 @@ CSV_ROWS = """def cell(text, kind):
 
 def read(name):
     as_text = csv.ConvertOptions(
-        column_types=dict.fromkeys(features, "string"),
+        column_types=dict.fromkeys(columns, "string"),
         null_values=[""], strings_can_be_null=True, quoted_strings_can_be_null=False,
     )
-    header = csv.ReadOptions(column_names=list(features), skip_rows_after_names=1, block_size=1 << 28)
+    header = csv.ReadOptions(column_names=list(columns), skip_rows_after_names=1, block_size=1 << 28)
     layout = csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
     table = csv.read_csv(HERE / "dataset" / f"{name}.csv", header, layout, as_text)
-    rows = [{key: cell(text, features[key]) for key, text in row.items()} for row in table.to_pylist()]"""
+    rows = [{key: cell(text, columns[key]) for key, text in row.items()} for row in table.to_pylist()]"""
+DECODE_JSON = """# The files hold JSON text in {names!r}. A datasets without the Json feature leaves it so.
+if hasattr(datasets, "Json"):
+    data = data.cast(datasets.Features.from_dict(card["features"]))"""
+PRINT_DATA = """
+if __name__ == "__main__":
+    print(data)"""
+PRINT_BATCH = """
+# Trainer(model, args, train_dataset=train, data_collator=collator) drops the other columns itself.
+inputs = train.select_columns({inputs!r})
+
+if __name__ == "__main__":
+    batch = collator([inputs[i] for i in range(min({size}, len(inputs)))])
+    print({{name: getattr(value, "shape", None) for name, value in batch.items()}})"""
+
+
+@dataclass(frozen=True)
+class Files:
+    """What the script has to load. Splits and columns go by their names in the files."""
+
+    format: str
+    splits: list[str]
+    """Those that have rows."""
+    whole: bool
+    training: str | None
+    inputs: list[str]
+    """The columns that go to the collator."""
+    json_as_text: tuple[str, ...]
 
 
 def carries_tokenizer(preset: Preset | None) -> bool:
@@ -72,50 +110,89 @@ def collated_columns(tokens: pa.Table) -> list[str]:
     return [field.name for field in fields if not re.search("string|json|struct|binary", str(field.type))]
 
 
-def script(
-    recipe: Recipe | None, preset: Preset | None, format: str, splits: list[str], whole: bool, inputs: list[str]
-) -> str:
-    """`splits` are the file names of those that have rows; `inputs` are the columns that go to the collator."""
-    is_text = format in ("jsonl", "csv")
+def script(files: Files, recipe: Recipe | None, preset: Preset | None) -> str:
     lines = ['"""Load this export. Import `data` from here, or run it to see a first batch."""', ""]
-    lines += [*["import datetime", "import json"] * is_text, "from pathlib import Path", "", "import datasets"]
-    lines += ["import pandas", "import pyarrow"] * is_text + ["import transformers"] * bool(preset)
-    lines += ["from pyarrow import csv"] * (format == "csv")
-    lines += ["", "HERE = Path(__file__).resolve().parent", _loading(format, splits, whole)]
-    lines += ["# There are no training rows, so another split stands in for them."] * ("train" not in splits)
-    lines += [f"train = data[{'train' if 'train' in splits else splits[0]!r}]"]
-    if not (recipe and preset):
-        return "\n".join([*lines, "", 'if __name__ == "__main__":', "    print(data)", ""])
-    lines += ["", *_tokenizer(recipe, preset)]
-    if preset.collator == "preference":
-        mode = "keep_start" if preset.config.truncation_side == "right" else "keep_end"
-        lines += ["", "# TRL's DPOTrainer tokenizes prompt, chosen and rejected itself. Give its DPOConfig these:"]
-        lines += [f"dpo_settings = dict(max_length={preset.max_length}, truncation_mode={mode!r})"]
-        return "\n".join([*lines, "", 'if __name__ == "__main__":', "    print(data)", ""])
-    collator = COLLATORS[collator_name(recipe, preset)]
-    arguments = ["tokenizer"] * collator.pads + [f"{k}={v!r}" for k, v in collator.arguments(recipe).items()]
-    lines += [f"import {collator.module}"] * (collator.module != "transformers")
-    lines += [f"collator = {collator.module}.{collator.callable}" + f"({', '.join(arguments)})" * collator.is_class]
-    lines += ["", "# Trainer(model, args, train_dataset=train, data_collator=collator) drops the other columns itself."]
-    lines += [f"inputs = train.select_columns({inputs!r})", "", 'if __name__ == "__main__":']
-    lines += [f"    batch = collator([inputs[i] for i in range(min({recipe.batching.batch_size}, len(inputs)))])"]
-    return "\n".join([*lines, '    print({name: getattr(value, "shape", None) for name, value in batch.items()})', ""])
+    lines += [*_imports(files, preset), "", "HERE = Path(__file__).resolve().parent", *_loading(files), _train(files)]
+    ending = PRINT_DATA
+    if recipe and preset:
+        lines += ["", *_tokenizer(recipe, preset)]
+        if preset.collator == "preference":
+            lines += _dpo_settings(preset)
+        else:
+            lines += _collator(recipe, preset)
+            if files.training in files.splits:
+                ending = PRINT_BATCH.format(inputs=files.inputs, size=recipe.batching.batch_size)
+    return "\n".join([*lines, ending, ""])
 
 
-def _loading(format: str, splits: list[str], whole: bool) -> str:
-    if format == "arrow":
-        loaded = 'datasets.load_from_disk(str(HERE / "dataset"))'
-        return f"data = datasets.DatasetDict(train={loaded})" if whole else f"data = {loaded}"
-    if format == "parquet":
-        return "data = datasets.load_dataset(str(HERE))"
-    return FROM_CARD.format(reading=JSONL_ROWS if format == "jsonl" else CSV_ROWS, names=splits)
+def _imports(files: Files, preset: Preset | None) -> list[str]:
+    standard, others = ["from pathlib import Path"], ["import datasets"]
+    if files.format in TEXT_FORMATS:
+        standard = ["import datetime", "import json", *standard]
+        others += ["import pandas", "import pyarrow"]
+    elif files.json_as_text:
+        standard = ["import json", *standard]
+    if preset:
+        others.append("import transformers")
+    if files.format == "csv":
+        others.append("from pyarrow import csv")
+    return [*standard, "", *others]
+
+
+def _loading(files: Files) -> list[str]:
+    if files.format in TEXT_FORMATS:
+        reading = JSONL_ROWS if files.format == "jsonl" else CSV_ROWS
+        return [CARD, FROM_CARD.format(reading=reading, names=files.splits)]
+    if files.format == "parquet":
+        lines = ["data = datasets.load_dataset(str(HERE))"]
+    elif files.whole:
+        lines = ['data = datasets.DatasetDict(train=datasets.load_from_disk(str(HERE / "dataset")))']
+    else:
+        lines = ['data = datasets.load_from_disk(str(HERE / "dataset"))']
+    if files.json_as_text:
+        lines += [CARD, DECODE_JSON.format(names=list(files.json_as_text))]
+    return lines
+
+
+def _train(files: Files) -> str:
+    if files.training is None:
+        return f"# No name says which split is for training. Take yours from data: {files.splits!r}."
+    if files.training not in files.splits:
+        return f"# The training split, {files.training!r}, has no rows."
+    return f"train = data[{files.training!r}]"
 
 
 def _tokenizer(recipe: Recipe, preset: Preset) -> list[str]:
     if not preset.loaded:
         return []
     where = f"{preset.loaded.name!r}, revision={preset.loaded.revision!r}"
-    where = 'HERE / "tokenizer"' if carries_tokenizer(preset) else where
+    if carries_tokenizer(preset):
+        where = 'HERE / "tokenizer"'
     lines = [f"tokenizer = transformers.AutoTokenizer.from_pretrained({where})"]
-    lines += ["tokenizer.pad_token = tokenizer.eos_token"] * preset.borrows_pad
-    return lines + [f"tokenizer.padding_side = {recipe.batching.padding_side!r}"] * bool(recipe.batching.padding_side)
+    if preset.borrows_pad:
+        lines.append("tokenizer.pad_token = tokenizer.eos_token")
+    if recipe.batching.padding_side:
+        lines.append(f"tokenizer.padding_side = {recipe.batching.padding_side!r}")
+    return lines
+
+
+def _dpo_settings(preset: Preset) -> list[str]:
+    mode = "keep_start" if preset.config.truncation_side == "right" else "keep_end"
+    return [
+        "",
+        "# TRL's DPOTrainer tokenizes prompt, chosen and rejected itself. Give its DPOConfig these:",
+        f"dpo_settings = dict(max_length={preset.max_length}, truncation_mode={mode!r})",
+    ]
+
+
+def _collator(recipe: Recipe, preset: Preset) -> list[str]:
+    collator = COLLATORS[collator_name(recipe, preset)]
+    line = f"collator = {collator.module}.{collator.callable}"
+    if collator.is_class:
+        arguments = [f"{name}={value!r}" for name, value in collator.arguments(recipe).items()]
+        if collator.pads:
+            arguments.insert(0, "tokenizer")
+        line += f"({', '.join(arguments)})"
+    if collator.module == "transformers":
+        return [line]
+    return [f"import {collator.module}", line]

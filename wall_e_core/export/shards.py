@@ -14,10 +14,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet
 
 from wall_e_core.export import formats, script
 from wall_e_core.export.card import TokenStatistics
 from wall_e_core.export.contents import dropped_entries
+from wall_e_core.export.portable import Stored, stored_form
 from wall_e_core.pipeline import tokenizing
 from wall_e_core.pipeline.stage import Executor, Job
 from wall_e_core.pipeline.streaming import Flow
@@ -130,7 +132,7 @@ class Shards:
         schema = common_schema(chain.from_iterable(splits.values()))
         files = [self.file(split, done.parts) for split in splits]
         for file, tables in zip(files, splits.values(), strict=True):
-            formats.write_parquet(file, schema, (conform(table, schema) for table in tables))
+            formats.write_parquet(file, stored_form(schema), (conform(table, schema) for table in tables))
         files += self._account(jobs)
         done.files |= {file.relative_to(self.place).as_posix(): file.stat().st_size for file in files}
         done.parts, done.read = done.parts + 1, done.read + sum(job.table.num_rows for job in jobs)
@@ -179,7 +181,7 @@ class Shards:
 
     def widen(self, progress: Progress) -> None:
         """Give every shard the columns and types that later ones brought."""
-        files = [self.file(split, part) for part in range(self.done.parts) for split in self.done.sizes]
+        files = self._files()
         schemas = [next(formats.read_parquet(file, rows=False)).schema for file in files]
         if all(schema == schemas[0] for schema in schemas):
             return
@@ -201,11 +203,22 @@ class Shards:
         for index, (file, schema) in enumerate(zip(files, schemas, strict=True)):
             progress("Widening earlier shards", (1 + index / len(files)) / 2)
             if schema != wide:
-                tables = (conform(table, wide) for table in formats.read_parquet(file))
-                formats.write_parquet(scratch / "wide", wide, tables)
-                (scratch / "wide").replace(file)
-                self.done.files[file.relative_to(self.place).as_posix()] = file.stat().st_size
-                self._save()
+                self._rewrite(file, stored_form(wide), (conform(table, wide) for table in formats.read_parquet(file)))
+
+    def store_as(self, stored: Stored) -> None:
+        """Settle how JSON is held, which depends on every row."""
+        for file in self._files():
+            if pyarrow.parquet.read_schema(file) != stored.schema:
+                self._rewrite(file, stored, formats.read_parquet(file))
+
+    def _files(self) -> list[Path]:
+        return [self.file(split, part) for part in range(self.done.parts) for split in self.done.sizes]
+
+    def _rewrite(self, file: Path, stored: Stored, tables: Iterable[pa.Table]) -> None:
+        formats.write_parquet(self.work / "rewritten", stored, tables)
+        (self.work / "rewritten").replace(file)
+        self.done.files[file.relative_to(self.place).as_posix()] = file.stat().st_size
+        self._save()
 
     def _save(self) -> None:
         formats.write_json(self.work / "checkpoint.tmp", dataclasses.asdict(self.done))

@@ -72,6 +72,9 @@ def export_stream(
             dropped=lambda: chain(rejected_entries(reading), shards.dropped()),
             streamed=True,
         )
+        shards.store_as(contents.stored)
+        for notice in contents.caveats():
+            notify(notice)
         fill(contents, place, target, run.progress)
 
 

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from wall_e_core import presets, sources, steps
+from wall_e_core.config import splits
 from wall_e_core.config.recipe import Recipe
-from wall_e_core.errors import WallEError
+from wall_e_core.errors import WallEError, unknown
 from wall_e_core.pipeline import history, stepping, tokenizing
 from wall_e_core.pipeline.split import require_same_classes, split_stream, split_table
 from wall_e_core.pipeline.stage import Executor, Stage, in_process, picked, stored
@@ -69,8 +70,8 @@ class Run:
         """The rows after the first `count` steps."""
         if not self._stages:
             starts = np.cumsum([0, *(table.num_rows for table in self.source.splits.values())])
-            splits = {n: numbered(t, int(at)) for (n, t), at in zip(self.source.splits.items(), starts, strict=False)}
-            self._stages.append(Stage(self.source.key, splits))
+            tables = {n: numbered(t, int(at)) for (n, t), at in zip(self.source.splits.items(), starts, strict=False)}
+            self._stages.append(Stage(self.source.key, tables))
         while len(self._stages) <= count:
             self._stages.append(self._step(len(self._stages) - 1))
         return self._stages[count]
@@ -106,8 +107,8 @@ class Run:
 
         def make() -> tuple[dict[str, Any], pa.Table]:
             parts = (split_stream if config.streaming else split_table)(before.table, config)
-            splits = {name: picked(before.table, at, "Splitting", self.progress) for name, at in parts.items()}
-            return splits, ledger.joined([])
+            tables = {name: picked(before.table, at, "Splitting", self.progress) for name, at in parts.items()}
+            return tables, ledger.joined([])
 
         stage = stored(cache.fingerprint(before.key, config.model_dump(include=SPLIT_SETTINGS)), make)
         if len(stage.splits) < len(config.split_ratios):
@@ -116,6 +117,26 @@ class Run:
             )
             return dataclasses.replace(stage, notes=(notice,))
         return stage
+
+    @property
+    def training_split(self) -> str | None:
+        """None if neither the names nor the recipe say which it is."""
+        return splits.training_split(self.rows.splits, self.recipe.dataset.train_split)
+
+    def split_named(self, name: str | None) -> str:
+        """`name` if there is such a split; by default the training split."""
+        if name is None or (name == splits.TRAIN and name not in self.rows.splits and self.training_split):
+            if self.training_split is None:
+                raise splits.which_is_trained(self.rows.splits)
+            return self.training_split
+        if name not in self.rows.splits:
+            raise unknown("split", name, self.rows.splits)
+        return name
+
+    def splits_to_fit(self) -> list[tuple[str, pa.Table]]:
+        """Every split's rows for `Preset.fit`, which knows the training split by the name train."""
+        training = self.training_split
+        return [(splits.TRAIN if name == training else "held out", table) for name, table in self.rows.splits.items()]
 
     @cached_property
     def profile(self) -> presets.Profile:
@@ -131,7 +152,7 @@ class Run:
         preset = presets.build(self.recipe.preset, self.profile, only_local=self.recipe.dataset.only_local)
         chosen = [name for names in preset.columns.values() for name in ([names] if isinstance(names, str) else names)]
         require_same_classes([table.schema for table in self.rows.splits.values()], chosen)
-        preset.fit(self.rows.splits.items())
+        preset.fit(self.splits_to_fit())
         return preset
 
     @cached_property

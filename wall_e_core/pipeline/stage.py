@@ -11,12 +11,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from wall_e_core.errors import unknown
 from wall_e_core.progress import Progress
 from wall_e_core.storage import cache, ledger
 from wall_e_core.storage.tables import (
     ROW,
-    WHOLE,
     Array,
     gather_shards,
     is_whole,
@@ -57,14 +55,6 @@ class Stage:
     @property
     def dropped(self) -> pa.Table:
         return self.ledger.filter(self.ledger["dropped"])
-
-    def split_name(self, name: str | None = None) -> str:
-        """`name` if it exists; by default the split that is trained on."""
-        if name is None or (name == "train" and WHOLE in self.splits):
-            return "train" if "train" in self.splits else next(iter(self.splits))
-        if name not in self.splits:
-            raise unknown("split", name, self.splits)
-        return name
 
     def find(self, row: int) -> tuple[str, int] | None:
         """The split and position of a source row, if it is still there."""

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wall_e_core.config.splits import TRAIN
 from wall_e_core.errors import WallEError
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import Array, shards
@@ -42,7 +43,7 @@ class Classes:
                 if len(seen[split]) > MAX_CLASSES:
                     raise WallEError(f"{column} has over {MAX_CLASSES:,} distinct values.", "Choose the label column.")
         names = set().union(*seen.values()) - {"-100"}
-        if "-1" not in seen.get("train", names):
+        if "-1" not in seen.get(TRAIN, names):
             names.discard("-1")
         if not names:
             raise WallEError(f"{column} holds no labels.", "Choose another column.")

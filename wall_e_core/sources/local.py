@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.config.source import DatasetConfig, ReadOptions
+from wall_e_core.config.splits import streamed_split
 from wall_e_core.errors import WallEError, unknown
 from wall_e_core.progress import Progress, silent
 from wall_e_core.sources import layout as layouts
@@ -101,11 +102,7 @@ def _layout(config: DatasetConfig, split: str | None, single: bool = False) -> L
             raise WallEError(f"{layout.name} has no splits, so there is no {split!r}.", "Leave the split unset.")
         return layout
     if split is None and single:
-        split = "train" if len(names) > 1 else names[0]
-        if split not in names:
-            raise WallEError("A stream reads one split, and there is no train.", f"Choose from: {', '.join(names)}.")
-        if len(names) > 1:
-            layout.notes.append(f"The stream reads train. The source's splits are {', '.join(names)}.")
+        split = streamed_split(names, config.train_split, layout.notes)
     if split is not None:
         if split not in names:
             raise unknown("split", split, names)

@@ -33,6 +33,11 @@ def is_json(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.JsonType)
 
 
+def holds_json(kind: pa.DataType) -> bool:
+    """Whether there is JSON at any depth."""
+    return _decoder(kind) is not None
+
+
 def feature_of(field: pa.Field) -> dict[str, Any] | None:
     """The field's `datasets` feature, as `Features.to_dict` gives it, if it says more than the Arrow type."""
     stored = (field.metadata or {}).get(FEATURE)

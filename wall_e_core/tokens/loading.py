@@ -1,6 +1,7 @@
 """Finding a tokenizer: on the Hub, in a folder, or by training a small one."""
 
 import functools
+import json
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -139,6 +140,19 @@ def train(texts: Sequence[str]) -> Tokenizer:
     hf = _transformers().PreTrainedTokenizerFast(tokenizer_object=backend, chat_template=TRAINED_TEMPLATE, **specials)
     hf.model_input_names = ["input_ids", "attention_mask"]
     return Tokenizer(hf, TRAINED, only_local=True)
+
+
+def save_portably(tokenizer: Tokenizer, folder: Path) -> None:
+    """Save a tokenizer so that transformers 4.57 loads it too."""
+    tokenizer.hf.save_pretrained(folder)
+    file = folder / "tokenizer_config.json"
+    config = json.loads(file.read_bytes())
+    # Release 5 reads the older spelling of both.
+    if config.get("tokenizer_class") == "TokenizersBackend":
+        config["tokenizer_class"] = "PreTrainedTokenizerFast"
+    if isinstance(config.get("extra_special_tokens"), list):
+        config["additional_special_tokens"] = config.pop("extra_special_tokens")
+    file.write_text(json.dumps(config, ensure_ascii=False, indent=2) + "\n", encoding="utf-8")
 
 
 def model_config(tokenizer: Tokenizer) -> Any:

@@ -158,8 +158,11 @@ def allows_code() -> bool:
 
 
 def split() -> str:
-    rows = run().rows
-    return rows.split_name(place("split") if place("split") in rows.splits else None)
+    """The split on show."""
+    names, wanted = list(run().rows.splits), place("split")
+    if wanted is not None and wanted in names:
+        return wanted
+    return run().training_split or names[0]
 
 
 def memo(key: object, compute: Callable[[], T]) -> T:

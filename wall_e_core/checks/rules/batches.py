@@ -12,6 +12,7 @@ from wall_e_core.batching.problems import Fix, Problem
 from wall_e_core.checks import classes, probes, sequences
 from wall_e_core.checks.rule import Found, Severity, counted, rule
 from wall_e_core.checks.subject import Subject
+from wall_e_core.presets.collators import collator_name
 from wall_e_core.presets.regression import numbers_in
 from wall_e_core.storage import values
 
@@ -54,7 +55,7 @@ def ragged_batch(subject: Subject) -> Iterator[Found]:
             yield Found("error", rows, summary, (name,), "drop", advice=advice)
     if found:
         return
-    loader = Loader(subject.run)
+    loader = Loader(subject.run, subject.reference_split)
     table, name = subject.run.tokens.table, subject.roles.get("input_ids", "input_ids")
     if name not in table.column_names or not len(loader.table):
         return
@@ -104,7 +105,7 @@ def _foreign_type(subject: Subject, name: str) -> Iterator[Found]:
     if values.is_list(column.type) and pa.types.is_integer(column.type.value_type):
         if pc.max(pc.list_value_length(column)).as_py() > 1:
             yield Found("error", rows, f"{name} holds multi-hot vectors of integers; the loss needs floats.", (name,))
-    elif pa.types.is_boolean(column.type) and Loader(subject.run).collation.name != "default":
+    elif pa.types.is_boolean(column.type) and collator_name(subject.recipe, subject.run.preset) != "default":
         # Only the default collator makes integers of them.
         yield Found("error", rows, f"{name} holds booleans; the loss needs integers.", (name,), cast)
     elif pa.types.is_floating(column.type):

@@ -8,8 +8,9 @@ import pyarrow.compute as pc
 
 from wall_e_core.batching.problems import Fix
 from wall_e_core.checks import classes
-from wall_e_core.checks.rule import Found, Severity, Skip, counted, listed, rule
+from wall_e_core.checks.rule import Found, Severity, Skip, counted, listed, require_training_split, rule
 from wall_e_core.checks.subject import Subject
+from wall_e_core.config.splits import is_named_for_training
 from wall_e_core.presets.labels import INTEGER
 from wall_e_core.storage import sql, values
 
@@ -31,7 +32,7 @@ def missing_label(subject: Subject) -> Iterator[Found]:
         raise Skip("The data has no label column.")
     null, minus = subject.shared(classes.unlabelled).copy(), subject.shared(classes.placeholders).copy()
     for name, inside in subject.splits.items():
-        alone = name != "train" and minus.all()
+        alone = not is_named_for_training(name) and minus.all()
         if (name != subject.train_name or alone) and not subject.dealt and (null | minus)[inside].all():
             summary = f"No row of {name} has a label, as is usual in a hidden test split."
             effect, advice = "No loss or metric can be computed on it.", "Evaluate on another split."
@@ -145,14 +146,14 @@ def label_mapping(subject: Subject) -> Iterator[Found]:
 def _declared_differently(subject: Subject, labels: classes.Labels) -> Iterator[Found]:
     fields = {name: values.fields(table.schema).get(labels.column) for name, table in subject.run.rows.splits.items()}
     declared = {name: field and values.class_names(field) for name, field in fields.items()}
-    usual = declared[subject.train_name] or []
+    usual = declared[subject.reference_split] or []
     for split, names in declared.items():
         moved = [i for i, name in enumerate(names or ()) if usual and usual[i : i + 1] != [name]]
         if names and moved:
             name = names[moved[0]]
             there = f"is {usual.index(name)}" if name in usual else "does not exist"
             at = subject.splits[split] & labels.holding([str(i) for i in moved], len(subject.rows))
-            summary = f"{name!r} is {moved[0]} in {split}, but {there} in {subject.train_name}."
+            summary = f"{name!r} is {moved[0]} in {split}, but {there} in {subject.reference_split}."
             yield Found("error", subject.rows[at], summary, (labels.column,))
 
 
@@ -169,17 +170,19 @@ def _named_differently(subject: Subject, labels: classes.Labels) -> Iterator[Fou
             for split, inside in subject.splits.items()
         }
         one_to_one = {s for s, both in pairs.items() if len(set(both[:, 0])) == len(set(both[:, 1])) == len(both)}
-        if subject.train_name not in one_to_one or len(pairs[subject.train_name]) < 2:
+        if subject.reference_split not in one_to_one or len(pairs[subject.reference_split]) < 2:
             continue
         usual = np.full(len(named), -1)
-        usual[pairs[subject.train_name][:, 0]] = pairs[subject.train_name][:, 1]
+        usual[pairs[subject.reference_split][:, 0]] = pairs[subject.reference_split][:, 1]
         wrong = (usual[named] >= 0) & (usual[named] != labels.codes)
         wrong &= ~(subject.shared(classes.unlabelled) | subject.shared(classes.placeholders))
         for split in (split for split in subject.splits if split in one_to_one):
             if len(at := np.flatnonzero(wrong & subject.splits[split])):
                 name = values.column(subject.table.slice(at[0], 1), seen.name)[0].as_py()
                 here, there = (labels.names[code] for code in (labels.codes[at[0]], usual[named[at[0]]]))
-                summary = f"Going by {seen.name}, {name!r} is {here} in {split}, but {there} in {subject.train_name}."
+                summary = (
+                    f"Going by {seen.name}, {name!r} is {here} in {split}, but {there} in {subject.reference_split}."
+                )
                 yield Found("error", subject.rows[at], summary, (labels.column, seen.name))
 
 
@@ -187,13 +190,13 @@ def _numbered_alone(subject: Subject, labels: classes.Labels) -> Iterator[Found]
     orders = {
         split: sorted(n for n, count in labels.counts(at).items() if count) for split, at in subject.splits.items()
     }
-    usual = {name: index for index, name in enumerate(orders[subject.train_name])}
+    usual = {name: index for index, name in enumerate(orders[subject.reference_split])}
     for split, names in orders.items():
         if moved := [name for index, name in enumerate(names) if usual.get(name, index) != index]:
             rows = subject.rows[subject.splits[split] & labels.holding(moved, len(subject.rows))]
             summary = (
                 f"The splits hold different classes. Numbered one by one, as class_encode_column does, {moved[0]!r} "
-                f"would be {usual[moved[0]]} in {subject.train_name} and {names.index(moved[0])} in {split}."
+                f"would be {usual[moved[0]]} in {subject.reference_split} and {names.index(moved[0])} in {split}."
             )
             yield Found("note", rows, summary, (labels.column,))
 
@@ -209,11 +212,14 @@ def _numbered_alone(subject: Subject, labels: classes.Labels) -> Iterator[Found]
 def class_imbalance(subject: Subject) -> Iterator[Found]:
     """A class that is absent from train, or at least 20 times rarer than the commonest (10 times: a note)."""
     labels, size = classes.required(subject), len(subject.rows)
+    train = require_training_split(subject)
+    if not subject.in_train.any():
+        raise Skip(f"{train} has no rows.")
     counts = labels.counts(subject.in_train)
     if subject.shared(classes.placeholders).any():
         counts.pop("-1")
     if absent := [name for name, count in counts.items() if not count]:
-        summary = f"{subject.train_name} has no row of {listed(map(labels.shown, absent))}."
+        summary = f"{train} has no row of {listed(map(labels.shown, absent))}."
         yield Found("warning", subject.rows[labels.holding(absent, size)], summary, (labels.column,))
     counts = {name: count for name, count in counts.items() if count}
     # Most tags are O, and most of several labels are off: neither is a fault.

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from wall_e_core.batching.problems import Fix
 from wall_e_core.checks import against, classes, conversations, identity, similarity
-from wall_e_core.checks.rule import Found, Severity, Skip, counted, paired, rule, share
+from wall_e_core.checks.rule import Found, Severity, Skip, counted, paired, require_training_split, rule, share
 from wall_e_core.checks.subject import Subject
 from wall_e_core.storage import sql, values
 from wall_e_core.storage.tables import Array, gather
@@ -145,6 +145,7 @@ def split_leakage(subject: Subject) -> Iterator[Found]:
     other = against.load(subject.run)
     if len(subject.splits) == 1 and other is None:
         raise Skip("There is one split, and no evaluation set is named.")
+    require_training_split(subject)
     if len(subject.splits) > 1:
         yield from _across_splits(subject)
     if other:

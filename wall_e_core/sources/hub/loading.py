@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import pyarrow as pa
 
 from wall_e_core.config.source import DatasetConfig
+from wall_e_core.config.splits import streamed_split, training_split
 from wall_e_core.errors import HubUnreachable, WallEError, unknown
 from wall_e_core.progress import Progress, silent
 from wall_e_core.sources import local, parts
@@ -39,7 +40,7 @@ def stream(config: DatasetConfig) -> Stream:
     """One split, fetched as it is read."""
 
     def of_cached(source: Source) -> Stream:
-        table = source.splits[_stream_split(list(source.splits), source.reading)]
+        table = source.splits[streamed_split(source.splits, config.train_split, source.reading.notes)]
         return Stream(cache.fingerprint("stream", source.key), lambda: shards(table), source.reading)
 
     return _online_or_cached(config, lambda plan: _stream(plan, config), of_cached, silent)
@@ -70,8 +71,10 @@ def _online_or_cached(
 def _offline(config: DatasetConfig, progress: Progress) -> Source | None:
     if plan := lookup.remembered(str(config.path), config.config, config.revision):
         # A stream needs one split, which may be all that was downloaded.
-        one = config.streaming and not config.split and len(plan.splits) > 1 and "train" in plan.splits
-        for asked in [config, config.replace(split="train")] if one else [config]:
+        attempts = [config]
+        if config.streaming and not config.split and (training := training_split(plan.splits, config.train_split)):
+            attempts.append(config.replace(split=training))
+        for asked in attempts:
             files = (name for split in _splits(plan, asked) for name in plan.splits[split])
             here = plan.ours and all(client.cached(plan.id, plan.commit, name) for name in files)
             if here or cache.has(_key(plan, asked)):
@@ -99,15 +102,6 @@ def _splits(plan: Plan, config: DatasetConfig) -> list[str]:
     if plan.ours and (empty := [split for split in chosen if not plan.splits[split]]):
         raise WallEError(f"The split {empty[0]} of {plan.id} has no data files.", "Choose another split.")
     return chosen
-
-
-def _stream_split(names: list[str], reading: Reading) -> str:
-    if len(names) == 1:
-        return names[0]
-    if "train" not in names:
-        raise WallEError("A stream reads one split, and there is no train.", f"Choose from: {', '.join(names)}.")
-    reading.notes.append(f"The stream reads train. The source's splits are {', '.join(names)}.")
-    return "train"
 
 
 def _key(plan: Plan, config: DatasetConfig) -> str:
@@ -186,7 +180,7 @@ def _labeller(plan: Plan) -> Callable[[pa.Table], pa.Table]:
 
 def _stream(plan: Plan, config: DatasetConfig) -> Stream:
     reading = _reading(plan)
-    split = _stream_split(_splits(plan, config), reading)
+    split = streamed_split(_splits(plan, config), config.train_split, reading.notes)
     key, sizes = cache.fingerprint("stream", _key(plan, config)), plan.splits[split]
     if missing := next((name for name in sizes if not client.cached(plan.id, plan.commit, name)), None):
         client.probe(plan.id, plan.commit, missing)

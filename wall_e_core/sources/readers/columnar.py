@@ -10,6 +10,7 @@ import pyarrow as pa
 from wall_e_core.sources.readers import limits
 from wall_e_core.sources.readers.header import distinct
 from wall_e_core.sources.readers.job import Job
+from wall_e_core.storage import exact_types
 from wall_e_core.storage.rows import conform
 from wall_e_core.storage.values import with_feature
 
@@ -23,14 +24,14 @@ def tables(job: Job, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> It
     declared = _declared(schema)
     fields = []
     for field, name in zip(schema, distinct(job, schema.names), strict=True):
-        plain = pa.field(name, _usual(field.type))
+        plain = pa.field(name, _usual(exact_types.exact_type(field)))
         fields.append(with_feature(plain, declared[name]) if name in declared else plain)
     target = pa.schema(fields)
     yield pa.Table.from_batches([], target)
     for group in _grouped(batches):
         table = pa.Table.from_batches(group)
         table.validate(full=True)
-        yield conform(table.rename_columns(target.names), target).combine_chunks()
+        yield conform(exact_types.restored(table).rename_columns(target.names), target).combine_chunks()
 
 
 def _grouped(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:

@@ -3,9 +3,7 @@
 import io
 import itertools
 import json
-import os
 import re
-import tempfile
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,6 @@ import streamlit as st
 
 from wall_e_core import checks
 from wall_e_core.config.recipe import ExportConfig
-from wall_e_core.errors import WallEError
 from wall_e_core.export import export_run, folder
 from wall_e_core.export.card import RESERVED
 from wall_e_core.export.contents import Contents
@@ -212,28 +209,3 @@ def _zipped(path: Path) -> bytes:
     archive = io.BytesIO()
     folder.write_zip(path, archive)
     return archive.getvalue()
-
-
-def pusher(run: Run) -> None:
-    with st.expander("Push to the Hugging Face Hub"), st.form("push", border=False):
-        name = st.text_input("Repository", placeholder="your-name/your-dataset")
-        public = st.checkbox("Allow it to be public")
-        text.caption(
-            "Pushes Parquet files with the card and cases, using the login of `hf auth login`. Private unless "
-            "you tick the box."
-        )
-        if st.form_submit_button("Push") and name.strip():
-            from wall_e_core.export.push import push_folder
-
-            try:
-                with tempfile.TemporaryDirectory(dir=os.environ.get("WALL_E_ROOT")) as scratch:
-                    parquet = state.run_for(run.recipe.edit("export", format="parquet"))
-                    written = export_run(
-                        parquet, Path(scratch, name.strip().rsplit("/", 1)[-1]), findings=checks.saved_result(run)
-                    )
-                    run.progress("Pushing", None)
-                    url = push_folder(written, name.strip(), private=not public, allow_public=public)
-            except WallEError as error:
-                return text.error(error)
-            text.note(f"Pushed to {url}", tone="done")
-    return None

@@ -6,6 +6,7 @@ import streamlit as st
 
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.config.source import ReadOptions
+from wall_e_core.config.splits import which_is_trained
 from wall_e_core.pipeline import Run
 from wall_e_core.sources.readers import FORMATS
 from wall_e_core.storage import values
@@ -70,12 +71,31 @@ def _overrides(recipe: Recipe, names: list[str], change: forms.Change, key: str,
     )
 
 
+def _own_splits(run: Run) -> None:
+    text.draw("The source has its own splits: ", text.chips(f"{n}: {s:,}" for n, s in run.rows.sizes.items()))
+    ask_for_training_split(run, always=True)
+
+
+def ask_for_training_split(run: Run, *, always: bool = False) -> None:
+    if run.training_split is None:
+        text.note(which_is_trained(run.rows.splits).problem, tone="warning")
+    elif not always:
+        return
+    forms.bound(
+        st.selectbox,
+        "Training split",
+        run.training_split,
+        lambda name: state.edit("dataset", train_split=name),
+        options=list(run.rows.splits),
+        index=None,
+        width=320,
+    )
+
+
 def split_controls(run: Run) -> None:
     config = run.recipe.dataset
     if len(run.source.splits) > 1:
-        return text.draw(
-            "The source has its own splits: ", text.chips(f"{n}: {s:,}" for n, s in run.rows.sizes.items())
-        )
+        return _own_splits(run)
 
     def change(name: str, value: Any) -> None:
         state.attempt(run.recipe.edit("dataset", **{name: value}), lambda candidate: candidate.rows)
