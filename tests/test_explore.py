@@ -103,3 +103,15 @@ def test_changes_follow_rows_through_a_shuffle(run):
     changed = Run(run.recipe.with_step("shuffle").with_step("lowercase", column="text"))
     found = changes(changed.after(0).table, changed.after(2).table)
     assert {(cell.row, cell.after) for cell in found.cells} == {(0, "ünïcode 猫 (a+b)"), (3, "a cat and a cat")}
+
+
+@pytest.mark.parametrize(
+    ("search", "found"),
+    [("4711", [0]), ("2.0", [1]), ("815", [1]), ("true", [0]), ("3.25", [0]), ("-7", [1]), ("four", [])],
+)
+def test_search_covers_numbers_at_any_depth(tmp_path, search, found):
+    rows = [
+        {"id": 4711, "score": 0.5, "ids": [1], "ok": True, "mixed": {"a": 3.25}},
+        {"id": 1, "score": 2.0, "ids": [90815], "ok": False, "mixed": [-7]},
+    ]
+    assert View(search=search).positions(run_rows(tmp_path, rows).rows.table).tolist() == found

@@ -75,6 +75,18 @@ def test_other_samplers_equal_trainers_too(tmp_path, settings):
     assert_same_epochs(*trainer_for(example("classification").edit("batching", batch_size=3, **settings), tmp_path))
 
 
+@pytest.mark.parametrize("sampler", STRATEGIES)
+def test_an_evaluation_split_comes_in_trainers_order(tmp_path, sampler):
+    recipe = example("classification").edit("dataset", split_ratios=(0.3, 0.7)).edit("batching", sampler=sampler)
+    data = datasets.load_from_disk(export_dataset(recipe, tmp_path / "out") / "dataset")
+    loader, trainer = Loader(Run(recipe), "test"), trainer_for(recipe, tmp_path, data["train"])[1]
+    for epoch in range(2):
+        batches = list(trainer.get_eval_dataloader(data["test"]))
+        assert len(batches) == loader.count
+        for index, batch in enumerate(batches):
+            assert_same(loader.batch(index, epoch).tensors, dict(batch))
+
+
 def test_the_length_grouped_preview_is_what_training_really_starts_with(tmp_path):
     loader, trainer = trainer_for(example("classification").edit("batching", sampler="length-grouped"), tmp_path)
     seen = []

@@ -71,7 +71,14 @@ def test_load_from_the_hub_push_to_it_and_carry_on_offline(hub, hub_tab):  # noq
     tab.go("Export").toggle("Push to the Hugging Face Hub").fill("Repository", "ada/cleaned").click("Push").shows(
         "Pushed to"
     )
-    assert hub.repos["ada/cleaned"].private
+    repo = hub.repos["ada/cleaned"]
+    assert repo.private
+    repo.commit(repo.files | {"README.md": "Mine"})
+    tab.main.get_by_role("button", name="Push", exact=True).click()
+    tab.shows("Nothing is uploaded yet", "The push replaces: README.md", "has since edited: README.md")
+    assert repo.files["README.md"] == b"Mine"
+    tab.click("Make these changes").shows("Pushed to")
+    assert repo.files["README.md"] != b"Mine"
 
     hub.fault = "503"
     tab.go("Tokenize").shows("cannot be reached").click("Train a small tokenizer").shows("fit no pretrained model")

@@ -91,6 +91,16 @@ def test_a_real_training_step_crashes(checked, code):
     assert message in try_step(Loader(Run(recipe))).error
 
 
+@shows("no-training-rows")
+def test_trainer_cannot_start_without_rows(tmp_path):
+    import datasets
+    from transformers import Trainer, TrainingArguments
+
+    arguments = TrainingArguments(tmp_path, use_cpu=True, report_to=[])
+    with pytest.raises(ValueError):
+        Trainer(tiny_gpt(8), arguments, train_dataset=datasets.Dataset.from_dict({"input_ids": []})).train()
+
+
 @shows("empty-text")
 def test_a_null_text_stops_the_tokenizer():
     with pytest.raises((TypeError, ValueError)):

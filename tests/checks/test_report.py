@@ -65,7 +65,10 @@ def test_a_stream_says_what_it_covers(checked):
 
 def test_dropping_every_row_is_not_offered_and_no_batch_is_claimed(checked):
     report = checked([{"text": "", "label": i % 2} for i in range(4)], "classification", BERT, columns={"text": "text"})
-    assert [(finding.code, finding.fix) for finding in report.findings] == [("empty-text", None)]
+    assert [(finding.code, finding.fix) for finding in report.findings] == [
+        ("no-training-rows", None),
+        ("empty-text", None),
+    ]
     assert "no batch" in report.skipped["ragged-batch"]
 
 

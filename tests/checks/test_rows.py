@@ -209,7 +209,8 @@ def test_leakage_into_an_evaluation_set_with_other_columns(checked, ratios):
     held = checked.recipe([{"question": sentence(i), "answer": "It depends."} for i in (2, 13, 70)])
     recipe = checked.recipe(chats()).edit("checks", against=held.dataset.path).edit("dataset", split_ratios=ratios)
     report = check(recipe)
-    assert found(report) == {("split-leakage", "warning"): [2, 13]}
+    # Each question is also the answer in the row before.
+    assert found(report) == {("split-leakage", "warning"): [1, 2, 12, 13]}
     assert_fix_works(report, "split-leakage")
 
 

@@ -78,7 +78,7 @@ def test_sound_data_from_other_tools_is_quiet(checked, name):
 def test_truncated_says_how_much_and_raises_the_length(checked):
     report = checked(planted(labelled(), {6: {"text": LONG}}), "classification", BERT, max_length=32)
     assert found(report) == {("truncated", "warning"): [6]}
-    assert f"takes {len(encoded(LONG)['input_ids']) - 32} tokens" in finding(report, "truncated").summary
+    assert f"costs {len(encoded(LONG)['input_ids']) - 32} tokens" in finding(report, "truncated").summary
     assert assert_fix_works(report, "truncated").findings == []
 
 

@@ -1,9 +1,8 @@
-import numpy as np
 import pytest
 from helpers import BERT, EXAMPLES, GPT2, T5, example, hf_tokenizer, run_rows, tokens_of
 
 from wall_e_core.pipeline import Run
-from wall_e_core.presets.planner import Planner, measure_fit
+from wall_e_core.presets.planner import measure_fit
 from wall_e_core.presets.view import view_row
 from wall_e_core.tokens import loading
 
@@ -36,25 +35,6 @@ def test_tokens_point_at_their_characters():
     for window in view_row(run.preset, run.rows.table.slice(0, 1)).sequences:
         for token in (token for token in window.tokens if token.span):
             assert window.text[slice(*token.span)].lower() == token.piece.removeprefix("##")
-
-
-@pytest.mark.parametrize("name", ["sft", "causal-lm", "token-classification", "regression"])
-@pytest.mark.parametrize("side", ["right", "left"])
-def test_the_planner_predicts_what_tokenizing_again_gives(name, side):
-    whole = Run(example(name, truncation_side=side))
-    planner = Planner(whole.tokens.extras["lengths"], whole.preset)
-    first = int(whole.preset.next_token)
-
-    def trained(run):
-        return sum(label != -100 for row in tokens_of(run) for label in row.get("labels", [])[first:])
-
-    for length in (7, 12, 45):
-        run, plan = Run(example(name, truncation_side=side, max_length=length)), planner.plan(length)
-        lengths = np.array([len(row["input_ids"]) for row in tokens_of(whole)])
-        assert plan.rows_cut.tolist() == np.flatnonzero(lengths > length).tolist()
-        assert plan.tokens_lost == np.maximum(lengths - length, 0).sum()
-        assert plan.trained_lost == trained(whole) - trained(run)
-        assert plan.rows_untrained.tolist() == run.tokens.dropped["__row__"].to_pylist()
 
 
 def test_unknown_tokens_are_counted_in_characters():

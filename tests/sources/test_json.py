@@ -76,7 +76,7 @@ def test_a_late_key_is_kept(read, small_blocks):
 @pytest.mark.parametrize("before", [0, 300])
 def test_a_malformed_line_is_listed_and_the_rest_loads(read, small_blocks, line, before):
     good = '{"a": 1, "b": "é"}\n'.encode()
-    rows, reading = read("data.jsonl", good * before + line + b"\n" + good * 50)
+    rows, reading = read("data.jsonl", good * before + line + b"\n" + good * 50, encoding="utf-8")
     assert rows == [{"a": 1, "b": "é"}] * (before + 50)
     assert [bad.line for bad in reading.rejected] == [before + 1]
 

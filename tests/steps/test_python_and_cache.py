@@ -33,13 +33,28 @@ def test_the_examples_cover_all_eight_signatures():
     assert len({Python(**example.options).signature() for example in EXAMPLES.values()}) == 8
 
 
-def test_the_trace_shows_real_arguments_and_what_arrow_stores():
+def test_the_call_on_show_is_the_real_first_one():
     table = Run(INTENTS).rows.table
-    trace = Python(function="example:batched-indices-rank", **EXAMPLES["batched-indices-rank"].options).trace(table)
-    assert trace.arguments == (table.slice(0, 4).select(["text", "intent"]).to_pydict(), [0, 1, 2, 3], None)
-    trace = Python(function="example:tensor").trace(table)
-    assert trace.returned["as_pt"].shape == (1, 2)
-    assert trace.stored["as_pt"].to_pylist() == [[[101, 102]]]
+    call = Python(function="example:batched-indices-rank", **EXAMPLES["batched-indices-rank"].options).first_call(table)
+    assert call.arguments == (table.slice(0, 4).select(["text", "intent"]).to_pydict(), [0, 1, 2, 3], None)
+    assert Python(function="example:tensor").first_call(table).returned["as_pt"].shape == (1, 2)
+    assert to_rows(Run(with_example("tensor")).rows.table)[0]["as_pt"] == [[101, 102]]
+
+
+@pytest.mark.parametrize(("num_proc", "size", "rank"), [(None, 32, None), (1, 32, 0), (3, 11, 0)])
+def test_it_returns_what_is_stored(num_proc, size, rank):
+    code = "def f(batch, rank):\n    n = len(batch['text'])\n    return {'size': [n] * n, 'rank': [rank] * n}"
+    run = typed(code, batched=True, with_rank=True, num_proc=num_proc)
+    call = run.step(0)[0].first_call(run.after(0).table)
+    assert call.returned == {"size": [size] * size, "rank": [rank] * size}
+    assert call.returned == run.rows.table.slice(0, call.rows).select(["size", "rank"]).to_pydict()
+
+
+def test_typed_code_takes_the_place_of_an_example_and_needs_consent():
+    run = typed("def f(row):\n    return {'mine': 1}", function="example:plain")
+    assert run.rows.table.column_names == ["text", "intent", "mine", "__row__"]
+    with pytest.raises(WallEError, match="--allow-code"):
+        _ = Run(run.recipe).rows
 
 
 def test_ranks_and_options_reach_the_function():
@@ -110,6 +125,21 @@ def test_a_miss_says_what_changed(tmp_path):
     assert misses("strip", 2) == ["first run", "an earlier step changed"]
     write_jsonl(source, [{"text": "C"}, {"text": "dd"}])
     assert misses("strip", 2) == ["the source, or how it is read, changed"] * 2
+
+
+def test_an_undone_or_deleted_step_explains_no_miss():
+    def last_miss(*sizes):
+        recipe = INTENTS.replace(steps=[{"kind": "sample", "size": size} for size in sizes])
+        return Run(recipe).cleaned.miss
+
+    assert [last_miss(9), last_miss(), last_miss(8)] == ["first run", None, "first run"]
+    assert [last_miss(8, 5), last_miss(5)] == ["first run", "an earlier step changed"]
+
+
+def test_a_function_that_cannot_be_hashed_is_not_said_to_have_changed():
+    for _ in range(2):
+        run = Run(with_example("unhashable").with_step("strip", column="text"))
+        assert all("can't be hashed" in run.after(count).miss for count in (1, 2))
 
 
 def test_an_edited_module_function_misses(tmp_path, monkeypatch):

@@ -57,7 +57,7 @@ class Collation:
         raised = f"{type(cause).__name__}: {first_line(cause)}"
         spec = COLLATORS[self.name]
         if spec.pads and self.preset.padding_tokenizer().pad_token is None:
-            fix = Fix("Pad with the EOS token", self.recipe.edit("preset", pad_with_eos=True))
+            fix = Fix.setting("Pad with the EOS token", self.recipe, "preset", pad_with_eos=True)
             advice = "Set tokenizer.pad_token = tokenizer.eos_token."
             return Problem(
                 "no-pad-token",
@@ -99,7 +99,9 @@ class Collation:
                 )
             fix = None
             if not self.recipe.batching.remove_unused_columns:
-                fix = Fix("Let Trainer drop unused columns", self.recipe.edit("batching", remove_unused_columns=True))
+                fix = Fix.setting(
+                    "Let Trainer drop unused columns", self.recipe, "batching", remove_unused_columns=True
+                )
             message = f"{name} holds text or nulls, which cannot become a tensor."
             return Problem("forward-mismatch", message, "Remove the column before collating.", name, raised, fix)
         sizes = sorted({len(cell) for cell in cells if isinstance(cell, list)})
@@ -117,7 +119,7 @@ class Collation:
     def _other(self, rows: Rows) -> Fix | None:
         """A collator that does work on these rows."""
         for name in (self.preset.collator, "with-padding", "seq2seq") if self.preset.loaded else ():
-            recipe = self.recipe.edit("batching", collator=name)
-            if Collation(recipe, self.preset).works(rows):
-                return Fix(f"Use {COLLATORS[name].title}", recipe)
+            fix = Fix.setting(f"Use {COLLATORS[name].title}", self.recipe, "batching", collator=name)
+            if Collation(fix.recipe, self.preset).works(rows):
+                return fix
         return None

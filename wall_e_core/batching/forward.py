@@ -39,8 +39,18 @@ class Forward:
         return [name for name in self.parameters if "label" in name or name in spans]
 
     def __str__(self) -> str:
-        names = [name if name in self.required else f"{name}=None" for name in self.parameters]
-        return f"def forward({', '.join(['self', *names, *['**kwargs'] * self.takes_kwargs])})"
+        written = ["self"]
+        for name in self.parameters:
+            if name not in self.required:
+                written.append(f"{name}=None")
+            elif written[-1].endswith("=None") and "*" not in written:
+                # Only a keyword-only parameter may be required after one with a default.
+                written += ["*", name]
+            else:
+                written.append(name)
+        if self.takes_kwargs:
+            written.append("**kwargs")
+        return f"def forward({', '.join(written)})"
 
 
 def forward_for(recipe: Recipe, preset: Preset) -> Forward:
@@ -125,7 +135,7 @@ def _unexpected(forward: Forward, key: str, renamed: dict[str, str], recipe: Rec
         return _rename_parameter(forward, old, key, message, error, recipe)
     message = f"The batch holds {key}, which forward() does not take."
     if not recipe.batching.remove_unused_columns:
-        fix = Fix("Let Trainer drop unused columns", recipe.edit("batching", remove_unused_columns=True))
+        fix = Fix.setting("Let Trainer drop unused columns", recipe, "batching", remove_unused_columns=True)
         return Problem("forward-mismatch", message, "Switch remove_unused_columns on.", key, error, fix)
     return Problem("forward-mismatch", message, f"Add {key}=None to forward(), or choose another collator.", key, error)
 
@@ -136,7 +146,7 @@ def _rename_parameter(forward: Forward, old: str, new: str, message: str, error:
 
     mended = Forward(forward.owner, swapped(forward.parameters), swapped(forward.required), forward.takes_kwargs)
     advice = f"Call the parameter {new} in your model. Setting label_names does not help."
-    fix = Fix(f"Rename the parameter to {new}", recipe.edit("batching", forward=str(mended)))
+    fix = Fix.setting(f"Rename the parameter to {new}", recipe, "batching", forward=str(mended))
     return Problem("forward-mismatch", message, advice, old, error, fix)
 
 
@@ -145,7 +155,7 @@ def _no_labels(tensors: dict[str, Any], recipe: Recipe, preset: Preset) -> Probl
     error = "ValueError: The model did not return a loss from the inputs"
     if preset.config.label_name:
         message += f": {preset.label_column} is not a name that Trainer keeps."
-        fix = Fix(f"Call the column {preset.target}", recipe.edit("preset", label_name=None))
+        fix = Fix.setting(f"Call the column {preset.target}", recipe, "preset", label_name=None)
         return Problem("no-labels", message, f"Call the column {preset.target}.", preset.label_column, error, fix)
     advice = "Call the label column label or labels, and use a collator that passes it on."
     return Problem("no-labels", f"{message}, so there is no loss.", advice, None, error)

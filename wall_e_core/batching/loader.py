@@ -14,8 +14,9 @@ from wall_e_core.batching.collate import Collation, Rows
 from wall_e_core.batching.fate import Fate, fates
 from wall_e_core.batching.forward import Forward, forward_for, predict
 from wall_e_core.batching.problems import Fix, Problem
-from wall_e_core.batching.sampler import batch_count, epoch_order
+from wall_e_core.batching.sampler import batch_count, epoch_order, sampling
 from wall_e_core.config.recipe import Recipe
+from wall_e_core.config.splits import is_named_for_training
 from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Run
 from wall_e_core.presets.collators import COLLATORS
@@ -65,10 +66,8 @@ class Loader:
         self.split = run.split_named(split)
         self.table = run.tokens.splits[self.split]
         self.collation = Collation(self.recipe, run.preset)
-        # Trainer has no sampler for a stream.
-        self.config = self.recipe.batching.replace(
-            **({"sampler": "sequential"} if self.recipe.dataset.streaming else {})
-        )
+        self.evaluating = self.split != run.training_split and not is_named_for_training(self.split)
+        self.config = sampling(self.recipe, evaluating=self.evaluating)
         self.count = batch_count(self.table.num_rows, self.config)
         self._orders: dict[int, Array] = {}
         self._generators: dict[int, Any] = {}
@@ -86,14 +85,23 @@ class Loader:
 
     def order(self, epoch: int) -> Array:
         if epoch not in self._orders:
-            self._orders = {epoch: epoch_order(self.lengths, self.config, self.recipe.dataset.seed, epoch)}
+            self._orders = {
+                epoch: epoch_order(
+                    self.lengths, self.config, self.recipe.dataset.seed, epoch, evaluating=self.evaluating
+                )
+            }
         return self._orders[epoch]
 
     def indices(self, index: int, epoch: int = 0) -> Array:
+        if not self.table.num_rows:
+            raise WallEError(
+                f"There are no rows to make a batch of. {self.run.why_empty(self.split)}",
+                "Change the preset's columns or settings, or the steps.",
+            )
         if not self.count:
             raise WallEError(
                 f"{self.table.num_rows:,} rows do not fill a batch of {self.config.batch_size}.",
-                "Lower the batch size, switch drop_last off, or drop fewer rows.",
+                "Lower the batch size, or switch drop_last off.",
             )
         if not 0 <= index < self.count or epoch < 0:
             raise WallEError(f"There is no batch {index} in epoch {epoch}.", f"Choose one from 0 to {self.count - 1}.")
@@ -147,6 +155,8 @@ class Loader:
         if not COLLATORS[self.collation.name].masks or not self.collation.works(self._kept_at(index, epoch)):
             return None, []
         step, collator = epoch * self.count + index, self.collation.build()
+        if self.evaluating:
+            return collator, ["These masks are one possible draw: in an evaluation they depend on the steps before it."]
         start = max((known for known in self._generators if known <= step), default=0)
         if step - start > MAX_REPLAY:
             return collator, [f"These masks are one possible draw: the {step:,} batches before were not replayed."]
@@ -173,7 +183,7 @@ class Loader:
         if listed and all(row["labels"] == row.get("input_ids") for row in rows):
             return []  # They are replaced by a copy of themselves.
         message = "The collator replaces the stored labels with its own, so their masking is lost."
-        fix = Fix("Use DataCollatorForSeq2Seq", self.recipe.edit("batching", collator="seq2seq")) if listed else None
+        fix = Fix.setting("Use DataCollatorForSeq2Seq", self.recipe, "batching", collator="seq2seq") if listed else None
         return [
             Problem("labels-overwritten", message, "Use a collator that pads the stored labels.", "labels", fix=fix)
         ]

@@ -1,9 +1,8 @@
 """The model class that suits a preset and checkpoint, and a shrunken random instance of it."""
 
-import copy
 from typing import Any
 
-from wall_e_core.errors import WallEError, first_line
+from wall_e_core.batching import shrinking
 from wall_e_core.presets import Preset
 from wall_e_core.tokens.loading import model_config
 
@@ -17,16 +16,6 @@ MAPPINGS = {
     "MaskedLM": "MODEL_FOR_MASKED_LM_MAPPING",
 }
 STAND_INS = {"CausalLM": "llama", "Seq2SeqLM": "t5"}
-# The names under which architectures keep their sizes. Vocabulary and positions stay, so that their errors do too.
-SMALL = {
-    32: "hidden_size d_model n_embd dim embedding_size word_embed_proj_dim pooler_hidden_size",
-    64: "intermediate_size d_ff n_inner hidden_dim ffn_dim encoder_ffn_dim decoder_ffn_dim moe_intermediate_size",
-    16: "head_dim d_kv",
-    2: "num_attention_heads num_key_value_heads num_heads n_head n_heads "
-    "encoder_attention_heads decoder_attention_heads",
-    1: "num_hidden_layers num_layers num_decoder_layers n_layer n_layers encoder_layers decoder_layers",
-}
-MAX_PARAMETERS = 100_000_000
 
 
 def checkpoint_config(preset: Preset) -> Any:
@@ -54,29 +43,10 @@ def _stand_in(preset: Preset) -> Any:
 
 
 def shrunken(preset: Preset, num_labels: int | None) -> Any:
-    """Randomly initialised from the config alone: no weights are downloaded, and no remote code runs."""
-    import torch
-
-    config = copy.deepcopy(checkpoint_config(preset) or _stand_in(preset))
-    for size, names in SMALL.items():
-        for name in names.split():
-            if isinstance(vars(config).get(name), int):
-                setattr(config, name, size)
-    if isinstance(vars(config).get("layer_types"), list):
-        config.layer_types = config.layer_types[:1]
-    config.dtype = torch.float32
+    settings: dict[str, Any] = {}
     if num_labels:
-        config.num_labels, config.problem_type = num_labels, None
-    if preset.loaded and getattr(config, "pad_token_id", None) is None:
-        config.pad_token_id = preset.padding_tokenizer().pad_token_id
-    build = model_class(preset)
-    try:
-        with torch.device("meta"):
-            parameters = sum(parameter.numel() for parameter in build(config).parameters())
-        if parameters > MAX_PARAMETERS:
-            raise ValueError(f"it still has {parameters:,} parameters")
-        return build(config)
-    except Exception as error:
-        raise WallEError(
-            f"{build.__name__} could not be shrunk: {first_line(error)}.", "This says nothing about your batch."
-        ) from error
+        settings |= {"num_labels": num_labels, "problem_type": None}
+    if preset.loaded:
+        settings["pad_token_id"] = preset.padding_tokenizer().pad_token_id
+    config = checkpoint_config(preset) or _stand_in(preset)
+    return shrinking.shrunken(model_class(preset), config, preset.head, settings)

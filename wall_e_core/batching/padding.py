@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.batching.loader import Loader
-from wall_e_core.batching.sampler import batch_count, epoch_order
-from wall_e_core.storage.tables import Array, shards
+from wall_e_core.batching.sampler import batch_count, epoch_order, sampling
+from wall_e_core.config.recipe import Recipe
+from wall_e_core.presets.packing import block_lengths
+from wall_e_core.storage.tables import ROW, Array, shards
 from wall_e_core.storage.values import is_list
 from wall_e_core.tokens.ragged import Ragged
 
@@ -15,56 +18,103 @@ from wall_e_core.tokens.ragged import Ragged
 @dataclass(frozen=True)
 class Strategy:
     name: str
+    recipe: Recipe
+    """The recipe that pads in this way."""
     padding_share: float
     steps: int
     largest_batch: int
     """In positions: sequences times padded length."""
 
 
+@dataclass(frozen=True)
+class Lengths:
+    """Each has a row for each example, and the first two a column for each of its sequences."""
+
+    tokens: Array
+    stored: Array
+    """With the padding that is stored."""
+    sort_key: Array
+    """What the length-grouped sampler sees."""
+
+
 def strategies(loader: Loader, epoch: int = 0) -> list[Strategy]:
-    """For the inputs alone, in the order that each sampler really gives."""
-    lengths, config, seed = _real_lengths(loader), loader.config, loader.recipe.dataset.seed
-    preset = loader.run.preset
+    """For the inputs alone, in the order that each sampler really gives. Only ways that a recipe can ask for."""
     if not loader.count:
         return []
-    width = int(lengths.max()) if preset.passes_through else preset.max_length
-    used = min(len(lengths), loader.count * config.batch_size)
-    starts = np.arange(0, used, config.batch_size)
-    sizes = np.diff(starts, append=used) * lengths.shape[1]
+    return [_strategy(name, recipe, loader, epoch) for name, recipe in _choices(loader).items()]
+
+
+def _choices(loader: Loader) -> dict[str, Recipe]:
+    preset, recipe = loader.run.preset, loader.recipe
+    if recipe.batching.sampler == "length-grouped":
+        recipe = recipe.edit("batching", sampler="random")
+    dynamic = recipe.edit("preset", padding="dynamic", pack=False)
+    choices = {}
+    if not preset.passes_through:
+        choices["fixed"] = dynamic.edit("preset", padding="fixed")
+    choices["dynamic"] = dynamic
+    if not recipe.dataset.streaming:
+        choices["length-grouped"] = dynamic.edit("batching", sampler="length-grouped")
+    if "pack" in preset.options:
+        choices["packed"] = dynamic.edit("preset", pack=True)
+    return choices
+
+
+def _strategy(name: str, recipe: Recipe, loader: Loader, epoch: int) -> Strategy:
+    lengths = _lengths_under(recipe, loader)
+    config = sampling(recipe, evaluating=loader.evaluating)
+    steps = batch_count(len(lengths.tokens), config)
+    if not steps:
+        return Strategy(name, recipe, 0.0, 0, 0)
+    order = epoch_order(lengths.sort_key, config, recipe.dataset.seed, epoch, evaluating=loader.evaluating)
+    order = order[: steps * config.batch_size]
+    starts = np.arange(0, len(order), config.batch_size)
+    sequences = np.diff(starts, append=len(order)) * lengths.stored.shape[1]
+    longest = np.maximum.reduceat(lengths.stored[order].max(axis=1), starts)
     multiple = config.pad_to_multiple_of or 1
-
-    def padded(name: str, sampler: str, fixed: int = 0) -> Strategy:
-        ordered = lengths[epoch_order(lengths.max(axis=1), config.replace(sampler=sampler), seed, epoch)[:used]]
-        longest = np.maximum(np.maximum.reduceat(ordered.max(axis=1), starts), fixed)
-        cells = sizes * (-(-longest // multiple) * multiple)
-        return Strategy(name, 1 - float(ordered.sum() / max(cells.sum(), 1)), len(starts), int(cells.max()))
-
-    plain = "random" if config.sampler == "length-grouped" else config.sampler
-    total = int(lengths.sum())
-    blocks = -(-total // max(width, 1))
-    packed = Strategy(
-        "packed",
-        1 - total / max(blocks * width, 1),
-        batch_count(blocks, config),
-        min(blocks, config.batch_size) * width,
-    )
-    return [padded("fixed", plain, width), padded("dynamic", plain), padded("length-grouped", "length-grouped"), packed]
+    positions = sequences * (-(-longest // multiple) * multiple)
+    share = 1 - float(lengths.tokens[order].sum() / max(positions.sum(), 1))
+    return Strategy(name, recipe, share, steps, int(positions.max()))
 
 
-def _real_lengths(loader: Loader) -> Array:
-    """Rows by sequences in a row, not counting padding that is already stored."""
+def _lengths_under(recipe: Recipe, loader: Loader) -> Lengths:
+    preset, config = loader.run.preset, recipe.preset
+    assert config is not None
+    if preset.passes_through:
+        return Lengths(_measured(loader, with_padding=False), _measured(loader, with_padding=True), loader.lengths)
+    if config.pack:
+        tokens = block_lengths(int(_uncut(loader).sum()), preset.max_length)[:, None]
+    elif preset.packs:
+        uncut = _uncut(loader)
+        kept = uncut[uncut <= preset.max_length] if config.overlong == "drop" else uncut
+        tokens = np.minimum(kept, preset.max_length)[:, None]
+    else:
+        tokens = _measured(loader, with_padding=False)
+    stored = np.full_like(tokens, preset.max_length) if config.padding == "fixed" else tokens
+    # Where input_ids is a list of sequences, the sampler sorts by how many there are.
+    return Lengths(tokens, stored, loader.lengths if preset.head == "MultipleChoice" else stored[:, 0])
+
+
+def _uncut(loader: Loader) -> Array:
+    """The full length of each of the split's usable rows, including any that max_length now drops."""
+    measured = loader.run.tokens.extras["lengths"]
+    in_split = np.isin(measured[ROW], loader.run.rows.splits[loader.split][ROW])
+    return np.asarray(measured["length"], np.int64)[in_split]
+
+
+def _measured(loader: Loader, *, with_padding: bool) -> Array:
     table, columns = loader.table, []
-    for name in [name for name in table.column_names if name.endswith("input_ids")] or [
-        loader.run.preset.columns["input_ids"]
-    ]:
+    names = [name for name in table.column_names if name.endswith("input_ids")]
+    for name in names or [loader.run.preset.columns["input_ids"]]:
         mask = name.replace("input_ids", "attention_mask")
-        masked = mask != name and mask in table.column_names and is_list(table.field(mask).type)
-        parts = []
-        for shard in shards(table):
-            lists = shard[mask if masked else name]
-            rows = Ragged.from_arrow(pc.list_flatten(lists) if is_list(lists.type.value_type) else lists)
-            parts.append(rows.count(rows.values != 0) if masked else rows.lengths)
-        flat = np.concatenate(parts)
-        even = len(table) and len(flat) % len(table) == 0
-        columns.append(flat.reshape(len(table), -1) if even else loader.lengths[:, None])
-    return np.hstack(columns)
+        has_mask = mask != name and mask in table.column_names and is_list(table.field(mask).type)
+        by_mask = has_mask and not with_padding
+        flat = np.concatenate([_counts(shard[mask if by_mask else name], by_mask) for shard in shards(table)])
+        is_even = len(flat) % len(table) == 0
+        columns.append(flat.reshape(len(table), -1) if is_even else loader.lengths[:, None])
+    return np.hstack(columns).astype(np.int64)
+
+
+def _counts(lists: pa.ChunkedArray, is_mask: bool) -> Array:
+    rows = Ragged.from_arrow(pc.list_flatten(lists) if is_list(lists.type.value_type) else lists)
+    return rows.count(rows.values != 0) if is_mask else rows.lengths

@@ -2,11 +2,18 @@
 
 import numpy as np
 
-from wall_e_core.config.recipe import BatchConfig
+from wall_e_core.config.recipe import BatchConfig, Recipe
 from wall_e_core.storage.tables import Array
 
 
-def epoch_order(lengths: Array, config: BatchConfig, seed: int, epoch: int) -> Array:
+def sampling(recipe: Recipe, *, evaluating: bool) -> BatchConfig:
+    """The recipe's batching with the sampler that Trainer really uses. It shuffles no stream and no evaluation."""
+    if recipe.dataset.streaming or (evaluating and recipe.batching.sampler == "random"):
+        return recipe.batching.replace(sampler="sequential")
+    return recipe.batching
+
+
+def epoch_order(lengths: Array, config: BatchConfig, seed: int, epoch: int, *, evaluating: bool = False) -> Array:
     """The positions of one epoch. Only the length-grouped sampler looks at the values of `lengths`."""
     if config.sampler == "sequential" or not len(lengths):
         return np.arange(len(lengths))
@@ -16,9 +23,10 @@ def epoch_order(lengths: Array, config: BatchConfig, seed: int, epoch: int) -> A
         return torch.randperm(len(lengths), generator=torch.Generator().manual_seed(seed + epoch)).numpy()
     from transformers.trainer_pt_utils import get_length_grouped_indices
 
-    # This sampler draws from torch's global generator, after the DataLoader has drawn its own seed from it.
+    # In training it draws from torch's global generator, after the DataLoader has drawn its own seed from it.
+    # Each evaluation starts from the seed.
     generator = torch.Generator().manual_seed(seed)
-    for past in range(epoch + 1):
+    for past in range(0 if evaluating else epoch + 1):
         torch.empty((), dtype=torch.int64).random_(generator=generator)
         if past < epoch:
             torch.randperm(len(lengths), generator=generator)

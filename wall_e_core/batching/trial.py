@@ -102,7 +102,7 @@ def _label_count(loader: Loader) -> int | None:
 
 
 def _explain(error: Exception, batch: Batch) -> str:
-    if predicted := next((problem for problem in batch.problems if problem.error), None):
+    if predicted := next((p for p in batch.problems if p.error or p.code == "forward-mismatch"), None):
         return f"{predicted.message} {predicted.advice}"
     return next((text for sign, text in EXPLANATIONS.items() if sign in str(error)), "The Check page may say why.")
 
@@ -119,15 +119,20 @@ def _with_signature(model: Any, pasted: Forward, label: str = "labels") -> Any:
         [kind("self", kind.POSITIONAL_ONLY), *parameters, *[kind("kwargs", kind.VAR_KEYWORD)] * pasted.takes_kwargs]
     )
     known = inspect.signature(model.forward).parameters
+    own_labels = [name for name in pasted.parameters if name in (*pasted.label_names, label) and name not in known]
+    if "labels" in pasted.parameters:
+        own_labels = []
 
     def forward(self: Any, /, **given: Any) -> Any:
         try:
             signature.bind(self, **given)
         except TypeError as error:
             raise TypeError(f"forward() {error}") from None
-        labels = [given[name] for name in (*pasted.label_names, label) if name in given and name not in known]
         inputs = {name: value for name, value in given.items() if name in known}
-        return self.inner(**inputs | ({"labels": labels[0]} if labels else {}))
+        if own_labels:
+            # Such a model computes its loss from its own parameter, whatever else lands in **kwargs.
+            inputs["labels"] = next((given[name] for name in own_labels if name in given), None)
+        return self.inner(**inputs)
 
     vars(forward)["__signature__"] = signature
     wrapper = type(type(model).__name__, (torch.nn.Module,), {"forward": forward})()

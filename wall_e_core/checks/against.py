@@ -1,13 +1,52 @@
-"""The evaluation set that a recipe names."""
+"""The evaluation set that a recipe names, and the training rows whose text is in it."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wall_e_core.checks import conversations, identity, similarity
+from wall_e_core.checks.subject import Subject
 from wall_e_core.config.load_config import load_cfg
 from wall_e_core.config.recipe import Recipe
+from wall_e_core.config.splits import is_named_for_training
 from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Run
+from wall_e_core.storage import values
 from wall_e_core.storage.paths import confined
+from wall_e_core.storage.tables import Array
+from wall_e_core.storage.text import is_blank, text_leaves
+
+# Outside the input, a shorter or commoner text is a label or a stock phrase, and matches by design.
+DISTINCTIVE_BYTES = 20
+DISTINCTIVE_COPIES = 3
+
+
+@dataclass(frozen=True)
+class Texts:
+    """Texts from some rows of one side."""
+
+    texts: pa.Table
+    """One column for each part that must match."""
+    owners: Array
+    """Each text's position in its side's table."""
+    names: Array
+    """The column or columns that each comes from."""
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Training rows, each with the first row of the evaluation set that it matches."""
+
+    column: str
+    positions: Array
+    their_positions: Array
+    their_columns: Array
+    exact: Array
+    is_partial: bool
+    """Whether only one of the input's several columns matches."""
 
 
 def load(run: Run) -> Run | None:
@@ -26,6 +65,123 @@ def load(run: Run) -> Run | None:
     return other
 
 
-def joined(texts: pa.Table) -> pa.Table:
-    """The columns as one text, for comparing sets whose inputs are laid out differently."""
-    return pa.table({"0": pc.utf8_trim_whitespace(pc.binary_join_element_wise(*texts.columns, "\n"))})
+def is_comparable(subject: Subject, other: Subject) -> bool:
+    if subject.foreign:
+        return other.foreign
+    return bool(_text_columns(subject) and _text_columns(other))
+
+
+def overlaps(subject: Subject, other: Subject) -> Iterator[Overlap]:
+    """The whole input is looked for first, then each text column alone. A row is reported once."""
+    # Under the recipe's own split, any row may be dealt to train once others are dropped.
+    open_rows = subject.in_train | subject.dealt
+    for ours, theirs, is_partial in _comparisons(subject, other):
+        overlap = _compare(subject, ours, _only(theirs, _evaluated(other)[theirs.owners]), open_rows, is_partial)
+        if len(overlap.positions):
+            open_rows[overlap.positions] = False
+            yield overlap
+
+
+def _evaluated(other: Subject) -> Array:
+    """Of a source with several splits, those for training are no part of the evaluation."""
+    held_out = [rows for name, rows in other.splits.items() if not is_named_for_training(name)]
+    return np.logical_or.reduce(held_out or list(other.splits.values()))  # type: ignore[no-any-return]
+
+
+def _comparisons(subject: Subject, other: Subject) -> Iterator[tuple[Texts, Texts, bool]]:
+    inputs = _inputs(subject)
+    their_inputs = _inputs(other)
+    if subject.foreign:
+        yield inputs, their_inputs, False
+        return
+    every = _stacked([_joined(their_inputs), *(_column(other, name) for name in _text_columns(other))])
+    parts = inputs.texts.num_columns
+    if parts > 1:
+        yield inputs, _likeliest_columns(subject, other), False
+        if their_inputs.texts.num_columns == parts:
+            yield inputs, their_inputs, False
+    yield _joined(inputs), every, False
+    for name in _text_columns(subject):
+        is_input = name in subject.input_columns
+        if not (is_input and parts == 1 and subject.task not in conversations.TASKS):
+            yield _distinctive(subject, _column(subject, name)), every, is_input and parts > 1
+
+
+def _text_columns(side: Subject) -> list[str]:
+    return [name for name in values.column_names(side.table) if _holds_text(side.table.field(name).type)]
+
+
+def _holds_text(kind: pa.DataType) -> bool:
+    return "string" in str(kind) or values.holds_json(kind)
+
+
+def _labelled(texts: pa.Table, owners: Array, name: str) -> Texts:
+    filled = ~np.logical_and.reduce([is_blank(column) for column in texts.columns])
+    return _only(Texts(texts, owners, np.full(len(owners), name, object)), filled)
+
+
+def _inputs(side: Subject) -> Texts:
+    return _labelled(side.shared(identity.input_texts), np.arange(len(side.rows)), " with ".join(side.input_columns))
+
+
+def _column(side: Subject, name: str) -> Texts:
+    """Every text in the column, however deep: each turn of a conversation, say."""
+    found, start = [_labelled(pa.table({"0": pa.array([], pa.string())}), np.arange(0), name)], 0
+    for shard in side.pieces(side.table.select([name])):
+        for texts, owners in text_leaves(shard[name].combine_chunks()):
+            found.append(_labelled(pa.table({"0": texts.cast(pa.string())}), start + owners, name))
+        start += shard.num_rows
+    if values.is_list(side.table.field(name).type) and values.is_text(side.table.field(name).type.value_type):
+        # A list of words is one text too.
+        found.append(_labelled(identity.as_texts(side, side.table, (name,)), np.arange(len(side.rows)), name))
+    return _stacked(found)
+
+
+def _likeliest_columns(subject: Subject, other: Subject) -> Texts:
+    """For each of our input's columns, the one of theirs that shares the most values with it, whatever its name."""
+    names = [name for name, field in values.fields(other.table.schema).items() if _holds_text(field.type)]
+    theirs = {name: identity.as_texts(other, other.table, (name,))["0"] for name in names}
+    chosen = []
+    for own_name, ours in zip(subject.input_columns, subject.shared(identity.input_texts).columns, strict=False):
+        shared = {name: pc.sum(pc.is_in(texts, ours)).as_py() or 0 for name, texts in theirs.items()}
+        chosen.append(max(names, key=lambda name: (name == own_name, shared[name])))
+    texts = pa.table({str(index): theirs[name] for index, name in enumerate(chosen)})
+    return _labelled(texts, np.arange(len(other.rows)), " with ".join(chosen))
+
+
+def _joined(side: Texts) -> Texts:
+    joined = pc.utf8_trim_whitespace(pc.binary_join_element_wise(*side.texts.columns, "\n"))
+    return Texts(pa.table({"0": joined}), side.owners, side.names)
+
+
+def _stacked(sides: list[Texts]) -> Texts:
+    texts = pa.concat_tables(side.texts for side in sides)
+    return Texts(texts, np.concatenate([s.owners for s in sides]), np.concatenate([s.names for s in sides]))
+
+
+def _only(side: Texts, mask: Array) -> Texts:
+    return Texts(side.texts.filter(mask), side.owners[mask], side.names[mask])
+
+
+def _distinctive(subject: Subject, side: Texts) -> Texts:
+    # Bytes, so that a Chinese character counts for about a word.
+    side = _only(side, np.asarray(pc.binary_length(side.texts["0"])) >= DISTINCTIVE_BYTES)
+    first = identity.same_rows(subject, side.texts)
+    return _only(side, np.bincount(first)[first] <= DISTINCTIVE_COPIES)
+
+
+def _compare(subject: Subject, ours: Texts, theirs: Texts, open_rows: Array, is_partial: bool) -> Overlap:
+    column = str(ours.names[0]) if len(ours.names) else ""
+    ours = _only(ours, open_rows[ours.owners])
+    texts = pa.concat_tables([ours.texts, theirs.texts])
+    is_ours = np.arange(texts.num_rows) < len(ours.owners)
+    partner = identity.partners(identity.same_rows(subject, texts), is_ours, ~is_ours)
+    exact = partner >= 0
+    if not subject.foreign and is_ours.any():
+        index = similarity.Index.of(texts, subject.advance)
+        partner = np.maximum(partner, index.match(is_ours & ~exact, ~is_ours, subject.advance))
+    # Exact matches first, so that a row with several texts is known by its best.
+    matched = np.concatenate([np.flatnonzero(exact), np.flatnonzero((partner >= 0) & ~exact)])
+    positions, first = np.unique(ours.owners[matched], return_index=True)
+    at = partner[matched[first]] - len(ours.owners)
+    return Overlap(column, positions, theirs.owners[at], theirs.names[at], exact[matched[first]], is_partial)

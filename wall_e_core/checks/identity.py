@@ -119,3 +119,10 @@ def same_values(subject: Subject, at: Array, names: tuple[str, ...], *, as_sets:
 def in_groups(first: Array, usable: Array) -> Array:
     """The usable positions that share their group with another, ascending."""
     return np.flatnonzero(usable & (np.bincount(first[usable], minlength=len(first))[first] > 1))
+
+
+def partners(first: Array, queries: Array, anchors: Array) -> Array:
+    """For each query, an anchor in its group, or -1."""
+    holder = np.full(len(first), -1)
+    holder[first[anchors][::-1]] = np.flatnonzero(anchors)[::-1]
+    return np.where(queries, holder[first], -1)

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from wall_e_core.checks.rule import counted
+from wall_e_core.checks.rule import Match, counted
 from wall_e_core.pipeline import Run
 from wall_e_core.storage.tables import ROW, gather
 from wall_e_core.storage.text import show
@@ -26,9 +26,12 @@ table { border-collapse: collapse; width: 100% }
 th, td { border-top: 1px solid #8885; padding: .3rem .6rem; text-align: start; vertical-align: top }
 th { white-space: nowrap; width: 1% } td span { white-space: pre-wrap; overflow-wrap: anywhere }
 </style></head><body>
+{% macro cells(row) %}
+{% for name, text in row.items() %}<div><b>{{ name }}</b> <span dir="auto">{{ text }}</span></div>{% endfor %}
+{% endmacro %}
 <h1>Check of {{ source }}</h1>
 <p>Covers {{ covers }}. Rows count from 0.{% if not findings %} Nothing was found.{% endif %}</p>
-{% for f in findings %}
+{% for f in findings %}{% set own = matches[loop.index0] %}
 <section class="{{ f.severity }}">
 <h2>{{ f.severity | capitalize }}: {{ f.code }}
 <small>{{ counted(f.count) }}{% if f.accepted %}, accepted{% endif %}</small></h2>
@@ -37,9 +40,14 @@ th { white-space: nowrap; width: 1% } td span { white-space: pre-wrap; overflow-
 {% for row in f.rows[:shown] %}{% set partner = dict(f.partners[:shown]).get(row) %}
 {% for at in [row, partner] if at in examples %}
 <tr><th>{{ "Row" if loop.first else "matches row" }} {{ at }}</th><td>
-{% for name, text in examples[at].items() %}<div><b>{{ name }}</b> <span dir="auto">{{ text }}</span></div>{% endfor %}
+{{ cells(examples[at]) }}
 </td></tr>
-{% endfor %}{% endfor %}
+{% endfor %}
+{% if row in own %}
+<tr><th>matches row {{ own[row].row }} of {{ own[row].source }}</th><td>
+{{ cells(own[row].cells) }}
+</td></tr>
+{% endif %}{% endfor %}
 </table>
 <p><small>Rows {{ f.rows[:50] | join(", ") }}{% if f.count > 50 %} and {{ f.count - 50 }} more{% endif %}</small></p>
 </section>
@@ -67,8 +75,8 @@ def _short(value: Any) -> str:
     return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def render(report: dict[str, Any], rows: dict[int, dict[str, str]]) -> str:
+def render(report: dict[str, Any], rows: dict[int, dict[str, str]], matches: list[dict[int, Match]]) -> str:
     from jinja2 import Environment
 
     template = Environment(autoescape=True, trim_blocks=True).from_string(TEMPLATE)
-    return template.render(**report, examples=rows, shown=SHOWN_ROWS, counted=counted)
+    return template.render(**report, examples=rows, matches=matches, shown=SHOWN_ROWS, counted=counted)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wall_e_core.batching.problems import Fix
-from wall_e_core.checks.rule import MAX_LISTED, Severity, Stage
+from wall_e_core.checks.rule import MAX_LISTED, Match, Severity, Stage
 from wall_e_core.storage.tables import Array
 
 
@@ -28,6 +28,8 @@ class Finding:
     """An RE2 pattern for the faulty characters."""
     partners: dict[int, int] = field(default_factory=dict)
     """For the first 1,000 rows, a row that each matches."""
+    matches: dict[int, Match] = field(default_factory=dict)
+    """For the first 1,000 rows, a row of the evaluation set that each matches."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,7 @@ class Report:
                 "fix": finding.fix.title if finding.fix else None,
                 "columns": list(finding.columns),
                 "partners": [list(pair) for pair in finding.partners.items()],
+                "matches": [[row, match.row, match.column] for row, match in finding.matches.items()],
             }
             for brief, finding in zip(self.for_card(), self.findings, strict=True)
         ]
@@ -74,4 +77,4 @@ class Report:
         """One page that needs no other file, with a few rows of each finding."""
         from wall_e_core.checks.page import render
 
-        return render(self.to_dict(), self._examples)
+        return render(self.to_dict(), self._examples, [finding.matches for finding in self.findings])

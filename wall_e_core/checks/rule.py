@@ -15,10 +15,28 @@ Severity = Literal["error", "warning", "note"]
 Stage = Literal["rows", "tokens", "batches"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 MAX_LISTED = 1000
+EXCERPT_CHARACTERS = 80
 
 
 class Skip(Exception):
     """Why a rule cannot run on this data."""
+
+
+@dataclass(frozen=True)
+class Match:
+    """A row of the evaluation set."""
+
+    source: str
+    row: int
+    column: str
+    """The column that matched."""
+    cells: dict[str, str]
+    """Each of its columns, as short text."""
+
+    @property
+    def excerpt(self) -> str:
+        name = self.column.partition(" with ")[0]
+        return self.cells.get(name, self.cells.get(name.partition(".")[0], ""))[:EXCERPT_CHARACTERS]
 
 
 @dataclass(frozen=True)
@@ -36,6 +54,9 @@ class Found:
     effect: str | None = None
     advice: str | None = None
     """These two replace the rule's own."""
+    matches: dict[int, Match] = field(default_factory=dict)
+    without_rows: bool = False
+    """The fault is that there are no rows, so it counts although it lists none."""
 
 
 Test = Callable[[Subject], Iterable[Found]]

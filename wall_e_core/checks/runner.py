@@ -21,11 +21,15 @@ from wall_e_core.storage.tables import ROW
 def run_checks(run: Run) -> Report:
     """Every check, on every row and split. Without a preset nothing is tokenized, and only rows are checked."""
     codes = [rule.code for rule in RULES]
-    for code in run.recipe.checks.accepted:
+    for accepted in run.recipe.checks.accepted:
+        code, colon, severity = accepted.partition(":")
         if code not in codes:
             raise unknown("check", code, codes)
+        if colon and severity not in SEVERITIES:
+            raise unknown("severity", severity, SEVERITIES)
     if not run.rows.size:
-        raise WallEError("No row is left to check.", "Change the steps, or choose another source.")
+        why = run.why_empty(next(iter(run.rows.splits)))
+        raise WallEError(f"No row is left to check. {why}", "Change the steps, or choose another source.")
     report = examine(Subject(run), RULES)
     save_result(run, report)
     return report
@@ -38,7 +42,7 @@ def examine(subject: Subject, rules: Iterable[Rule]) -> Report:
         subject.run.progress(subject.label, None)
         why = None
         try:
-            found = [item for item in rule.test(subject) if len(item.rows)]
+            found = [item for item in rule.test(subject) if len(item.rows) or item.without_rows]
         except Skip as skip:
             found, why = [], str(skip)
         found += _from_ledger(subject, rule, found)
@@ -81,6 +85,7 @@ def _merged(subject: Subject, rule: Rule, severity: Severity, found: list[Found]
         which = f"{dropped:,} of these rows" if dropped < len(rows) else "these rows" if dropped > 1 else "this row"
         summary += f" The {subject.task} preset drops {which}."
     partners = {row: other for item in found for row, other in item.partners.items()}
+    matches = {row: match for item in found for row, match in item.matches.items()}
     first = found[0]
     finding = Finding(
         rule.code,
@@ -95,10 +100,11 @@ def _merged(subject: Subject, rule: Rule, severity: Severity, found: list[Found]
     return dataclasses.replace(
         finding,
         fix=_fix(subject, finding, found),
-        accepted=rule.code in subject.recipe.checks.accepted,
+        accepted=subject.recipe.checks.accepts(rule.code, severity),
         columns=tuple(dict.fromkeys(name for item in found for name in item.columns)),
         marks="|".join(dict.fromkeys(item.marks for item in found if item.marks)) or None,
         partners=dict(sorted(partners.items())[:MAX_LISTED]),
+        matches={row: matches[row] for row in sorted(matches)[:MAX_LISTED]},
     )
 
 
@@ -112,6 +118,8 @@ def _fix(subject: Subject, finding: Finding, found: list[Found]) -> Fix | None:
     needed = subject.splits[subject.reference_split]
     if needed[subject.positions(finding.rows)].sum() == needed.sum():
         return None
-    return Fix(
-        f"Drop {counted(finding.rows)}", subject.recipe.with_step("rows", rows=finding.rows.tolist(), why=finding.code)
+    return Fix.step(
+        f"Drop {counted(finding.rows)}",
+        subject.recipe,
+        subject.run.keyed_step("rows", rows=finding.rows.tolist(), why=finding.code),
     )

@@ -33,8 +33,9 @@ def saved_result(run: Run) -> list[dict[str, Any]] | None:
     except (WallEError, OSError):
         # The tokenizer or the evaluation set is gone, so nothing shows that the result still holds.
         return None
-    accepted = run.recipe.checks.accepted
-    return None if saved is None else [finding | {"accepted": finding["code"] in accepted} for finding in saved]
+    if saved is None:
+        return None
+    return [found | {"accepted": run.recipe.checks.accepts(found["code"], found["severity"])} for found in saved]
 
 
 def _quick_key(run: Run) -> str:
@@ -43,7 +44,9 @@ def _quick_key(run: Run) -> str:
     batching = recipe.preset and recipe.batching.model_dump(mode="json")
     # Source columns reach a collator only if Trainer leaves them in.
     beside = (recipe.batching.forward or not recipe.batching.remove_unused_columns) and recipe.export.source_columns
-    return cache.fingerprint("checked", _rules_version(), run.rows.key, batching, beside, bool(recipe.checks.against))
+    return cache.fingerprint(
+        "checked", _rules_version(), run.rows.key, run.training_split, batching, beside, bool(recipe.checks.against)
+    )
 
 
 def _full_key(run: Run) -> str:

@@ -23,7 +23,7 @@ def check(
         str | None, Option(metavar="SOURCE", help="An evaluation set that must not overlap the training rows.")
     ] = None,
     accept: Annotated[
-        list[str] | None, Option(metavar="CODE", help="A finding that is known and fine. Repeat as needed.")
+        list[str] | None, Option(metavar="CODE[:SEVERITY]", help="A finding that is known and fine. Repeat as needed.")
     ] = None,
     batch_size: Annotated[int | None, Option(help="Rows in a batch.")] = None,
     collator: Annotated[str | None, Option(metavar="NAME", help="A collator other than the preset's.")] = None,
@@ -74,9 +74,10 @@ def _print(report: "Report") -> None:
         paragraph(f"In training: {finding.effect}")
         paragraph(f"What to do: {finding.advice}")
         rows = ", ".join(map(str, finding.rows[:SHOWN_ROWS]))
-        paragraph(
-            f"Rows, from 0: {rows}" + (f" and {finding.count - SHOWN_ROWS:,} more" * (finding.count > SHOWN_ROWS))
-        )
+        if finding.count > SHOWN_ROWS:
+            rows += f" and {finding.count - SHOWN_ROWS:,} more"
+        if rows:
+            paragraph(f"Rows, from 0: {rows}")
         say()
     paragraph(f"Passed: {', '.join(report.passed) or 'none'}.", "")
     for why in dict.fromkeys(report.skipped.values()):

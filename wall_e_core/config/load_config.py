@@ -12,7 +12,7 @@ from wall_e_core.errors import WallEError, first_line
 
 __all__ = ["load_cfg"]
 
-MAX_BYTES = 16 << 20
+MAX_BYTES = 64 << 20
 
 
 def load_cfg(path: str | os.PathLike[str]) -> Recipe:

@@ -96,9 +96,12 @@ class BatchConfig(Settings):
 
 class CheckConfig(Settings):
     accepted: tuple[str, ...] = ()
-    """Codes of findings that are known and fine."""
+    """Findings that are known and fine: CODE, or CODE:SEVERITY for that severity alone."""
     against: str | None = None
     """An evaluation set that must not overlap the training rows."""
+
+    def accepts(self, code: str, severity: str) -> bool:
+        return code in self.accepted or f"{code}:{severity}" in self.accepted
 
 
 class ExportConfig(Settings):

@@ -9,8 +9,8 @@ from typing import Any, Self
 from wall_e_core.config.load_config import load_cfg
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.config.source import DatasetConfig
-from wall_e_core.dataset.operation import Names, Operation, as_names
 from wall_e_core.errors import WallEError
+from wall_e_core.mapping.operation import Names, Operation, as_names
 
 
 def as_path(source: Any) -> str | tuple[str, ...] | None:

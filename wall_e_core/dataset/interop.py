@@ -10,10 +10,10 @@ import pyarrow as pa
 import xxhash
 from datasets.features.features import require_storage_embed
 
-from wall_e_core.dataset.columns import assembled, stored
 from wall_e_core.dataset.notices import notify
 from wall_e_core.dataset.utils import pseudo_collate
 from wall_e_core.errors import WallEError, unknown
+from wall_e_core.mapping.columns import assembled, stored
 from wall_e_core.sources.model import Reading, Source, Stream
 from wall_e_core.sources.readers.columnar import is_special
 from wall_e_core.storage import cache, features

@@ -16,13 +16,13 @@ from wall_e_core import sources
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.config.splits import streamed_split
 from wall_e_core.dataset.base import BaseDataset, check_count, configure
-from wall_e_core.dataset.columns import Row, each_row
 from wall_e_core.dataset.map_dataset import BaseMapDataset
 from wall_e_core.dataset.notices import notify
-from wall_e_core.dataset.operation import Operation
 from wall_e_core.errors import WallEError
 from wall_e_core.export import save_tables
 from wall_e_core.export.card import basic_card
+from wall_e_core.mapping.columns import Row, each_row
+from wall_e_core.mapping.operation import Operation
 from wall_e_core.sources import parts
 from wall_e_core.sources.model import Reading, Source, Stream
 from wall_e_core.storage import cache
@@ -121,6 +121,9 @@ class BaseIterableDataset(BaseDataset):
                 notify(text)
 
     def _read(self) -> Iterator[pa.Table]:
+        if not self._stream.is_current():
+            # Saved again between two passes. Each pass reads one version, under that version's digest.
+            del self._stream
         for table in self._stream.tables():
             self._tell()
             yield table

@@ -10,9 +10,9 @@ import pyarrow as pa
 import torch
 from torch.utils.data import DataLoader, Dataset, IterableDataset, get_worker_info
 
-from wall_e_core.dataset.columns import Row, each_row, rows_of, transposed
 from wall_e_core.dataset.utils import default_collate, pseudo_collate
 from wall_e_core.errors import WallEError, first_line
+from wall_e_core.mapping.columns import Row, each_row, rows_of, transposed
 from wall_e_core.storage.tables import gather
 
 Transform = Callable[[dict[str, list[Any]]], Mapping[str, Any]] | None

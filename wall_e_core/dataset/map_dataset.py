@@ -13,13 +13,13 @@ import pyarrow as pa
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.dataset import cached
 from wall_e_core.dataset.base import BaseDataset, check_count, configure
-from wall_e_core.dataset.columns import Row, batch_of, each_row, rows_of, values_of
 from wall_e_core.dataset.notices import notify
-from wall_e_core.dataset.operation import Operation
 from wall_e_core.errors import WallEError, unknown
 from wall_e_core.export import save_tables
 from wall_e_core.export.card import basic_card
 from wall_e_core.export.push import push_folder
+from wall_e_core.mapping.columns import Row, batch_of, each_row, rows_of, values_of
+from wall_e_core.mapping.operation import Operation
 from wall_e_core.pipeline import Run
 from wall_e_core.sources.model import Source
 from wall_e_core.storage import cache
@@ -66,7 +66,7 @@ class BaseMapDataset(BaseDataset):
         run = Run(recipe.edit("dataset", type="BaseMapDataset"), source=source, allow_code=allow_code)
         self._splits = {name: table.select(column_names(table)) for name, table in run.rows.splits.items()}
         self._key, self._reading, self._seed = run.rows.key, run.source.reading, config.seed
-        self._recipe = run.recipe if source is None else None
+        self._recipe = run.keyed_recipe() if source is None else None
         self.metadata = copy.deepcopy(self._reading.metadata | config.metadata)
         for notice in run.notices():
             notify(notice)

@@ -57,14 +57,14 @@ def source_provenance(recipe: Recipe | None, reading: Reading | None, findings: 
         }
     if recipe:
         provenance["steps"] = [
-            step.model_dump(mode="json", exclude={"enabled"}) for step in recipe.steps if step.enabled
+            step.model_dump(mode="json", exclude={"enabled", "records"}) for step in recipe.steps if step.enabled
         ]
         provenance |= recipe.dataset.model_dump(mode="json", include={"seed", "split_ratios"})
     return provenance | {"findings": NO_CHECK if findings is None else findings}
 
 
-def run_provenance(run: Run, tokenized: bool, findings: Findings) -> dict[str, Any]:
-    provenance = source_provenance(run.recipe, run.source.reading, findings)
+def run_provenance(run: Run, recipe: Recipe, tokenized: bool, findings: Findings) -> dict[str, Any]:
+    provenance = source_provenance(recipe, run.source.reading, findings)
     dropped = ledger.tally(run.dropped(tokenized=tokenized))
     provenance["rows"] = row_account(run.after(0).size, dropped)
     if tokenized:

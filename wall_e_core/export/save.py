@@ -30,7 +30,7 @@ def is_tokenized(recipe: Recipe) -> bool:
 
 def run_contents(run: Run, findings: card.Findings = None) -> Contents:
     """What an export of `run` would hold. Of a stream, that is its card and its first case."""
-    recipe, reading = run.recipe, run.source.reading
+    recipe, reading = run.keyed_recipe(), run.source.reading
     tokenized = is_tokenized(recipe)
     stage = run.tokens if tokenized else run.rows
     if not stage.size:
@@ -42,7 +42,7 @@ def run_contents(run: Run, findings: card.Findings = None) -> Contents:
             yield run.with_source(split, shard, recipe.export.source_columns) if tokenized else _visible(shard)
 
     metadata = {**reading.metadata, **recipe.dataset.metadata}
-    provenance = card.run_provenance(run, tokenized, findings)
+    provenance = card.run_provenance(run, recipe, tokenized, findings)
     if recipe.dataset.streaming:
         case = to_rows(next(t for split in stage.splits for t in tables(split) if len(t)).slice(0, 1))[0]
         return Contents(

@@ -2,11 +2,16 @@
 
 import contextlib
 import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
+from wall_e_core.config.recipe import Recipe
 from wall_e_core.storage import cache
 from wall_e_core.storage.paths import home
 
+UNHASHABLE = "the function can't be hashed, so it runs every time"
+AFTER_UNHASHABLE = "an earlier step's function can't be hashed, so this runs every time too"
 CAUSES = {
     "source": "the source, or how it is read, changed",
     "input": "an earlier step changed",
@@ -15,24 +20,66 @@ CAUSES = {
 }
 
 
-def explain(slot: Any, ingredients: dict[str, Any], hit: bool) -> str | None:
-    """Remember the `ingredients` of the stage in `slot`. On a miss, say which differ from last time."""
-    file = home() / "history" / cache.fingerprint(slot)
-    now = {name: cache.fingerprint(value) for name, value in ingredients.items()}
-    before = None
-    # The history only explains, so it must never stop a run.
-    with contextlib.suppress(OSError, ValueError):
-        before = dict(json.loads(file.read_bytes()))
-    with contextlib.suppress(OSError):
+@dataclass
+class Entry:
+    kind: str
+    settings: str
+    """A fingerprint."""
+    ingredients: dict[str, str] | None = None
+    """The fingerprint of each, when the stage last ran."""
+
+
+class History:
+    """The stages of the recipe that last ran on this source: one entry for each step, then one for the tokens."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._entries: list[Entry] = []
+
+    def note_steps(self) -> None:
+        """Carry over the past of the steps that are still there, so that a deleted or undone one explains nothing."""
+        now = [Entry(step.kind, cache.fingerprint(step.options)) for step in self._recipe.steps]
+        now.append(Entry("tokens", ""))
+        last = self._read()
+        for index, entry in enumerate(now):
+            same = [old for old in last if (old.kind, old.settings) == (entry.kind, entry.settings)]
+            was_edited = len(last) == len(now) and last[index].kind == entry.kind
+            if was_edited and (not same or last[index] in same):
+                entry.ingredients = last[index].ingredients
+            elif same:
+                entry.ingredients = same[0].ingredients
+        self._entries = now
+        self._write()
+
+    def explain(self, step: int | None, ingredients: dict[str, Any], *, hit: bool) -> str | None:
+        """Remember a step's `ingredients`, or for None the tokens'. On a miss, say which differ from last time."""
+        entry = self._entries[-1 if step is None else step]
+        before = entry.ingredients
+        now = entry.ingredients = {name: cache.fingerprint(value) for name, value in ingredients.items()}
         if before != now:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(json.dumps(now), encoding="utf-8")
-    if hit:
-        return None
-    if before is None or before.get("kind") != now.get("kind"):
-        return "first run"
-    changed = [name for name in now if now[name] != before.get(name)]
-    if "source" in changed:
-        changed = [name for name in changed if name != "input"]
-    causes = [CAUSES.get(name, f"the setting {name} changed") for name in changed]
-    return "; ".join(causes) or "the earlier result was cleared, damaged or unfinished"
+            self._write()
+        if hit:
+            return None
+        if before is None:
+            return "first run"
+        changed = [name for name in now if now[name] != before.get(name)]
+        if "source" in changed:
+            changed = [name for name in changed if name != "input"]
+        causes = [CAUSES.get(name, f"the setting {name} changed") for name in changed]
+        return "; ".join(causes) or "the earlier result was cleared, damaged or unfinished"
+
+    @property
+    def _file(self) -> Path:
+        return home() / "history" / cache.fingerprint(self._recipe.dataset.path)
+
+    # The history only explains, so it must never stop a run.
+    def _read(self) -> list[Entry]:
+        try:
+            return [Entry(**entry) for entry in json.loads(self._file.read_bytes())]
+        except (OSError, ValueError, TypeError):
+            return []
+
+    def _write(self) -> None:
+        with contextlib.suppress(OSError):
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            self._file.write_text(json.dumps([asdict(entry) for entry in self._entries]), encoding="utf-8")

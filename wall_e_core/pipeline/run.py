@@ -9,17 +9,32 @@ import pyarrow as pa
 
 from wall_e_core import presets, sources, steps
 from wall_e_core.config import splits
-from wall_e_core.config.recipe import Recipe
+from wall_e_core.config.recipe import Recipe, StepConfig
 from wall_e_core.errors import WallEError, unknown
-from wall_e_core.pipeline import history, stepping, tokenizing
+from wall_e_core.pipeline import following, history, records, stepping, tokenizing
+from wall_e_core.pipeline.records import Records
 from wall_e_core.pipeline.split import require_same_classes, split_stream, split_table
 from wall_e_core.pipeline.stage import Executor, Stage, in_process, picked, stored
 from wall_e_core.progress import Progress, silent
 from wall_e_core.sources.model import Reading, Source
+from wall_e_core.steps.base import Step
+from wall_e_core.steps.records import NOWHERE, Edit, RecordStep
 from wall_e_core.storage import cache, ledger
 from wall_e_core.storage.rows import unify
 from wall_e_core.storage.tables import ROW, WHOLE, Array, gather, numbered
 
+SOURCE_SETTINGS = {
+    "type",
+    "path",
+    "config",
+    "split",
+    "train_split",
+    "revision",
+    "only_local",
+    "strict",
+    "read",
+    "preview_rows",
+}
 SPLIT_SETTINGS = {"split_ratios", "shuffle", "seed", "stratify", "group", "keep_together", "type"}
 
 
@@ -40,8 +55,30 @@ class Run:
         self.allow_code = allow_code
         self.executor = executor
         self._stages: list[Stage] = []
+        self._history = history.History(recipe)
         if source:
             self.source = source
+
+    def for_recipe(self, recipe: Recipe) -> "Run":
+        """A run of another recipe, which shares with this one whatever the change leaves valid."""
+        old = self.recipe
+        if recipe == old:
+            return self
+        run = Run(recipe, progress=self.progress, allow_code=self.allow_code, executor=self.executor)
+        shared = []
+        if old.dataset.model_dump(include=SOURCE_SETTINGS) == recipe.dataset.model_dump(include=SOURCE_SETTINGS):
+            shared += ["source", "records"]
+        if old.dataset.replace(metadata={}) == recipe.dataset.replace(metadata={}) and old.steps == recipe.steps:
+            shared += ["_stages", "_history", "rows", "profile"]
+            if (old.preset, old.batching.padding_side) == (recipe.preset, recipe.batching.padding_side):
+                shared += ["preset", "tokens"]
+        vars(run).update({name: value for name, value in vars(self).items() if name in shared})
+        return run
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether the source has changed since this run read it."""
+        return "source" in vars(self) and not self.source.is_current()
 
     @cached_property
     def source(self) -> Source:
@@ -58,7 +95,9 @@ class Run:
                 break
         if not count:
             raise WallEError(f"{stream.reading.name} has no rows.", "Choose another source or split.")
-        return Source(cache.fingerprint(stream.key, "first", count), {WHOLE: unify(tables)}, stream.reading)
+        return Source(
+            cache.fingerprint(stream.key, "first", count), {WHOLE: unify(tables)}, stream.reading, stream.is_current
+        )
 
     @property
     def coverage(self) -> str:
@@ -72,6 +111,7 @@ class Run:
             starts = np.cumsum([0, *(table.num_rows for table in self.source.splits.values())])
             tables = {n: numbered(t, int(at)) for (n, t), at in zip(self.source.splits.items(), starts, strict=False)}
             self._stages.append(Stage(self.source.key, tables))
+            self._history.note_steps()
         while len(self._stages) <= count:
             self._stages.append(self._step(len(self._stages) - 1))
         return self._stages[count]
@@ -79,16 +119,51 @@ class Run:
     def _step(self, index: int) -> Stage:
         config, before = self.recipe.steps[index], self._stages[index]
         if not config.enabled:
-            return Stage(before.key, before.splits)
+            return Stage(before.key, before.splits, repeatable=before.repeatable)
         with stepping.named(index, config.kind):
-            step = steps.build(config, allow_code=self.allow_code)
+            step, notes = self.step(index)
+            if isinstance(step, Edit) and step.row != NOWHERE and not before.find(step.row):
+                notes += (f"An earlier step drops row {step.row}, so the edit changes nothing.",)
             ingredients = {"source": self.source.key, "input": before.key, "kind": config.kind, **step.ingredients()}
             key = cache.fingerprint(ingredients)
-            miss = self._miss(index, key, ingredients)
-            return dataclasses.replace(stepping.apply(key, step, before, self.progress, self.executor), miss=miss)
+            miss = self._miss(index, key, ingredients, before) if step.repeatable else history.UNHASHABLE
+            stage = stepping.apply(key, step, before, self.progress, self.executor)
+        notes = tuple(stepping.about(index, config.kind, note) for note in notes)
+        return dataclasses.replace(stage, miss=miss, notes=notes, repeatable=before.repeatable and step.repeatable)
 
-    def _miss(self, slot: object, key: str, ingredients: dict[str, Any]) -> str | None:
-        return history.explain([self.recipe.dataset.path, slot], ingredients, cache.has(key))
+    def step(self, index: int) -> tuple[Step, tuple[str, ...]]:
+        """A step ready to run on the source as it is now, and what the user should know about it."""
+        step = steps.build(self.recipe.steps[index], allow_code=self.allow_code)
+        if not isinstance(step, RecordStep):
+            return step, ()
+        followed = following.follow(step, self.records, source_changed=self._source_changed)
+        return followed.step, followed.notes
+
+    @cached_property
+    def records(self) -> Records:
+        config, source = self.recipe.dataset, self.after(0)
+        complete = not config.streaming or source.size < config.preview_rows
+        return records.of_source(source, config.split, complete, self.progress)
+
+    @property
+    def _source_changed(self) -> bool:
+        return has_changed(self.source.reading, self.recipe.dataset.digest)
+
+    def keyed_step(self, kind: str, **settings: Any) -> StepConfig:
+        """A new step. If it names rows, it means those that are at these positions now."""
+        config = StepConfig.parse({"kind": kind, **settings})
+        return following.with_keys(config, self.records) if following.names_rows(config) else config
+
+    def keyed_recipe(self) -> Recipe:
+        """The recipe to store, in which every step that names rows can find them again."""
+        if not any(map(following.names_rows, self.recipe.steps)):
+            return self.recipe
+        return following.recipe_with_keys(self.recipe, self.records, source_changed=self._source_changed)
+
+    def _miss(self, slot: int | None, key: str, ingredients: dict[str, Any], before: Stage) -> str | None:
+        if not before.repeatable:
+            return history.AFTER_UNHASHABLE
+        return self._history.explain(slot, ingredients, hit=cache.has(key))
 
     @property
     def cleaned(self) -> Stage:
@@ -149,10 +224,17 @@ class Run:
         if self.recipe.preset is None:
             raise WallEError("No preset is chosen, so nothing is tokenized.", "Choose one, such as --preset auto.")
         self.progress("Loading the tokenizer", None)
-        preset = presets.build(self.recipe.preset, self.profile, only_local=self.recipe.dataset.only_local)
+        preset = self.unfitted_preset()
         chosen = [name for names in preset.columns.values() for name in ([names] if isinstance(names, str) else names)]
         require_same_classes([table.schema for table in self.rows.splits.values()], chosen)
         preset.fit(self.splits_to_fit())
+        return preset
+
+    def unfitted_preset(self) -> presets.Preset:
+        """As `preset`, before it has learnt the label names."""
+        assert self.recipe.preset is not None
+        preset = presets.build(self.recipe.preset, self.profile, only_local=self.recipe.dataset.only_local)
+        preset.chosen_padding_side = self.recipe.batching.padding_side
         return preset
 
     @cached_property
@@ -160,7 +242,7 @@ class Run:
         """The preset's columns, with each row's position in `rows` as `__at__`."""
         ingredients = self._token_ingredients()
         key = cache.fingerprint(ingredients)
-        miss = self._miss("tokens", key, ingredients)
+        miss = self._miss(None, key, ingredients, self.cleaned)
         stage = tokenizing.apply(key, self.preset, self.rows, self.progress, self.executor)
         return dataclasses.replace(stage, miss=miss)
 
@@ -189,9 +271,27 @@ class Run:
         stages = [self.after(count + 1) for count in range(len(self.recipe.steps))]
         return ledger.joined([stage.dropped for stage in stages + ([self.tokens] if tokenized else [])]).sort_by(ROW)
 
+    def why_empty(self, split: str) -> str:
+        """The commonest reason why a split has no rows, or no examples."""
+        if self.rows.sizes[split]:
+            dropped, rows = self.tokens.dropped, self.rows.splits[split][ROW]
+            culprit = f"The {self.preset.name} preset drops"
+        else:
+            source = self.after(0)
+            dropped, rows = self.dropped(tokenized=False), source.splits.get(split, source.table)[ROW]
+            culprit = "The steps drop"
+        reasons = ledger.tally(dropped.filter(np.isin(dropped[ROW], rows)))
+        if not reasons:
+            return "The source has too few for it."
+        _, reason, count = reasons[0]
+        return f"{culprit} them. The commonest reason, for {count:,} of {len(rows):,}: {reason}."
+
     def notices(self) -> list[str]:
-        """What the user should know about how the rows were read and split."""
-        return [*reading_notices(self.source.reading, self.recipe.dataset.digest), *self.rows.notes]
+        """What the user should know about how the rows were read, changed and split."""
+        notices = reading_notices(self.source.reading, self.recipe.dataset.digest)
+        for count in range(1, len(self.recipe.steps) + 1):
+            notices += self.after(count).notes
+        return [*notices, *self.rows.notes]
 
 
 def reading_notices(reading: Reading, recorded: str | None) -> list[str]:
@@ -201,12 +301,16 @@ def reading_notices(reading: Reading, recorded: str | None) -> list[str]:
         first = reading.rejected[0]
         lines = "1 line was" if reading.rejected_count == 1 else f"{reading.rejected_count:,} lines were"
         notices.append(f"{lines} set aside. The first is line {first.line} of {first.file}: {first.reason}")
-    if recorded and reading.digest and recorded != reading.digest:
-        # A large stream is known by a hash of its rows, and a file by one of its bytes.
-        if recorded.startswith("xxh128:") == reading.digest.startswith("xxh128:"):
-            notices.append(
-                f"The source changed since this recipe was exported: it was {recorded}, now {reading.digest}."
-            )
-        else:
-            notices.append("The source was read in another way when this recipe was exported, so it may have changed.")
+    if has_changed(reading, recorded):
+        notices.append(f"The source changed since this recipe was exported: it was {recorded}, now {reading.digest}.")
+    elif recorded and reading.digest and recorded != reading.digest:
+        notices.append("The source was read in another way when this recipe was exported, so it may have changed.")
     return notices
+
+
+def has_changed(reading: Reading, recorded: str | None) -> bool:
+    if not (recorded and reading.digest):
+        return False
+    # A large stream is known by a hash of its rows, and a file by one of its bytes.
+    comparable = recorded.startswith("xxh128:") == reading.digest.startswith("xxh128:")
+    return comparable and recorded != reading.digest

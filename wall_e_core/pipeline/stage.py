@@ -38,6 +38,8 @@ class Stage:
     miss: str | None = None
     """Why the cache did not have it; None on a hit."""
     extras: dict[str, pa.Table] = field(default_factory=dict)
+    repeatable: bool = True
+    """False after a step whose result can never be found in the cache."""
 
     @property
     def sizes(self) -> dict[str, int]:

@@ -22,13 +22,17 @@ IN_A_STREAM = ("on a stream", "load the source as a Map dataset")
 ON_RAY = ("on Ray", "export without Ray")
 
 
+def about(index: int, kind: str, message: str) -> str:
+    return f"Step {index + 1} ({kind}): {message}"
+
+
 @contextlib.contextmanager
 def named(index: int, kind: str) -> Iterator[None]:
     """Say which step an error comes from."""
     try:
         yield
     except WallEError as error:
-        raise WallEError(f"Step {index + 1} ({kind}): {error.problem}", error.next_step) from error
+        raise WallEError(about(index, kind, error.problem), error.next_step) from error
 
 
 def row_steps(recipe: Recipe, setting: tuple[str, str]) -> dict[int, RowStep]:

@@ -19,6 +19,7 @@ from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.storage.tables import ROW, Array
 from wall_e_core.storage.values import with_feature
+from wall_e_core.tokens import limits
 from wall_e_core.tokens.loading import not_offered
 from wall_e_core.tokens.ragged import IGNORE, Ragged, concatenate
 from wall_e_core.tokens.tokenizer import Tokenizer
@@ -47,6 +48,15 @@ class Guess:
     why: str = ""
 
 
+@dataclass(frozen=True)
+class Shortest:
+    """For each row the least max_length at which it is of use, and why it is dropped below that."""
+
+    lengths: Array
+    code: str
+    reason: str
+
+
 @dataclass
 class Built:
     sequences: list[Sequences]
@@ -56,6 +66,7 @@ class Built:
     """Each example's row in the shard, if a row can give several."""
     measured: list[Sequences] | None = None
     """The rows' full sequences, if the examples are windows on them."""
+    shortest: Shortest | None = None
 
 
 @contextlib.contextmanager
@@ -94,6 +105,7 @@ class Preset(ABC):
         self.config = config
         self.loaded = tokenizer
         self.label_names: list[str] | None = None
+        self.chosen_padding_side: str | None = None
 
     @classmethod
     @abstractmethod
@@ -127,8 +139,16 @@ class Preset(ABC):
 
     @cached_property
     def max_length(self) -> int:
-        own = self.loaded.max_length if self.loaded else None
-        return self.config.max_length or min(own or UNLIMITED_LENGTH, self.default_length)
+        if self.config.max_length:
+            return self.config.max_length
+        if self.loaded is None:
+            return min(UNLIMITED_LENGTH, self.default_length)
+        usual = min(self.loaded.max_length or UNLIMITED_LENGTH, self.default_length)
+        return min(usual, limits.positions(self.loaded) or usual)
+
+    @property
+    def padding_side(self) -> str:
+        return self.chosen_padding_side or str(self.tokenizer.hf.padding_side)
 
     @property
     def packs(self) -> bool:
@@ -152,11 +172,13 @@ class Preset(ABC):
         """The `transformers` tokenizer to hand to a collator."""
         hf = self.tokenizer.hf
         pad = {"pad_token": hf.eos_token} if self.borrows_pad else {}
-        return self.tokenizer.configured(padding_side=side or hf.padding_side, **pad)
+        return self.tokenizer.configured(padding_side=side or self.padding_side, **pad)
 
     def ingredients(self) -> dict[str, Any]:
         """Everything that the tokens depend on, besides the rows."""
         settings = self.config.model_dump(mode="json", exclude={"tokenizer", "revision"})
+        if self.config.padding == "fixed":
+            settings["padding_side"] = self.chosen_padding_side
         return {**settings, "max_length": self.max_length, "tokenizer files": self.loaded and self.loaded.fingerprint}
 
     def on_reference(self) -> Self:
@@ -171,7 +193,9 @@ class Preset(ABC):
         """Build, measure, and drop the rows that the length spoils."""
         shard = Shard(table, self.columns)
         built = self.build(shard)
-        lengths = pa.concat_tables(self._measure(shard, sequences) for sequences in built.measured or built.sequences)
+        lengths = pa.concat_tables(self._measure(shard, each, built) for each in built.measured or built.sequences)
+        if built.shortest:
+            shard.drop(built.shortest.lengths > self.max_length, built.shortest.code, built.shortest.reason)
         if not (self.packs or self.windowed or self.passes_through):
             self._drop_spoiled(shard, built)
         return shard, built, lengths
@@ -239,7 +263,7 @@ class Preset(ABC):
                 reason = f"No token is left to train on within {sequences.limit} tokens"
                 shard.drop(labels.count(trained) == 0, "no-trained-tokens", reason)
 
-    def _measure(self, shard: Shard, sequences: Sequences) -> pa.Table:
+    def _measure(self, shard: Shard, sequences: Sequences, built: Built) -> pa.Table:
         """What the planner needs to answer for any length without tokenizing again."""
         labels = sequences.label_ids(None)
         none = Ragged.repeated((), len(shard))
@@ -250,6 +274,10 @@ class Preset(ABC):
             "length": sequences.lengths.astype(np.int32),
             "head": np.full(len(shard), len(sequences.frame.specials[0]), np.int8),
             "tail": np.full(len(shard), len(sequences.frame.specials[-1]), np.int8),
+            "first": sequences.bodies[0].lengths.astype(np.int32),
+            "specials": np.full(len(shard), sequences.frame.size, np.int8),
+            "shortest": built.shortest.lengths.astype(np.int32) if built.shortest else np.zeros(len(shard), np.int32),
+            "labelled": np.full(len(shard), labels is not None),
             "trained_starts": starts.to_arrow(),
             "trained_ends": ends.to_arrow(),
         }

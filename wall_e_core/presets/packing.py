@@ -10,6 +10,8 @@ from wall_e_core.storage.tables import ROW, Array
 from wall_e_core.tokens.ragged import Ragged
 
 SOURCES = "__sources__"
+# One token alone has nothing to predict.
+SHORTEST_BLOCK = 2
 
 
 def packed(tables: Iterable[pa.Table], preset: Preset) -> Iterator[pa.Table]:
@@ -23,9 +25,15 @@ def packed(tables: Iterable[pa.Table], preset: Preset) -> Iterator[pa.Table]:
         full = len(ids) // size * size
         yield _blocks(ids[:full], rows[:full], size, preset)
         ids, rows = ids[full:], rows[full:]
-    # One token alone has nothing to predict.
-    if len(ids) > 1:
+    if len(ids) >= SHORTEST_BLOCK:
         yield _blocks(ids, rows, len(ids), preset)
+
+
+def block_lengths(tokens: int, size: int) -> Array:
+    """The lengths of the blocks that `packed` makes of so many tokens."""
+    full, rest = divmod(tokens, size)
+    lengths = np.full(full, size)
+    return np.append(lengths, rest) if rest >= SHORTEST_BLOCK else lengths
 
 
 def _blocks(ids: Array, rows: Array, size: int, preset: Preset) -> pa.Table:

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wall_e_core.presets.base import Preset
 from wall_e_core.presets.profile import Profile
+from wall_e_core.presets.question_answering import question_kept
 from wall_e_core.presets.shard import Shard
 from wall_e_core.storage.tables import ROW, Array
+from wall_e_core.tokens import limits
 from wall_e_core.tokens.ragged import Ragged
 from wall_e_core.tokens.tokenizer import Tokenizer
 
@@ -16,28 +19,35 @@ from wall_e_core.tokens.tokenizer import Tokenizer
 @dataclass(frozen=True)
 class Plan:
     rows_cut: Array
+    """Those that are over the length: cut, dropped or spread over several windows."""
+    rows_dropped: Array
+    """For their length, or because the cut leaves nothing to learn from."""
     tokens_lost: int
+    """With all those of the dropped rows."""
     trained_lost: int
-    rows_untrained: Array
-    """Rows left with nothing to train on."""
 
 
 class Planner:
-    """Over every usable row, including those that the current length drops."""
+    """Over every usable row, including those that the current length drops. Its arrays have a value per sequence."""
 
     def __init__(self, lengths: pa.Table, preset: Preset, part: str | None = None) -> None:
+        parts = lengths["part"].cast(pa.string())
         if part:
-            lengths = lengths.filter(np.asarray(lengths["part"].cast(pa.string())) == part)
+            lengths, parts = lengths.filter(pc.equal(parts, part)), parts.filter(pc.equal(parts, part))
         self.preset = preset
-        self.rows, self.lengths, self.head, self.tail = (
-            np.asarray(lengths[c]) for c in (ROW, "length", "head", "tail")
-        )
+        self.is_target = np.asarray(pc.equal(parts, "target"))
+        self.rows = np.asarray(lengths[ROW])
+        self.lengths = np.asarray(lengths["length"], np.int64)
+        self.head = np.asarray(lengths["head"], np.int64)
+        self.tail = np.asarray(lengths["tail"], np.int64)
+        self.first = np.asarray(lengths["first"], np.int64)
+        self.specials = np.asarray(lengths["specials"], np.int64)
+        self.shortest = np.asarray(lengths["shortest"])
+        self.labelled = np.asarray(lengths["labelled"])
+        # The runs of trained tokens, each with the sequence that it is in.
         starts, ends = Ragged.from_arrow(lengths["trained_starts"]), Ragged.from_arrow(lengths["trained_ends"])
-        self.owner, self.starts, self.ends = (
-            starts.owners(),
-            starts.values.astype(np.int64),
-            ends.values.astype(np.int64),
-        )
+        self.owner = starts.owners()
+        self.starts, self.ends = starts.values.astype(np.int64), ends.values.astype(np.int64)
         if preset.next_token:
             self.starts = np.maximum(self.starts, 1)
         self.trained = np.bincount(self.owner, self.ends - self.starts, len(self.lengths))
@@ -53,29 +63,51 @@ class Planner:
 
     def suggested(self) -> int:
         """The next multiple of 8 that holds 99% of the sequences whole, within the model's limit."""
-        limit = (self.preset.loaded and self.preset.loaded.max_length) or 1 << 24
-        return int(min(limit, max(8, -(-self.percentiles()[99] // 8) * 8)))
+        wanted = max(8, -(-self.percentiles()[99] // 8) * 8)
+        tokenizer = self.preset.loaded
+        if tokenizer is None:
+            return wanted
+        return min(wanted, tokenizer.max_length or wanted, limits.positions(tokenizer) or wanted)
 
-    def plan(self, max_length: int) -> Plan:
-        over = np.maximum(self.lengths.astype(np.int64) - max_length, 0)
-        rows_cut = np.unique(self.rows[over > 0])
-        if self.preset.windowed or self.preset.packs:
-            return Plan(rows_cut, 0, 0, rows_cut[:0])
+    def plan(self, max_length: int, max_target_length: int | None = None) -> Plan:
+        """What the preset would do with these settings."""
+        limit = np.where(self.is_target, max_target_length or max_length, max_length)
+        over = np.maximum(self.lengths - limit, 0)
+        if self.preset.packs:
+            return Plan(np.unique(self.rows[over > 0]), self.rows[:0], 0, 0)
+        spoiled = self.shortest > limit
+        if self.preset.windowed:
+            return self._plan_windows(limit - self.specials, spoiled)
+        lost = self._trained_lost(over)
+        spoiled |= self.labelled & (lost >= self.trained)
         if self.preset.config.overlong == "drop":
-            return Plan(
-                rows_cut,
-                int(self.lengths[(gone := np.isin(self.rows, rows_cut))].sum()),
-                int(self.trained[gone].sum()),
-                rows_cut[:0],
-            )
-        left = self.preset.config.truncation_side == "left"
-        first = self.head.astype(np.int64) if left else self.lengths - self.tail - over
-        # With nothing before it, the first token that remains is no longer predicted.
-        last = first + over + ((over > 0) & (self.head == 0) & left & self.preset.next_token)
+            spoiled |= over > 0
+        gone = np.isin(self.rows, self.rows[spoiled])
+        return Plan(
+            rows_cut=np.unique(self.rows[over > 0]),
+            rows_dropped=np.unique(self.rows[gone]),
+            tokens_lost=int(np.where(gone, self.lengths, over).sum()),
+            trained_lost=int(np.where(gone, self.trained, lost).sum()),
+        )
+
+    def _plan_windows(self, room: Array, gone: Array) -> Plan:
+        context = self.lengths - self.specials - self.first
+        question = question_kept(self.first, context, room)
+        several = (question + context > room) & ~gone
+        lost = np.where(gone, self.lengths, self.first - question)
+        return Plan(self.rows[several], self.rows[gone], int(lost.sum()), 0)
+
+    def _trained_lost(self, over: Array) -> Array:
+        """For each sequence, the trained tokens among the `over` that are cut."""
+        if self.preset.config.truncation_side == "left":
+            first = self.head
+            # With nothing before it, the first token that remains is no longer predicted.
+            last = first + over + ((over > 0) & (self.head == 0) & self.preset.next_token)
+        else:
+            last = self.lengths - self.tail
+            first = last - over
         overlap = np.minimum(self.ends, last[self.owner]) - np.maximum(self.starts, first[self.owner])
-        lost = np.bincount(self.owner, np.maximum(overlap, 0), len(over))
-        untrained = np.unique(self.rows[(self.trained > 0) & (lost >= self.trained)])
-        return Plan(rows_cut, int(over.sum()), int(lost.sum()), untrained)
+        return np.bincount(self.owner, np.maximum(overlap, 0), len(over))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
-from wall_e_core.presets.base import Built, Guess, Role
+from wall_e_core.presets.base import Built, Guess, Role, Shortest
 from wall_e_core.presets.conversational import Conversational, check_answers
 from wall_e_core.presets.profile import Profile, names
 from wall_e_core.presets.sequence import Sequences
@@ -85,8 +85,14 @@ class Preference(Conversational):
         for name, ids, text in zip(SIDES, answers, texts[1:], strict=True):
             labels = concatenate([Ragged.filled(IGNORE, shared), ids.window(shared, ids.lengths - shared)])
             sequences.append(Sequences(name, frame, [ids], [text], self.max_length, labels))
-        self._drop_identical(shard, sequences)
-        return Built(sequences, self._stored(pairs, chat))
+        chosen, rejected = answers
+        alike = _common_prefix(chosen, rejected)
+        same = (chosen.lengths == rejected.lengths) & (alike == chosen.lengths)
+        shard.drop(same, "identical-pair", "Chosen and rejected are the same")
+        if self.config.truncation_side == "left":
+            alike = _common_prefix(_reversed(chosen), _reversed(rejected))
+        shortest = Shortest(frame.size + alike + 1, "identical-pair", "Chosen and rejected are the same once cut")
+        return Built(sequences, self._stored(pairs, chat), shortest=shortest)
 
     def _is_chat(self, shard: Shard) -> bool:
         """Two plain answers with no prompt are whole transcripts, which a template would only wrap again."""
@@ -133,12 +139,6 @@ class Preference(Conversational):
         first, second = (prompt + answer.removesuffix(eos) + eos for answer in (chosen, rejected))
         return Pair((prompt, first, second), (prompt, chosen, rejected, None))
 
-    def _drop_identical(self, shard: Shard, sequences: list[Sequences]) -> None:
-        for side_cut, reason in ((None, "are the same"), (self.config.truncation_side, "are the same once cut")):
-            chosen, rejected = (sequence.ids(side_cut) for sequence in sequences)
-            same = (chosen.lengths == rejected.lengths) & (_common_prefix(chosen, rejected) == chosen.lengths)
-            shard.drop(same, "identical-pair", f"Chosen and rejected {reason}")
-
     def _stored(self, pairs: list[Pair], chat: bool) -> dict[str, pa.Array]:
         columns = {}
         for index, name in enumerate(("prompt", *SIDES)):
@@ -160,6 +160,11 @@ class Preference(Conversational):
             for sequences in built.sequences
             for name, column in self.inputs(sequences).items()
         }
+
+
+def _reversed(rows: Ragged) -> Ragged:
+    ends = rows.offsets[:-1] + rows.offsets[1:] - 1
+    return rows.with_values(rows.values[np.repeat(ends, rows.lengths) - np.arange(len(rows.values))])
 
 
 def _common_prefix(first: Ragged, second: Ragged) -> Array:

@@ -6,10 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from wall_e_core.errors import WallEError
-from wall_e_core.presets.base import Built, Guess, Preset, Role
+from wall_e_core.presets.base import Built, Guess, Preset, Role, Shortest
 from wall_e_core.presets.profile import Profile, names
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
+from wall_e_core.storage.tables import Array
 from wall_e_core.tokens.ragged import Ragged
 from wall_e_core.tokens.tokenizer import Frame, Span
 
@@ -56,25 +57,26 @@ class QuestionAnswering(Preset):
         distinct = list(dict.fromkeys(passages))
         encoded = dict(zip(distinct, self.tokenizer.encode_with_offsets(distinct), strict=True))
         asked, read = self.ids(questions), Ragged.from_lists([encoded[passage][0] for passage in passages])
-        asked_kept = np.where(asked.lengths + read.lengths > room, np.minimum(asked.lengths, room // 2), asked.lengths)
+        asked_kept = question_kept(asked.lengths, read.lengths, room)
         shard.flag(asked_kept < asked.lengths, "truncated", "The question was cut to half of the window")
         starts = shard.values("answer_start") if "answer_start" in self.columns else [None] * len(shard)
 
-        windows = []
+        windows, answer_lengths = [], np.zeros(len(shard), np.int64)
         for row, (answer, start) in enumerate(zip(shard.values("answers"), starts, strict=True)):
             span = self._token_span(shard, row, passages[row], encoded[passages[row]][1], answer, start)
             found = self._windows(frame, int(asked_kept[row]), int(read.lengths[row]), span)
-            if span and not any(holds for *_, holds in found):
-                shard.drop(row, "truncated", "The answer is longer than a window")
-            windows += [(row, *window[:4]) for window in found]
+            answer_lengths[row] = span[1] - span[0] + 1 if span else 0
+            windows += [(row, *window) for window in found]
         at, skipped, sizes, first, last = np.array(windows, np.int64).reshape(-1, 5).T
         bodies = [asked.take(at).window(at * 0, asked_kept[at]), read.take(at).window(skipped, sizes)]
         texts = [questions.take(at), contexts.take(at)]
         targets = {"start_positions": pa.array(first), "end_positions": pa.array(last)}
         whole = Sequences("input", frame, [asked, read], [questions, contexts], self.max_length)
-        return Built(
-            [Sequences("window", frame, bodies, texts, self.max_length, skipped=skipped)], targets, at, [whole]
-        )
+        # The answer has the room that the question leaves, which is never less than half.
+        least_room = np.minimum(asked.lengths + answer_lengths, 2 * answer_lengths - 1)
+        shortest = Shortest(frame.size + least_room, "truncated", "The answer is longer than a window")
+        windowed = Sequences("window", frame, bodies, texts, self.max_length, skipped=skipped)
+        return Built([windowed], targets, at, [whole], shortest)
 
     def _token_span(
         self, shard: Shard, row: int, context: str, offsets: list[Span], answer: Any, given: Any
@@ -94,9 +96,7 @@ class QuestionAnswering(Preset):
             shard.drop(row, "answer-span-mismatch", "The answer gives no token")
         return (covering[0], covering[-1]) if covering else None
 
-    def _windows(
-        self, frame: Frame, asked: int, length: int, span: Span | None
-    ) -> list[tuple[int, int, int, int, bool]]:
+    def _windows(self, frame: Frame, asked: int, length: int, span: Span | None) -> list[tuple[int, int, int, int]]:
         """Each window's start, size, and answer positions, which point at the first token if it is not there."""
         size = max(self.max_length - frame.size - asked, 1)
         overlap = min(self.config.stride, size // 2)
@@ -107,14 +107,19 @@ class QuestionAnswering(Preset):
         windows = []
         for start in starts:
             count = min(size, length - start)
-            left_padded = self.config.padding == "fixed" and self.tokenizer.hf.padding_side == "left"
+            left_padded = self.config.padding == "fixed" and self.padding_side == "left"
             origin = (size - count) * left_padded
             shift = origin + len(frame.specials[0]) + asked + len(frame.specials[1]) - start
             if span and start <= span[0] and span[1] < start + count:
-                windows.append((start, count, span[0] + shift, span[1] + shift, True))
+                windows.append((start, count, span[0] + shift, span[1] + shift))
             else:
-                windows.append((start, count, origin, origin, False))
+                windows.append((start, count, origin, origin))
         return windows
+
+
+def question_kept(asked: Array, read: Array, room: Array | int) -> Array:
+    """How many of each question's tokens stay: all, unless it would leave its context less than half the room."""
+    return np.where(asked + read > room, np.minimum(asked, room // 2), asked)
 
 
 def first_answer(answers: Any) -> tuple[str, Any]:

@@ -30,8 +30,8 @@ class Shard:
         return values.to_values(self.column(role))
 
     def cells(self) -> list[dict[str, Any]]:
-        """Each row's values by role."""
-        listed = {role: self.values(role) for role in self.columns}
+        """Each row's values by role, as the parts of a conversation."""
+        listed = {role: values.as_written(self.table, name) for role, name in self.columns.items()}
         return [dict(zip(listed, row, strict=True)) for row in zip(*listed.values(), strict=True)]
 
     def text(self, role: str, *, required: bool = True, first_of_list: bool = False) -> pa.Array:
@@ -57,13 +57,14 @@ class Shard:
         return positions
 
     def ledger(self) -> pa.Table:
-        rows = np.asarray(self.table[ROW])
-        return ledger.joined(
-            [
-                ledger.entries(rows[np.concatenate(positions)], code, reason, dropped=dropped)
-                for (code, reason, dropped), positions in self._entries.items()
-            ]
-        )
+        """A row that was flagged and then dropped counts as dropped alone."""
+        rows, entries = np.asarray(self.table[ROW]), []
+        for (code, reason, dropped), recorded in self._entries.items():
+            positions = np.unique(np.concatenate(recorded))
+            if not dropped:
+                positions = positions[self.usable[positions]]
+            entries.append(ledger.entries(rows[positions], code, reason, dropped=dropped))
+        return ledger.joined(entries)
 
 
 def role_text(column: pa.Array, *, first_of_list: bool = False) -> pa.Array:

@@ -1,12 +1,14 @@
 """Rows from local files and folders."""
 
+import contextlib
 import dataclasses
 import hashlib
 import json
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -35,6 +37,9 @@ TYPING_BYTES = 64 << 20
 STREAM_DIGEST_BYTES = 256 << 20
 # File times move in ticks, so a file this fresh could change again and keep them.
 TICK_SECONDS = 0.02
+# How often a file that keeps changing is read before giving up.
+READS = 3
+Guard = Callable[[Input], contextlib.AbstractContextManager[object]]
 EXPORTED = ReadOptions.parse({"encoding": "utf-8", "delimiter": ",", "header": True, "quoting": True})
 JSON_KINDS = {'"': "strings", "[": "lists", "{": "objects", "t": "booleans", "f": "booleans"}
 
@@ -44,23 +49,69 @@ def find(path: str | tuple[str, ...]) -> bool:
     return any(layouts.matches(name) for name in ([path] if isinstance(path, str) else path))
 
 
+class SavedAgain(WallEError):
+    """A file changed while it was being read."""
+
+
 def load(config: DatasetConfig, progress: Progress = silent) -> Source:
     """Every row, memory-mapped from the cache."""
+    for _ in range(READS - 1):
+        with contextlib.suppress(SavedAgain):
+            return _load(config, progress)
+    return _load(config, progress)
+
+
+def _load(config: DatasetConfig, progress: Progress) -> Source:
     layout = _layout(config, config.split)
     key = _key(config, layout)
-    folder = cache.entry(key, lambda target: _build(target, config, layout, progress))
+    is_current = partial(_is_current, config, key, single=False)
+
+    def build(target: Path) -> None:
+        with _unchanged(layout.name, is_current):
+            _build(target, config, layout, progress)
+
+    folder = cache.entry(key, build)
     stored = json.loads((folder / "reading.json").read_bytes())
     stored |= {"paths": layout.paths, "rejected": [Rejected(**line) for line in stored["rejected"]]}
-    return Source(key, parts.read(folder), Reading(**stored | {"metadata": layout.metadata}))
+    return Source(key, parts.read(folder), Reading(**stored | {"metadata": layout.metadata}), is_current)
+
+
+def _is_current(config: DatasetConfig, key: str, *, single: bool) -> bool:
+    try:
+        return _key(config, _layout(config, config.split, single)) == key
+    except WallEError:
+        return False
+
+
+@contextlib.contextmanager
+def _unchanged(name: str, is_current: Callable[[], bool]) -> Iterator[None]:
+    """Raises if the files change during the block. A half-written file also fails in ways that are not its fault."""
+    changed = SavedAgain(
+        f"{name} changed while it was being read, so old and new rows would be mixed.",
+        "Wait until it is no longer being written, and try again.",
+    )
+    try:
+        yield
+    except WallEError:
+        if is_current():
+            raise
+        raise changed from None
+    if not is_current():
+        raise changed
 
 
 def stream(config: DatasetConfig) -> Stream:
     """The rows of one split, read as they are asked for."""
     layout = _layout(config, config.split, single=True)
+    key = _key(config, layout)
     (files,) = layout.splits.values()
-    small = sum(path.stat().st_size for path in _paths(layout)) <= STREAM_DIGEST_BYTES
+    versions = {path: _version(path) for path in _paths(layout)}
+    small = sum(path.stat().st_size for path in versions) <= STREAM_DIGEST_BYTES
     reading = _blank(layout)
     reading.digest = _digest(layout, threading.Event()) if small else ""
+
+    def guard(file: Input) -> contextlib.AbstractContextManager[None]:
+        return _unchanged(file.name, lambda: file.path.exists() and _version(file.path) == versions[file.path])
 
     def publish(this_pass: Reading) -> None:
         if this_pass.rejected_count > reading.rejected_count:
@@ -72,7 +123,8 @@ def stream(config: DatasetConfig) -> Stream:
         typing = Typing(config.read, this_pass)
         empty = True
         try:
-            for table in _widening(_tables(config, layout, files, this_pass, typing, silent), typing, this_pass):
+            read = _tables(config, layout, files, this_pass, typing, silent, guard)
+            for table in _widening(read, typing, this_pass):
                 publish(this_pass)
                 _note_mixes(this_pass, table)
                 empty = False
@@ -82,7 +134,7 @@ def stream(config: DatasetConfig) -> Stream:
         if empty and not layout.format:
             raise _no_rows(this_pass)
 
-    return Stream(cache.fingerprint("stream", _key(config, layout)), tables, reading)
+    return Stream(cache.fingerprint("stream", key), tables, reading, partial(_is_current, config, key, single=True))
 
 
 def _layout(config: DatasetConfig, split: str | None, single: bool = False) -> Layout:
@@ -114,14 +166,16 @@ def _paths(layout: Layout) -> list[Path]:
     return list(dict.fromkeys(file.path for files in layout.splits.values() for file in files))
 
 
+def _version(path: Path) -> list[int]:
+    with explained(path.name):
+        if 0 <= (age := time.time() - path.stat().st_ctime) < TICK_SECONDS:
+            time.sleep(TICK_SECONDS - age)
+        stat = path.stat()
+    return [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino]
+
+
 def _key(config: DatasetConfig, layout: Layout) -> str:
-    versions = []
-    for path in _paths(layout):
-        with explained(path.name):
-            if 0 <= (age := time.time() - path.stat().st_ctime) < TICK_SECONDS:
-                time.sleep(TICK_SECONDS - age)
-            stat = path.stat()
-        versions.append([str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino])
+    versions = {str(path): _version(path) for path in _paths(layout)}
     names = {split: [file.name for file in files] for split, files in layout.splits.items()}
     described = layout.name, layout.notes, layout.format, layout.features
     return cache.fingerprint("local", versions, names, described, config.read.model_dump(), config.strict)
@@ -165,7 +219,13 @@ def _build(folder: Path, config: DatasetConfig, layout: Layout, progress: Progre
 
 
 def _tables(
-    config: DatasetConfig, layout: Layout, files: list[Input], reading: Reading, typing: Typing, progress: Progress
+    config: DatasetConfig,
+    layout: Layout,
+    files: list[Input],
+    reading: Reading,
+    typing: Typing,
+    progress: Progress,
+    guard: Guard = contextlib.nullcontext,
 ) -> Iterator[pa.Table]:
     options, schema = config.read, saved.declared_schema(layout.features) if layout.features else None
     if layout.format:
@@ -177,7 +237,7 @@ def _tables(
     for file in files:
         job = readers.Job(file, options, reading, config.strict, progress, exported=bool(layout.format))
         found: set[str] = set()
-        for table in readers.read(job):
+        for table in _guarded(readers.read(job), file, guard):
             table = saved.restore(table, schema, layout.format == "csv") if schema else table
             typing.see(table)
             _check_classes(classes, table, file)
@@ -188,6 +248,16 @@ def _tables(
         elif found != (columns := columns or found):
             differing = ", ".join(sorted(found ^ columns)[:10])
             note(reading, f"Not every file has the same columns ({differing}). Where one is absent, it is null.")
+
+
+def _guarded(tables: Iterator[pa.Table], file: Input, guard: Guard) -> Iterator[pa.Table]:
+    """Each table is read inside the guard, and handed on only after it."""
+    while True:
+        with guard(file):
+            table = next(tables, None)
+        if table is None:
+            return
+        yield table
 
 
 def _widening(tables: Iterator[pa.Table], typing: Typing, reading: Reading) -> Iterator[pa.Table]:

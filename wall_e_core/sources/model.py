@@ -38,6 +38,10 @@ class Reading:
     """The card's metadata, if the source is an export."""
 
 
+def unchanging() -> bool:
+    return True
+
+
 @dataclass(frozen=True)
 class Source:
     """Memory-mapped rows. Every split has the same schema; data without splits is under `tables.WHOLE`."""
@@ -46,6 +50,8 @@ class Source:
     """Changes whenever the rows could."""
     splits: dict[str, pa.Table]
     reading: Reading
+    is_current: Callable[[], bool] = unchanging
+    """Whether the files are still as they were read."""
 
 
 @dataclass(frozen=True)
@@ -57,3 +63,5 @@ class Stream:
     """Starts again from the first row at each call. A later table may have a wider schema than an earlier one."""
     reading: Reading
     """Its notes and rejected lines grow as the stream is read."""
+    is_current: Callable[[], bool] = unchanging
+    """Whether the files are still as they were when the stream was opened."""

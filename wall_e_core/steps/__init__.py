@@ -2,14 +2,14 @@
 
 from wall_e_core.config.recipe import StepConfig
 from wall_e_core.errors import WallEError, unknown
-from wall_e_core.steps import chat, columns, expressions, filtering, python, rows, text
+from wall_e_core.steps import chat, columns, expressions, filtering, python, records, rows, text
 from wall_e_core.steps.base import Step
 
 _ALL: tuple[type[Step], ...] = (
     filtering.Filter,
     expressions.Where,
-    rows.Pick,
-    rows.Edit,
+    records.Pick,
+    records.Edit,
     rows.Deduplicate,
     rows.Shuffle,
     rows.Sample,

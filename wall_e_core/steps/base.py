@@ -36,6 +36,11 @@ class Step(Settings):
     def runs_user_code(self) -> bool:
         return False
 
+    @property
+    def repeatable(self) -> bool:
+        """Whether `ingredients` gives the same the next time."""
+        return True
+
 
 class RowStep(Step):
     """Treats each row on its own, so it works on shards, streams and a cluster."""

@@ -40,7 +40,7 @@ class ConvertChat(RowStep):
                 "No conversation columns were found.",
                 "Rename them first: messages, conversations, instruction and output, or prompt and completion.",
             )
-        cells = {role: values.to_values(table[name]) for role, name in roles.items()}
+        cells = {role: values.as_written(table, name) for role, name in roles.items()}
         converted = [self._convert({role: cells[role][i] for role in roles}) for i in range(table.num_rows)]
         result = table.drop_columns(list(roles.values())).filter(pa.array([bool(c) for c in converted], pa.bool_()))
         for index, (name, kind) in enumerate(LAYOUTS[self.to].items()):

@@ -1,5 +1,6 @@
 """Conditions on rows. Explore filters with them, and the same condition can become a step."""
 
+import re
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -13,6 +14,9 @@ from wall_e_core.steps.base import RowStep
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import Array
 from wall_e_core.storage.text import as_text, is_blank, text_leaves
+
+# Made of the characters of numbers, dates, true, false, nan and inf.
+MAY_BE_NO_TEXT = re.compile(r"[-+.:\d eZ]+|[truefalsni]{1,5}", re.IGNORECASE)
 
 
 def checked_regex(pattern: str) -> str:
@@ -93,15 +97,23 @@ class Condition(Settings):
 
     def _search(self, table: pa.Table) -> Array:
         found, pattern, known = np.zeros(table.num_rows, bool), self.pattern, values.fields(table.schema)
+        # Writing out every number is slow, and no word is among them.
+        all_kinds = self.test == "regex" or bool(MAY_BE_NO_TEXT.fullmatch(self.value))
         for name in [self.column] if self.column else values.column_names(table):
             start = 0
             for chunk in values.column(table, name).chunks:
-                if values.is_number(chunk.type) and (self.column or values.class_names(known[name])):
-                    chunk = as_text(chunk, known.get(name))
-                for texts, owners in text_leaves(chunk):
+                if name in known and values.class_names(known[name]):
+                    chunk = _class_names(chunk, known[name])
+                for texts, owners in text_leaves(chunk, all_kinds=all_kinds):
                     found[start + owners[np.asarray(pc.match_substring_regex(texts, pattern).fill_null(False))]] = True
                 start += len(chunk)
         return found
+
+
+def _class_names(ids: pa.Array, field: pa.Field) -> pa.Array:
+    if values.is_list(ids.type):
+        return values.with_items(ids, as_text(ids.flatten(), field))
+    return as_text(ids, field)
 
 
 def lengths(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

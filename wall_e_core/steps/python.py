@@ -1,4 +1,4 @@
-"""A step that runs a function through the real `Dataset.map`."""
+"""A step that runs a function as `Dataset.map` does."""
 
 import ast
 import contextlib
@@ -6,9 +6,7 @@ import copy
 import functools
 import importlib
 import inspect
-import pickle
 import sys
-import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -19,25 +17,26 @@ import pyarrow as pa
 from pydantic import Field
 
 from wall_e_core.errors import WallEError, first_line, unknown
-from wall_e_core.steps.base import Code, Columns, TableStep, put, require
+from wall_e_core.mapping import running
+from wall_e_core.mapping.operation import Operation
+from wall_e_core.steps.base import Code, Columns, TableStep
 from wall_e_core.steps.python_examples import EXAMPLES
-from wall_e_core.storage import cache, values
-from wall_e_core.storage.rows import rows_to_table, unify
+from wall_e_core.storage.hashing import function_fingerprint
+from wall_e_core.storage.rows import unify
 from wall_e_core.storage.tables import ROW
+from wall_e_core.storage.values import INTERNAL
 
 EXAMPLE = "example:"
-RESULT = "__result__"
-MAP_OPTIONS = {"batched", "batch_size", "with_indices", "with_rank", "fn_kwargs"}
 
 
 @dataclass(frozen=True)
-class Trace:
-    """One real call of the function, and what became of its result."""
+class Call:
+    """The first call that the function gets."""
 
     arguments: tuple[Any, ...]
     keywords: dict[str, Any]
     returned: Any
-    stored: pa.Table
+    rows: int
 
 
 class Python(TableStep):
@@ -58,12 +57,19 @@ class Python(TableStep):
     fn_kwargs: dict[str, Any] = Field(default_factory=dict)
     num_proc: int | None = Field(default=None, ge=1, le=64)
 
+    @property
+    def example(self) -> str | None:
+        """The built-in example that runs. Typed code takes an example's place."""
+        if self.function.startswith(EXAMPLE) and not self.code.strip():
+            return self.function.removeprefix(EXAMPLE)
+        return None
+
     def describe(self) -> str:
-        return f"Run {self.function or 'the typed function'}"
+        return "Run the typed function" if self.code.strip() else f"Run {self.function}"
 
     @property
     def runs_user_code(self) -> bool:
-        return not self.function.startswith(EXAMPLE)
+        return self.example is None
 
     def signature(self) -> str:
         """The signature that these options require."""
@@ -74,84 +80,90 @@ class Python(TableStep):
 
     @functools.cached_property
     def callable(self) -> Callable[..., Any]:
-        if not self.runs_user_code:
-            name = self.function.removeprefix(EXAMPLE)
-            if name not in EXAMPLES:
-                raise unknown("example", name, EXAMPLES)
-            found = EXAMPLES[name].function() if EXAMPLES[name].is_factory else EXAMPLES[name].function
-        else:
-            with _users_errors("Loading the function"):
-                found = _imported(self.function) if ":" in self.function else _typed(self.code, self.function)
+        if self.example is not None:
+            if self.example not in EXAMPLES:
+                raise unknown("example", self.example, EXAMPLES)
+            example = EXAMPLES[self.example]
+            return example.function() if example.is_factory else example.function
+        name = "" if self.function.startswith(EXAMPLE) else self.function
+        if ":" in name and self.code.strip():
+            raise WallEError(f"The step has both typed code and the function {name}.", "Remove one of them.")
+        with _users_errors("Loading the function"):
+            found: Callable[..., Any] = _imported(name) if ":" in name else _typed(self.code, name)
         if not callable(found):
             raise WallEError("No function was found.", "Give module:function, or type code with a def in it.")
         return found
 
-    def ingredients(self) -> dict[str, Any]:
-        from wall_e_core.storage.hashing import function_fingerprint
+    @functools.cached_property
+    def _hash(self) -> str | None:
+        return function_fingerprint(self.callable, self.fn_kwargs)
 
+    @property
+    def repeatable(self) -> bool:
+        return self._hash is not None
+
+    def ingredients(self) -> dict[str, Any]:
         # What cannot be hashed gets a new key each time, as in `datasets`: recomputing is safe, a stale result is not.
-        hashed = function_fingerprint(self.callable, self.fn_kwargs) or uuid.uuid4().hex
-        return {**self.model_dump(mode="json", exclude={"code", "function"}), "function": [hashed, self.code]}
+        function = [self._hash or uuid.uuid4().hex, self.code]
+        return {**self.model_dump(mode="json", exclude={"code", "function"}), "function": function}
 
     def apply(self, splits: dict[str, pa.Table]) -> dict[str, pa.Table]:
-        mapped = {name: self._map(table, self.callable, self.num_proc) for name, table in splits.items() if len(table)}
+        operation = self._operation(self.callable)
+        mapped = [self._map(operation, table) for table in splits.values() if table.num_rows]
         if not mapped:
             return splits
-        whole, result, start = unify(list(mapped.values())), {}, 0
+        whole = running.without_stale_classes(unify(mapped), operation.changed)
+        if taken := INTERNAL.intersection(whole.column_names):
+            raise WallEError(f"Wall-E uses the column name {min(taken)} itself.", "Return it under another name.")
+        result, start = {}, 0
         for name, table in splits.items():
-            result[name] = whole.slice(start, len(table)).append_column(ROW, table[ROW])
-            start += len(table)
+            result[name] = whole.slice(start, table.num_rows).append_column(ROW, table[ROW])
+            start += table.num_rows
         return result
 
-    def trace(self, table: pa.Table) -> Trace:
-        """Run on the first row, or the first few of a batch, in this process, and record the call."""
-        calls = []
+    def first_call(self, table: pa.Table) -> Call:
+        """Make the step's first call on this split once more, and record it."""
+        calls: list[Call] = []
 
         def recording(*arguments: Any, **keywords: Any) -> Any:
-            seen = copy.deepcopy(tuple(dict(a) if isinstance(a, Mapping) else a for a in arguments))
+            given = copy.deepcopy(arguments)
             returned = self.callable(*arguments, **keywords)
-            calls.append((seen, keywords, dict(returned) if isinstance(returned, Mapping) else returned))
+            calls.append(Call(given, keywords, dict(returned) if isinstance(returned, Mapping) else returned, rows))
             return returned
 
-        stored = self._map(table.slice(0, min(self.batch_size, 4) if self.batched else 1), recording, None)
-        return Trace(*calls[0], stored)
+        rank, share = None, table.num_rows
+        if self.num_proc:
+            rank, share = 0, running.rank_starts(table.num_rows, self.num_proc)[1]
+        rows = min(self.batch_size, share) if self.batched else 1
+        with _users_errors("The function"):
+            list(self._operation(recording).run([table.slice(0, rows).drop_columns([ROW])], rank=rank))
+        return calls[0]
 
-    def _map(self, table: pa.Table, function: Callable[..., Any], num_proc: int | None) -> pa.Table:
-        require(table, *self.input_columns, *self.remove_columns)
+    def _operation(self, function: Callable[..., Any]) -> Operation:
         self._check_signature()
-        data = table.select(values.column_names(table))
-        returned = self._call(data, function, num_proc)
-        if len(returned) != len(table) and returned.num_columns:
+        return Operation(
+            function,
+            filters=False,
+            batched=self.batched,
+            batch_size=self.batch_size,
+            with_indices=self.with_indices,
+            with_rank=self.with_rank,
+            input_columns=self.input_columns,
+            remove_columns=self.remove_columns,
+            fn_kwargs=self.fn_kwargs,
+        )
+
+    def _map(self, operation: Operation, table: pa.Table) -> pa.Table:
+        data = table.drop_columns([ROW])
+        operation.check(data)
+        with _users_errors("The function"):
+            result = unify(list(running.run(operation, data, self.num_proc, advance=lambda rows: None)))
+        if result.num_rows != table.num_rows:
             raise WallEError(
-                f"The function turned {len(table):,} rows into {len(returned):,}, so rows would lose their source.",
+                f"The function turned {len(table):,} rows into {len(result):,}, so rows would lose their source.",
                 "Return one row for each row. To add or merge rows, use BaseMapDataset.map.",
             )
-        result = data.drop_columns(list(self.remove_columns))
-        for name, column in zip(returned.column_names, returned.columns, strict=True):
-            # A column that comes back as it was keeps its class names.
-            if name not in result.column_names or not result[name].equals(column):
-                result = put(result, name, column)
-        if not result.num_columns:
-            raise WallEError("No column is left.", "Return a dict of new columns, or remove fewer.")
         return result
-
-    def _call(self, data: pa.Table, function: Callable[..., Any], num_proc: int | None) -> pa.Table:
-        """`Dataset.map` makes the calls. We store the results, as it would round floats and cast to the old types."""
-        from wall_e_core.storage.exact_dataset import to_dataset
-
-        cache.folder().mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache.folder(), ignore_cleanup_errors=True) as folder:
-            with _users_errors("The function"):
-                mapped = to_dataset(data, "input").map(
-                    functools.partial(_pickling, function, self.batched, self.remove_columns),
-                    **self.model_dump(include=MAP_OPTIONS),
-                    input_columns=list(self.input_columns) or None,
-                    remove_columns=data.column_names,
-                    num_proc=num_proc,
-                    cache_file_name=str(Path(folder, "mapped.arrow")),
-                    new_fingerprint="output",
-                )
-            return unify([rows_to_table([pickle.loads(row) for row in part[RESULT]]) for part in mapped.iter(10_000)])
 
     def _check_signature(self) -> None:
         count = (len(self.input_columns) or 1) + self.with_indices + self.with_rank
@@ -165,27 +177,12 @@ class Python(TableStep):
             return  # A built-in that does not tell its signature.
 
 
-def _pickling(
-    function: Callable[..., Any], batched: bool, removed: tuple[str, ...], /, *given: Any, **named: Any
-) -> Any:
-    returned = function(*given, **named)
-    if not isinstance(returned, Mapping | None):
-        raise TypeError(f"it returned a {type(returned).__name__}, not a dict of columns")
-    # A function may change and return its own input, of which what it never read is unchanged.
-    skipped = {*getattr(returned, "keys_to_format", ()), *removed} if returned is given[0] else set()
-    cells = {name: returned[name] for name in returned if name not in skipped} if returned else {}
-    cells = {name: cell.tolist() if hasattr(cell, "tolist") else cell for name, cell in cells.items()}
-    if not batched:
-        return {RESULT: pickle.dumps(cells)}
-    if not all(isinstance(cell, list | tuple) for cell in cells.values()) or len(set(map(len, cells.values()))) > 1:
-        raise TypeError("with batched=True it must return lists of one length")
-    return {RESULT: [pickle.dumps(dict(zip(cells, row, strict=True))) for row in zip(*cells.values(), strict=True)]}
-
-
 @contextlib.contextmanager
 def _users_errors(subject: str) -> Iterator[None]:
     try:
         yield
+    except WallEError:
+        raise
     except (Exception, SystemExit) as error:
         raise WallEError(
             f"{subject} raised {type(error).__name__}: {first_line(error)}.", "Correct the code."

@@ -31,7 +31,7 @@ def fingerprint(*parts: Any) -> str:
 def _code_version() -> str:
     """A hash of the code that fills the cache, so that an upgrade never serves an old result."""
     package = Path(__file__).parent.parent
-    layers = ("storage", "sources", "tokens", "steps", "presets", "pipeline")
+    layers = ("storage", "sources", "tokens", "mapping", "steps", "presets", "pipeline", "dataset")
     files = sorted(file for layer in layers for file in (package / layer).rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 

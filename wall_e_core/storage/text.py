@@ -41,26 +41,39 @@ def is_blank(texts: pa.Array | pa.ChunkedArray) -> Array:
     return np.asarray(pc.or_(pc.utf8_is_space(texts), pc.equal(pc.binary_length(texts), 0)).fill_null(True))
 
 
-def text_leaves(array: pa.Array, owners: Array | None = None) -> Iterator[tuple[pa.Array, Array]]:
-    """Every string at any depth, with the position of the row that holds it."""
+def text_leaves(
+    array: pa.Array, owners: Array | None = None, *, all_kinds: bool = False
+) -> Iterator[tuple[pa.Array, Array]]:
+    """Every string at any depth, with the position of the row that holds it.
+
+    With `all_kinds`, numbers, booleans and dates come too, as they are shown.
+    """
     owners = np.arange(len(array)) if owners is None else owners
     if is_text(array.type):
         yield array, owners
     elif pa.types.is_dictionary(array.type):
-        yield from text_leaves(array.dictionary_decode(), owners)
+        yield from text_leaves(array.dictionary_decode(), owners, all_kinds=all_kinds)
     elif is_list(array.type):
-        yield from text_leaves(array.flatten(), np.repeat(owners, pc.list_value_length(array).fill_null(0)))
+        owners = np.repeat(owners, pc.list_value_length(array).fill_null(0))
+        yield from text_leaves(array.flatten(), owners, all_kinds=all_kinds)
     elif pa.types.is_struct(array.type):
         for child in array.flatten():
-            yield from text_leaves(child, owners)
+            yield from text_leaves(child, owners, all_kinds=all_kinds)
     elif is_json(array.type):
-        found = [list(strings_in(value)) for value in to_values(array)]
+        found = [list(strings_in(value, all_kinds=all_kinds)) for value in to_values(array)]
         yield from text_leaves(pa.array(found, pa.list_(pa.string())), owners)
+    elif all_kinds and pa.types.is_floating(array.type):
+        # Arrow writes 2.0 as 2.
+        yield pc.replace_substring_regex(array.cast(pa.string()), r"^-?\d+$", r"\0.0"), owners
+    elif all_kinds and (pa.types.is_primitive(array.type) or pa.types.is_decimal(array.type)):
+        yield array.cast(pa.string()), owners
 
 
-def strings_in(value: Any) -> Iterator[str]:
+def strings_in(value: Any, *, all_kinds: bool = False) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from strings_in(item)
+            yield from strings_in(item, all_kinds=all_kinds)
+    elif all_kinds and value is not None:
+        yield show(value)

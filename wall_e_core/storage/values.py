@@ -14,6 +14,8 @@ import pyarrow.compute as pc
 from wall_e_core.errors import unknown
 
 FEATURE = b"wall_e.feature"
+# Set on a column whose objects all had to have the same fields, so that a null there stands for an absent key.
+NULL_MEANS_ABSENT = b"wall_e.null_means_absent"
 INTERNAL = frozenset({"__row__", "__at__", "__sources__"})
 
 
@@ -45,7 +47,7 @@ def feature_of(field: pa.Field) -> dict[str, Any] | None:
 
 
 def with_feature(field: pa.Field, feature: Any) -> pa.Field:
-    return field.with_metadata({FEATURE: json.dumps(feature)})
+    return field.with_metadata({**(field.metadata or {}), FEATURE: json.dumps(feature)})
 
 
 def class_names(field: pa.Field) -> list[str] | None:
@@ -65,6 +67,24 @@ def to_values(column: pa.Array | pa.ChunkedArray) -> list[Any]:
     decode = _decoder(column.type)
     values: list[Any] = column.to_pylist()
     return [decode(value) for value in values] if decode else values
+
+
+def as_written(table: pa.Table, name: str) -> list[Any]:
+    """A column's values, without the null fields that Parquet and Arrow files add to make all objects alike."""
+    cells = column(table, name)
+    found = to_values(cells)
+    owners = [field for field in table.schema if f"{name}.".startswith(f"{field.name}.")]
+    if not any(NULL_MEANS_ABSENT in (owner.metadata or {}) for owner in owners):
+        return found
+    return [_without_null_fields(value, cells.type) for value in found]
+
+
+def _without_null_fields(value: Any, kind: pa.DataType) -> Any:
+    if value is not None and is_list(kind):
+        return [_without_null_fields(item, kind.value_type) for item in value]
+    if value is not None and pa.types.is_struct(kind):
+        return {f.name: _without_null_fields(value[f.name], f.type) for f in kind if value[f.name] is not None}
+    return value
 
 
 def to_rows(table: pa.Table) -> list[dict[str, Any]]:

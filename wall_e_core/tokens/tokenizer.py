@@ -108,7 +108,9 @@ class Tokenizer:
 
     @cached_property
     def is_byte_level(self) -> bool:
-        return self.pipeline is not None and "ByteLevel" in str(self.backend.pre_tokenizer)
+        if self.pipeline is None or self.backend.pre_tokenizer is None:
+            return False
+        return _has_byte_level(json.loads(self.backend.pre_tokenizer.__getstate__()))
 
     def configured(self, **settings: Any) -> Any:
         """A `transformers` tokenizer with other padding settings, which shares the vocabulary."""
@@ -253,6 +255,10 @@ class Tokenizer:
             sum(len(text[a:b].strip()) for id_, (a, b) in zip(ids, offsets, strict=True) if id_ == self.unknown_id)
             for text, (ids, offsets) in zip(texts, self.encode_with_offsets(texts), strict=True)
         ]
+
+
+def _has_byte_level(pre_tokenizer: dict[str, Any]) -> bool:
+    return pre_tokenizer["type"] == "ByteLevel" or any(map(_has_byte_level, pre_tokenizer.get("pretokenizers", ())))
 
 
 def _overlaps(offsets: list[Span], spans: list[Span]) -> list[bool]:

@@ -62,6 +62,11 @@ def guarded(action: Callable[..., object], *arguments: Any) -> None:
         state.flash(error)
 
 
+def once(key: str) -> str:
+    """The key for a button that acts on what is on show, so that a late or second click can't act on anything else."""
+    return f"once-{key}-{state.place('r')}"
+
+
 def button(label: str, action: Callable[[], object], **options: Any) -> None:
     """A button whose action may be long, and so runs with progress, or may fail."""
     if st.button(label, **options):

@@ -15,6 +15,8 @@ def draw(folder: Path) -> None:
     st.set_page_config(page_title="Wall-E", page_icon=str(text.ASSETS / "icon.svg"), layout="wide")
     st.logo(str(text.ASSETS / "logo.svg"), size="large", icon_image=str(text.ASSETS / "icon.svg"))
     st.html(text.ASSETS / "style.css")
+    script = (text.ASSETS / "one-click.js").read_text(encoding="utf-8")
+    st.container(key="scripts").html(f"<script>{script}</script>", unsafe_allow_javascript=True)
     pages = {
         name: st.Page(folder / f"{name}.py", title=name.title(), icon=icon) for name, (icon, _) in page.PAGES.items()
     }
@@ -30,6 +32,7 @@ def draw(folder: Path) -> None:
     work.begin()
     try:
         _open_given_source()
+        state.catch_up_with_source()
         current.run()
     except page.Finished:
         pass

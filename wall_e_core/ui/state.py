@@ -1,6 +1,6 @@
 """A tab's recipe and its place in the data. Both are mirrored in the URL, so a reload or a link restores them."""
 
-import copy
+import contextlib
 import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 PLACES = ("r", "split", "row", "view", "page", "batch", "epoch")
 MEMO_SIZE = 48
-SOURCE_SETTINGS = {"type", "path", "config", "split", "revision", "only_local", "strict", "read", "preview_rows"}
 
 
 def follow_url() -> None:
@@ -78,6 +77,10 @@ def edit(section: str, **changes: Any) -> None:
     update(run().recipe.edit(section, **changes))
 
 
+def apply(change: Callable[[Recipe], Recipe]) -> None:
+    update(change(run().recipe))
+
+
 def start(new: Recipe) -> None:
     """Open other data. If it does not load, the current work stays."""
     candidate = _fresh_run(new)
@@ -107,10 +110,22 @@ def run() -> "Run":
     current = recipe()
     if current is None:
         raise WallEError("No data is loaded.", "Start on the Load page.")
-    kept = st.session_state.get("run")
-    if kept is not None and st.session_state["stamp"] not in ([], _stamp(kept)):
-        forget_run()
     return _keep(run_for(current))
+
+
+def catch_up_with_source() -> None:
+    """Read the source again if it was saved again, after tying any bare positions to the rows that they mean now."""
+    current = recipe()
+    if current is None:
+        return
+    # The page will say what is wrong with the recipe.
+    with contextlib.suppress(WallEError):
+        keyed = memo(("keyed", place("r")), run().keyed_recipe)
+        if keyed != current:
+            previous = (_snapshot() or {}).get("previous")
+            move(r=snapshots.save({"recipe": keyed.model_dump(mode="json"), "previous": previous}))
+    if run().is_stale:
+        forget_run()
 
 
 def forget_run() -> None:
@@ -122,35 +137,19 @@ def run_for(new: Recipe) -> "Run":
     kept: Run | None = st.session_state.get("run")
     if kept is None:
         return _fresh_run(new)
-    old = kept.recipe
-    if old == new:
-        return kept
-    if old.dataset.replace(metadata={}) == new.dataset.replace(metadata={}) and old.steps == new.steps:
-        shared = copy.copy(kept)
-        shared.recipe = new
-        for name in ("preset", "tokens") if old.preset != new.preset else ():
-            vars(shared).pop(name, None)
-        return shared
-    same = old.dataset.model_dump(include=SOURCE_SETTINGS) == new.dataset.model_dump(include=SOURCE_SETTINGS)
-    return _fresh_run(new, vars(kept).get("source") if same else None)
+    return kept.for_recipe(new)
 
 
-def _fresh_run(new: Recipe, source: Any = None) -> "Run":
+def _fresh_run(new: Recipe) -> "Run":
     from wall_e_core.pipeline import Run
     from wall_e_core.ui import work
 
-    return Run(new, progress=work.report, allow_code=allows_code(), source=source)
+    return Run(new, progress=work.report, allow_code=allows_code())
 
 
 def _keep(kept: "Run") -> "Run":
-    st.session_state["run"], st.session_state["stamp"] = kept, _stamp(kept)
+    st.session_state["run"] = kept
     return kept
-
-
-def _stamp(kept: "Run") -> list[object]:
-    """Enough to notice that a source file was saved again."""
-    paths = kept.source.reading.paths[:50] if "source" in vars(kept) else []
-    return [path.exists() and path.stat().st_ctime_ns for path in paths]
 
 
 def allows_code() -> bool:

@@ -13,6 +13,7 @@ from wall_e_core.ui.text import Html, clip, join, tag, visible
 
 MAX_ROWS = 32
 COLUMNS = 128
+LABELS_EACH_TOKEN = ("CausalLM", "MaskedLM", "TokenClassification")
 
 
 def shape(tensor: Any) -> str:
@@ -57,10 +58,15 @@ def _grid(name: str, batch: Batch, preset: Preset, start: int) -> Html:
     tensor = batch.tensors[name]
     rows = _rows(tensor)
     inputs, mask, positions = (batch.tensors.get(key) for key in ("input_ids", "attention_mask", "position_ids"))
-    like_inputs = tensor.shape == getattr(inputs, "shape", None)
+    # A Seq2Seq target, or a multi-hot vector, can have the inputs' shape by chance.
+    follows_inputs = "label" not in name or preset.head in LABELS_EACH_TOKEN
+    like_inputs = follows_inputs and tensor.shape == getattr(inputs, "shape", None)
     masks = _rows(mask) if like_inputs and getattr(mask, "shape", None) == tensor.shape else None
     places = _rows(positions) if like_inputs and getattr(positions, "shape", None) == tensor.shape else None
-    start = start if tensor.ndim > 1 and start < tensor.shape[-1] else 0
+    if tensor.ndim == 1:
+        start = 0
+    elif start and start >= tensor.shape[-1]:
+        return tag("div", f"It ends before these positions, at {tensor.shape[-1] - 1:,}.", kind="we-muted")
     lines = []
     for i, row in enumerate(rows[:MAX_ROWS]):
         shown = row[start : start + COLUMNS]

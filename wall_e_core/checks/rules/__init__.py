@@ -1,9 +1,21 @@
 """Every rule, in the order in which a report lists them."""
 
 from wall_e_core.checks.rule import SEVERITIES
-from wall_e_core.checks.rules import batches, labels, lengths, loss, repeats, specials, structure, text, vocabulary
+from wall_e_core.checks.rules import (
+    batches,
+    labels,
+    lengths,
+    loss,
+    repeats,
+    specials,
+    structure,
+    text,
+    training,
+    vocabulary,
+)
 
 RULES = (
+    training.no_training_rows,
     text.empty_text,
     labels.missing_label,
     repeats.duplicate_rows,

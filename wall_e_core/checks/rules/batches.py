@@ -101,7 +101,9 @@ def label_type(subject: Subject) -> Iterator[Found]:
 
 def _foreign_type(subject: Subject, name: str) -> Iterator[Found]:
     column, rows = subject.table[name], subject.rows[~subject.shared(classes.unlabelled)]
-    cast = Fix(f"Make {name} an integer", subject.recipe.with_step("cast", column=name, to="integer"))
+    cast = Fix.step(
+        f"Make {name} an integer", subject.recipe, subject.run.keyed_step("cast", column=name, to="integer")
+    )
     if values.is_list(column.type) and pa.types.is_integer(column.type.value_type):
         if pc.max(pc.list_value_length(column)).as_py() > 1:
             yield Found("error", rows, f"{name} holds multi-hot vectors of integers; the loss needs floats.", (name,))

@@ -125,10 +125,10 @@ def label_mapping(subject: Subject) -> Iterator[Found]:
     if odd := {name: names[0] for names in spellings.values() for name in names[1:]}:
         rows = subject.rows[labels.holding(list(odd), len(subject.rows))]
         pairs = listed((f"{name!r} beside {usual!r}" for name, usual in odd.items()), 3)
-        step = subject.recipe.with_step("map-labels", column=labels.column, mapping=odd)
-        fix = (
-            Fix("Merge the spellings", step) if labels.single and labels.column in subject.table.column_names else None
-        )
+        fix = None
+        if labels.single and labels.column in subject.table.column_names:
+            step = subject.run.keyed_step("map-labels", column=labels.column, mapping=odd)
+            fix = Fix.step("Merge the spellings", subject.recipe, step)
         effect, advice = "Each spelling becomes a class of its own.", "Map the spellings to one."
         yield Found(
             "warning",

@@ -6,12 +6,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from wall_e_core.batching.problems import Fix
-from wall_e_core.checks import limits, sequences
+from wall_e_core.checks import sequences
 from wall_e_core.checks.rule import Found, Severity, Skip, counted, rule, share
 from wall_e_core.checks.sequences import Part
 from wall_e_core.checks.subject import Subject
 from wall_e_core.presets.planner import Planner
 from wall_e_core.storage.tables import Array
+from wall_e_core.tokens import limits
 
 
 def longer(subject: Subject) -> Fix | None:
@@ -25,8 +26,8 @@ def longer(subject: Subject) -> Fix | None:
     if longest > (limits.positions(preset.tokenizer) or preset.tokenizer.max_length or longest):
         return None
     longest = max(longest, preset.max_length)
-    return Fix(
-        f"Raise the length to {longest:,}", subject.recipe.edit("preset", max_length=longest, max_target_length=None)
+    return Fix.setting(
+        f"Raise the length to {longest:,}", subject.recipe, "preset", max_length=longest, max_target_length=None
     )
 
 
@@ -56,9 +57,7 @@ def truncated(subject: Subject) -> Iterator[Found]:
         rows = np.unique(plan.rows_cut)
         summary = f"The {part or 'input'} is over {limit:,} tokens in {counted(rows)};"
         summary += f" the longest has {planner.lengths.max():,}."
-        summary += (
-            f" The cut takes {counted(plan.tokens_lost, 'token')}, {share(plan.tokens_lost, planner.tokens)} of all"
-        )
+        summary += f" That costs {counted(plan.tokens_lost, 'token')}, {share(plan.tokens_lost, planner.tokens)} of all"
         answers = subject.task in ("sft", "preference", "token-classification")
         summary += f", and {plan.trained_lost:,} of them would have been trained on." if answers else "."
         yield Found("warning", rows, summary, subject.columns(part) if part else subject.text_columns, fix)
@@ -101,8 +100,12 @@ def too_long_for_model(subject: Subject) -> Iterator[Found]:
 
     rows = _in_long_blocks(subject, most) if preset.packs else sequences.flagged(subject, over)
     target = preset.config.max_target_length
-    shorter = subject.recipe.edit(
-        "preset", max_length=min(most, preset.max_length), max_target_length=target and min(most, target)
+    shorter = Fix.setting(
+        f"Lower the length to {most:,}",
+        subject.recipe,
+        "preset",
+        max_length=min(most, preset.max_length),
+        max_target_length=target and min(most, target),
     )
     severity: Severity = "error" if limits.is_hard_limit(tokenizer) else "warning"
     yield Found(
@@ -110,7 +113,7 @@ def too_long_for_model(subject: Subject) -> Iterator[Found]:
         rows,
         f"{tokenizer.name} has {most:,} usable positions, too few for {counted(rows)}.",
         subject.text_columns,
-        "drop" if subject.foreign else Fix(f"Lower the length to {most:,}", shorter),
+        "drop" if subject.foreign else shorter,
         effect="The model runs at positions that it was never trained for." if severity == "warning" else None,
     )
 

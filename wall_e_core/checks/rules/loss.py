@@ -143,7 +143,11 @@ def eos_not_trained(subject: Subject) -> Iterator[Found]:
     if _collator(subject) == "causal-lm" and preset.padding_tokenizer().pad_token_id in ends:
         summary += " The pad token is EOS, and DataCollatorForLanguageModeling masks every pad token."
         stored = preset.label_column in subject.run.tokens.table.column_names
-        fix = Fix("Use DataCollatorForSeq2Seq", subject.recipe.edit("batching", collator="seq2seq")) if stored else None
+        fix = (
+            Fix.setting("Use DataCollatorForSeq2Seq", subject.recipe, "batching", collator="seq2seq")
+            if stored
+            else None
+        )
     severity: Severity = "error" if len(rows) > trained_rows / 2 else "warning"
     yield Found(severity, rows, summary, subject.columns("label") or subject.text_columns, fix)
 
@@ -264,7 +268,7 @@ def no_exact_mask(subject: Subject) -> Iterator[Found]:
     if sequences.preset_of(subject).name != "sft":
         raise Skip("Only the sft preset masks turns.")
     rows = np.asarray(subject.ledger("no-exact-mask")[ROW])
-    fix = Fix("Train on the last turn", subject.recipe.edit("preset", loss="last"))
+    fix = Fix.setting("Train on the last turn", subject.recipe, "preset", loss="last")
     summary = f"The template rewrites earlier turns in {counted(rows)}."
     yield Found(
         "warning", rows, summary, subject.text_columns, fix if subject.run.preset.config.loss != "last" else None

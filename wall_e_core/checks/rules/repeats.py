@@ -3,14 +3,26 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.batching.problems import Fix
-from wall_e_core.checks import against, classes, conversations, identity, similarity
-from wall_e_core.checks.rule import Found, Severity, Skip, counted, paired, require_training_split, rule, share
+from wall_e_core.checks import against, classes, conversations, identity, page, similarity
+from wall_e_core.checks.rule import (
+    MAX_LISTED,
+    Found,
+    Match,
+    Severity,
+    Skip,
+    counted,
+    listed,
+    paired,
+    require_training_split,
+    rule,
+    share,
+)
 from wall_e_core.checks.subject import Subject
-from wall_e_core.storage import sql, values
+from wall_e_core.errors import WallEError
+from wall_e_core.storage import sql
 from wall_e_core.storage.tables import Array, gather
 
 SHORT_LINE = 25
@@ -51,7 +63,9 @@ def duplicate_rows(subject: Subject) -> Iterator[Found]:
     by_ids = int((text[at] != text[original]).sum())
     summary = f"{counted(at)} ({share(len(at), len(first))}) {'repeats' if len(at) == 1 else 'repeat'} an earlier row."
     summary += f" In {by_ids:,} the text differs, but the tokenizer gives the same ids." if by_ids else ""
-    step = Fix("Remove the repeats", subject.recipe.with_step("deduplicate", columns=list(subject.used_columns)))
+    step = Fix.step(
+        "Remove the repeats", subject.recipe, subject.run.keyed_step("deduplicate", columns=list(subject.used_columns))
+    )
     # The step would also remove repeated empty rows, and cannot see ids or run on a stream.
     exact = (
         not (by_ids or subject.foreign or subject.recipe.dataset.streaming) and subject.shared(identity.filled).all()
@@ -141,27 +155,25 @@ def conflicting_labels(subject: Subject) -> Iterator[Found]:
 )
 def split_leakage(subject: Subject) -> Iterator[Found]:
     """A training input that is also, exactly or nearly, in another split or in the evaluation set.
-    Near copies across the recipe's own split are a note."""
+    A note for near copies across the recipe's own split, and where only one of the input's columns matches."""
     other = against.load(subject.run)
     if len(subject.splits) == 1 and other is None:
         raise Skip("There is one split, and no evaluation set is named.")
     require_training_split(subject)
+    if other and not against.is_comparable(subject, Subject(other)):
+        raise WallEError(
+            f"{other.source.reading.name} can't be compared with these rows: both must hold text, or both token ids.",
+            "Name another evaluation set, or check the data before it is tokenized.",
+        )
     if len(subject.splits) > 1:
         yield from _across_splits(subject)
     if other:
-        yield _in_evaluation_set(subject, Subject(other))
-
-
-def _partners(first: Array, queries: Array, anchors: Array) -> Array:
-    """For each query, an anchor in its group, or -1."""
-    holder = np.full(len(first), -1)
-    holder[first[anchors][::-1]] = np.flatnonzero(anchors)[::-1]
-    return np.where(queries, holder[first], -1)
+        yield from _in_evaluation_set(subject, Subject(other))
 
 
 def _across_splits(subject: Subject) -> Iterator[Found]:
     train = subject.in_train & subject.shared(identity.filled)
-    partner = _partners(subject.shared(identity.same_input), train, ~subject.in_train)
+    partner = identity.partners(subject.shared(identity.same_input), train, ~subject.in_train)
     exact = partner >= 0
     if not subject.foreign:
         partner = np.maximum(partner, subject.shared(_index).match(train & ~exact, ~subject.in_train, subject.advance))
@@ -183,9 +195,9 @@ def _across_splits(subject: Subject) -> Iterator[Found]:
     if len(at):
         pairs = gather(subject.table, np.concatenate([at, partner[at]]))
         held[at] = np.equal(*np.split(sql.first_equal(pairs, subject.input_columns, loose=True), 2))
-    together = subject.recipe.edit("dataset", keep_together=subject.input_columns)
+    together = Fix.setting("Keep copies in one split", subject.recipe, "dataset", keep_together=subject.input_columns)
     cures = held[exact].all() and not subject.recipe.dataset.keep_together
-    yield found("warning", exact | held, Fix("Keep copies in one split", together) if cures else None)
+    yield found("warning", exact | held, together if cures else None)
     yield found("note", leaked & ~exact & ~held)
 
 
@@ -197,28 +209,18 @@ def _how(exact: Array) -> str:
     return ", ".join(kinds)
 
 
-def _in_evaluation_set(subject: Subject, other: Subject) -> Found:
-    ours, name = subject.shared(identity.input_texts), other.run.source.reading.name
-    if (
-        set(subject.input_columns) <= values.fields(other.table.schema).keys()
-        and subject.task not in conversations.TASKS
-    ):
-        theirs = identity.as_texts(other, other.table, subject.input_columns)
-    else:
-        theirs = identity.input_texts(other)
-    if len(other.splits) > 1 and "train" in other.splits:
-        theirs = theirs.filter(~other.in_train)
-    if theirs.num_columns != ours.num_columns:
-        ours, theirs = against.joined(ours), against.joined(theirs)
-    texts = pa.concat_tables([ours, theirs])
-    # Under the recipe's own split, any row may be dealt to train once others are dropped.
-    trained = (subject.in_train | subject.dealt) & subject.shared(identity.filled)
-    queries = np.concatenate([trained, np.zeros(len(theirs), bool)])
-    anchors = np.arange(len(texts)) >= len(ours)
-    leaked = exact = _partners(identity.same_rows(subject, texts), queries, anchors) >= 0
-    if not subject.foreign:
-        index = similarity.Index.of(texts, subject.advance)
-        leaked = exact | (index.match(queries & ~exact, anchors, subject.advance) >= 0)
-    at = np.flatnonzero(leaked)
-    summary = f"The input of {counted(at)} is also in {name}: {_how(exact[at])}."
-    return Found("warning", subject.rows[at], summary, subject.input_columns, "drop")
+def _in_evaluation_set(subject: Subject, other: Subject) -> Iterator[Found]:
+    source = other.run.source.reading.name
+    for overlap in against.overlaps(subject, other):
+        rows, at = subject.rows[overlap.positions], overlap.their_positions[:MAX_LISTED]
+        shown = page.examples(other.run, np.unique(at).tolist())
+        matches = {}
+        for row, their_row, column in zip(rows.tolist(), other.rows[at].tolist(), overlap.their_columns, strict=False):
+            matches[row] = Match(source, their_row, column, shown[their_row])
+        first = matches[int(rows[0])]
+        summary = (
+            f"The {overlap.column} of {counted(rows)} is also in {listed(dict.fromkeys(overlap.their_columns))} of "
+            f"{source}: {_how(overlap.exact)}. Row {rows[0]} matches its row {first.row}: {first.excerpt!r}."
+        )
+        columns = tuple(name for name in overlap.column.split(" with ") if name in subject.table.column_names)
+        yield Found("note" if overlap.is_partial else "warning", rows, summary, columns, "drop", matches=matches)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from wall_e_core.checks import limits, sequences
+from wall_e_core.checks import sequences
 from wall_e_core.checks.rule import Found, Severity, Skip, counted, listed, rule
 from wall_e_core.checks.sequences import Part
 from wall_e_core.checks.subject import Subject
@@ -13,6 +13,7 @@ from wall_e_core.presets.collators import COLLATORS, collator_name
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, Array, gather
 from wall_e_core.storage.text import as_text, text_leaves
+from wall_e_core.tokens import limits
 from wall_e_core.tokens.ragged import IGNORE, Ragged
 
 MEASURED_ROWS = 500

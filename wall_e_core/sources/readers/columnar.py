@@ -12,7 +12,7 @@ from wall_e_core.sources.readers.header import distinct
 from wall_e_core.sources.readers.job import Job
 from wall_e_core.storage import exact_types
 from wall_e_core.storage.rows import conform
-from wall_e_core.storage.values import with_feature
+from wall_e_core.storage.values import NULL_MEANS_ABSENT, with_feature
 
 # Features that say no more than the Arrow type does.
 PLAIN_FEATURES = frozenset({"Value", "List", "LargeList", "Sequence", "Json"})
@@ -25,6 +25,8 @@ def tables(job: Job, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> It
     fields = []
     for field, name in zip(schema, distinct(job, schema.names), strict=True):
         plain = pa.field(name, _usual(exact_types.exact_type(field)))
+        if "struct" in str(plain.type):
+            plain = plain.with_metadata({NULL_MEANS_ABSENT: b"1"})
         fields.append(with_feature(plain, declared[name]) if name in declared else plain)
     target = pa.schema(fields)
     yield pa.Table.from_batches([], target)

@@ -96,7 +96,7 @@ class Parser:
             job.note(f"Skipped above the table: {words[:80]!r}. If that is data, set skip_lines to 0.")
         first, body = rows[above], [row for row in rows[above + 1 :] if any(row)]
         job.check_width(len(first))
-        named = header.has_header(first, body) if job.options.header is None else job.options.header
+        named = header.decide(job, first, body)
         if not named:
             first = [""] * fit(dialect, text[len(title) :])[1]
         self.lines_above = text.count("\n", 0, found[above].end) if named else title.count("\n")

@@ -6,15 +6,18 @@ import zipfile
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import IO, Any
+from xml.etree import ElementTree
 
 import pyarrow as pa
 
 from wall_e_core.errors import WallEError, first_line, unknown
-from wall_e_core.sources.readers import cells, header, limits
+from wall_e_core.sources.readers import cells, header, limits, xlsx_cells
 from wall_e_core.sources.readers.inputs import ZIP, check_unpacked, explained
 from wall_e_core.sources.readers.job import Job, Reader
+from wall_e_core.sources.readers.xlsx_cells import cell_name, column_number
 from wall_e_core.storage.rows import EXACT_IN_FLOAT, to_array
 
+LISTED_CELLS = 5
 OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 
 
@@ -32,7 +35,7 @@ def read(job: Job) -> Iterator[pa.Table]:
         return
     columns = [column for column in zip(*rows, strict=True) if any(value is not None for value in column)]
     first, *body = _texts(list(islice(zip(*columns, strict=True), 400)))
-    named = header.has_header(first, body) if job.options.header is None else job.options.header
+    named = header.decide(job, first, body)
     names = header.column_names(job, first, named)
     header.note_total(job, columns[0][-1])
     arrays = [_column(job, name, list(column[named:])) for name, column in zip(names, columns, strict=True)]
@@ -56,15 +59,44 @@ def _sheet(job: Job) -> list[list[Any]]:
             # A cover sheet or a page of notes often comes before the data.
             sheet = max(sheets, key=lambda sheet: (sheet.height > 1, sheet.height * sheet.width))
             rows = sheet.to_python(skip_empty_area=False)
-        except (CalamineError, ValueError) as error:
+            _mend_unread_cells(job, file, sheet.name, rows)
+        except (CalamineError, ValueError, KeyError, ElementTree.ParseError) as error:
             raise WallEError(
                 f"{job.file.name} can't be read as a workbook: {first_line(error)}.",
                 "Remove any password, and save it again as xlsx or CSV.",
             ) from error
     job.guess("sheet", sheet.name)
+    if sheet.merged_cell_ranges:
+        merged = [f"{cell_name(*first)}:{cell_name(*last)}" for first, last in sheet.merged_cell_ranges]
+        job.note(f"Cells are merged in {_some(merged)}. Only the first cell of each has the value; the rest are null.")
     if others := [name for name in book.sheet_names if name != sheet.name]:
         job.note(f"The sheet {sheet.name!r} was read. Set sheet to read another: {', '.join(others)}.")
     return [[_value(cell) for cell in row] for row in rows]
+
+
+def _mend_unread_cells(job: Job, file: IO[bytes], sheet_name: str, rows: list[list[Any]]) -> None:
+    """calamine gives an error, and a formula that was never computed, as an empty cell."""
+    if not (job.magic.startswith(ZIP) and "xl/workbook.xml" in zipfile.ZipFile(file).namelist()):
+        if any("" in row for row in rows):
+            job.note("In this kind of workbook, an error such as #N/A may be read as null. In xlsx it stays as text.")
+        return
+    found = xlsx_cells.unread(zipfile.ZipFile(file), sheet_name)
+    for (row, column), error in found.errors.items():
+        rows[row][column] = error
+    if found.errors:
+        errors = [f"{error} in {cell_name(*place)}" for place, error in found.errors.items()]
+        job.note(f"Error cells are kept as text: {_some(errors)}.")
+    if found.without_result:
+        job.note(
+            f"A formula has no stored result, and so is null, in {_some(found.without_result)}. "
+            "Open the workbook in a spreadsheet program and save it again."
+        )
+
+
+def _some(names: list[str]) -> str:
+    if len(names) > LISTED_CELLS:
+        return f"{', '.join(names[:LISTED_CELLS])} and {len(names) - LISTED_CELLS:,} more"
+    return ", ".join(names)
 
 
 def _check_size(job: Job, file: IO[bytes]) -> None:
@@ -78,17 +110,13 @@ def _check_size(job: Job, file: IO[bytes]) -> None:
                 while chunk := sheet.read(limits.BLOCK_BYTES):
                     filled = re.findall(rb' r="([A-Z]{1,3})(\d{1,9})"[^>/]*>', chunk)
                     height = max([height, *(int(row) for _, row in filled[-1:])])
-                    width = max([width, *map(_column_number, {letters for letters, _ in filled})])
+                    width = max([width, *map(column_number, {letters.decode() for letters, _ in filled})])
             if height * width > limits.SHEET_CELLS:
                 raise WallEError(
                     f"A sheet of {job.file.name} spans more than the limit of {limits.SHEET_CELLS:,} cells.",
                     "Delete stray cells far from the table, or save it as CSV.",
                 )
     file.seek(0)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def _value(cell: Any) -> Any:

@@ -9,6 +9,9 @@ from wall_e_core.sources.readers.job import Job
 
 Row = Sequence[str]
 
+# What one name such as "text", or one word above numbers, is worth at least.
+CLEAR_EVIDENCE = 2
+SENTENCE_ENDS = ".!?。！？"
 NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,:/ -]*([eE][-+]?\d+)?|true|false", re.IGNORECASE)
 USUAL_NAME = re.compile(
     r"(?i)(.*[ _.-])?(id|idx|index|text|label|sentence|question|answer|prompt|response|input|output|source|target|title"
@@ -58,17 +61,39 @@ def _is_usual(cell: str) -> bool:
     return len(cell) < 25 and cell.strip().count(" ") < 2 and bool(USUAL_NAME.fullmatch(cell.strip()))
 
 
+def decide(job: Job, first: Row, rows: Sequence[Row]) -> bool:
+    """Whether the first row is the header. A guess is told to the user unless it is clearly one."""
+    if job.options.header is not None:
+        return job.options.header
+    evidence = _evidence(first, rows)
+    if evidence < 0:
+        job.note("The first row looks like data, so the columns are numbered. If it names them, turn header on.")
+    elif evidence < CLEAR_EVIDENCE:
+        job.note(
+            f"The first row, {' | '.join(first)[:80]!r}, was taken for the columns' names, but it is a close call. "
+            "If it is data, turn header off (--read header=false)."
+        )
+    return evidence >= 0
+
+
 def has_header(first: Row, rows: Sequence[Row]) -> bool:
-    """Whether `first` differs from the rows below it as names do from values. In doubt, it does."""
+    """In doubt, there is one."""
+    return _evidence(first, rows) >= 0
+
+
+def _evidence(first: Row, rows: Sequence[Row]) -> float:
+    """Above zero if `first` differs from the rows below it as names do from values."""
     first = [cell.strip() for cell in first]
     if len(first) > 1 and [cell for cell in first if cell] == [str(i) for i in range(_filled(first))] != ["0"]:
         # pandas numbers unnamed columns, but a row of numbers can count up too.
-        return not all(NUMBER.fullmatch(cell) for row in rows for cell in row if cell) or len(first) > 3
+        if not all(NUMBER.fullmatch(cell) for row in rows for cell in row if cell):
+            return CLEAR_EVIDENCE
+        return 0 if len(first) > 3 else -1
     body = [cells for row in rows if len(row) == len(first) and (cells := [c.strip() for c in row]) != first]
     columns = [[row[i] for row in body if row[i]] for i in range(len(first[:200]))]
     # Only an index, which comes first, is left unnamed on purpose.
     unnamed = sum(not name and bool(values) for name, values in zip(first[1:], columns[1:], strict=False))
-    return sum(_vote(name, values) for name, values in zip(first, columns, strict=False) if name) >= unnamed
+    return sum(_vote(name, values) for name, values in zip(first, columns, strict=False) if name) - unnamed
 
 
 def _vote(name: str, values: list[str]) -> float:
@@ -86,6 +111,10 @@ def _vote(name: str, values: list[str]) -> float:
         return -2
     if not values:
         return 0
+    if name[-1] in SENTENCE_ENDS and sum(value[-1] in SENTENCE_ENDS for value in values) > len(values) / 2:
+        return -1.5
+    if "_" in name and name.isidentifier() and not any(map(str.isidentifier, values)):
+        return CLEAR_EVIDENCE
     shape = re.sub(r"\d+", "0", name)
     if shape != name and all(re.sub(r"\d+", "0", value) == shape for value in values):
         return -1
@@ -101,8 +130,6 @@ def _vote(name: str, values: list[str]) -> float:
 def column_names(job: Job, first: Row, header: bool) -> list[str]:
     """A distinct name for each column."""
     job.guess("header", header)
-    if not header and job.options.header is None:
-        job.note("The first row looks like data, so the columns are numbered. If it names them, turn header on.")
     if job.exported:
         return list(first)
     given = [cell.strip() for cell in first] if header else [""] * len(first)

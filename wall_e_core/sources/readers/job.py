@@ -12,8 +12,8 @@ from wall_e_core.config.source import ReadOptions
 from wall_e_core.errors import WallEError
 from wall_e_core.progress import Progress, silent
 from wall_e_core.sources.model import Reading, Rejected
+from wall_e_core.sources.readers import encoding as encodings
 from wall_e_core.sources.readers import limits
-from wall_e_core.sources.readers.encoding import to_utf8
 from wall_e_core.sources.readers.inputs import Input
 from wall_e_core.sources.readers.scan import count_lines
 
@@ -39,7 +39,8 @@ class Job:
     rows: int = 0
     bad_lines: int = 0
     first_bad: Rejected | None = None
-    encoding: str = "utf-8"
+    encoding: str | None = None
+    """None until a byte is met that tells."""
 
     def note(self, text: str) -> None:
         note(self.reading, text)
@@ -88,7 +89,7 @@ class Job:
 
     @property
     def undecodable(self) -> str:
-        return f"it is not valid {self.encoding} text"
+        return f"it is not valid {self.encoding or 'utf-8'} text"
 
     @functools.cached_property
     def magic(self) -> bytes:
@@ -110,7 +111,9 @@ class Job:
     def chunks(self) -> Iterator[bytes]:
         """The text as UTF-8, from below the skipped lines, in pieces that end anywhere."""
         skip = self.options.skip_lines or 0
-        for chunk in self._with_line_feeds(to_utf8(self._raw(), self.options.encoding, self._decided)):
+        if self.options.encoding:
+            self._use_encoding(encodings.codec_name(self.options.encoding))
+        for chunk in self._with_line_feeds(encodings.to_utf8(self._raw(), self.encoding, self._guess_encoding)):
             if skip:
                 *skipped, chunk = chunk.split(b"\n", skip)
                 skip -= len(skipped)
@@ -162,12 +165,17 @@ class Job:
         for chunk in chunks:
             yield chunk.replace(b"\r", b"\n") if old_mac else chunk
 
-    def _decided(self, encoding: str) -> None:
+    def _guess_encoding(self, data: bytes) -> str:
+        encoding = encodings.detect(data)
+        self._use_encoding(encoding)
+        if not encoding.startswith(("utf-8", "utf-16", "utf-32")):
+            self.note(encodings.guess_notice(self.file.name, encoding, data))
+        return encoding
+
+    def _use_encoding(self, encoding: str) -> None:
         self.encoding = encoding
         if self.reading.guesses.get("encoding", "utf-8") == "utf-8":
             self.reading.guesses["encoding"] = encoding
-        if not encoding.startswith("utf") and not self.options.encoding:
-            self.note(f"The text is not UTF-8 and was read as {encoding}. If it looks wrong, set the encoding.")
 
 
 @dataclass(frozen=True)

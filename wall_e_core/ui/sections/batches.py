@@ -21,7 +21,7 @@ from wall_e_core.ui.sections import rows
 
 def loader_for(run: Run, collator: str | None = None) -> Loader:
     recipe = run.recipe.edit("batching", collator=collator) if collator else run.recipe
-    key = ("loader", run.tokens.key, state.split(), recipe.batching, recipe.dataset.seed, recipe.export.source_columns)
+    key = ("loader", run.tokens.key, state.split(), recipe.batching, recipe.dataset, recipe.export.source_columns)
     return state.memo(key, lambda: Loader(run, state.split(), recipe))
 
 
@@ -143,9 +143,9 @@ def problems(found: list[Problem], key: str = "fix") -> None:
         if problem.fix:
             st.button(
                 problem.fix.title,
-                key=f"{key}-{index}",
-                on_click=state.update,
-                args=(problem.fix.recipe,),
+                key=page.once(f"{key}-{index}"),
+                on_click=state.apply,
+                args=(problem.fix.change,),
                 type="primary",
                 icon=":material/build:",
             )
@@ -158,6 +158,9 @@ def three_steps(loader: Loader, batch: Batch) -> None:
     grouped = (
         "Trainer's order in its first epoch. Later epochs also depend on the random numbers that dropout has used."
     )
+    if loader.evaluating:
+        order["sequential"] = "In order, as Trainer reads an evaluation split."
+        grouped = "Trainer's order in every evaluation."
     text.caption(
         order.get(loader.config.sampler, grouped),
         " Each index is a position in this split, shown with its row in the source.",
@@ -241,7 +244,7 @@ def one_step(loader: Loader, index: int, epoch: int) -> None:
 
 def padding_planner(loader: Loader, epoch: int) -> None:
     st.subheader("Padding over a whole epoch")
-    key = ("padding", loader.run.tokens.key, loader.split, loader.config, loader.recipe.dataset.seed, epoch)
+    key = ("padding", loader.run.tokens.key, loader.split, loader.recipe.batching, loader.recipe.dataset, epoch)
     found = state.memo(key, lambda: padding.strategies(loader, epoch))
     left, right = st.columns(2, vertical_alignment="center")
     with left:
@@ -249,6 +252,4 @@ def padding_planner(loader: Loader, epoch: int) -> None:
     with right:
         lines = ([s.name, f"{s.padding_share:.1%}", f"{s.steps:,}", f"{s.largest_batch:,} positions"] for s in found)
         text.draw(text.table(["Padding", "Share", "Steps", "Largest batch"], lines))
-    text.caption(
-        f"For the inputs of all {loader.table.num_rows:,} examples in this split. Packed fills blocks of max_length."
-    )
+    text.caption(f"For the inputs of this split, over {loader.run.coverage}, with a collator that pads.")

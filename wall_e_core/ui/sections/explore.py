@@ -14,9 +14,8 @@ from wall_e_core.pipeline import Run
 from wall_e_core.steps.filtering import Condition
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, Array, gather
-from wall_e_core.storage.text import as_text
 from wall_e_core.ui import cases, charts, forms, page, state, text
-from wall_e_core.ui.sections import rows
+from wall_e_core.ui.sections import row_actions, rows
 
 PAGE_ROWS = 10
 CHARTS_AT_ONCE = 12
@@ -134,7 +133,9 @@ def table_and_case(run: Run, view: View) -> None:
     shown = gather(table, found[(number - 1) * PAGE_ROWS : number * PAGE_ROWS])
     listed = shown[ROW].to_pylist()
     opened = opened if opened in listed else listed[0]
-    selected: set[int] = state.choice(("selected", run.rows.key), set)
+    selected: set[int] = state.choice(
+        ("selected", run.rows.key, state.split() if view.rows is None else view.rows), set
+    )
 
     def picked(pick: str) -> None:
         action, _, row = pick.partition(":")
@@ -152,11 +153,11 @@ def table_and_case(run: Run, view: View) -> None:
             number,
             lambda n: state.move(page=n, row=None),
         )
-    _as_step(run, view, selected, found)
+    row_actions.drop_or_keep(run, view, selected, np.asarray(table[ROW])[found])
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(f"Row {opened}")
         with st.popover("Edit a cell", icon=":material/edit:", type="tertiary"):
-            _cell_editor(run, shown.slice(listed.index(opened), 1), opened)
+            row_actions.cell_editor(run, shown.slice(listed.index(opened), 1), opened)
         st.button(
             "See its tokens",
             on_click=page.go,
@@ -168,44 +169,6 @@ def table_and_case(run: Run, view: View) -> None:
     return rows.draw_case(run, shown.slice(listed.index(opened), 1), view)
 
 
-def _cell_editor(run: Run, row: pa.Table, number: int) -> None:
-    name = st.selectbox("Column to edit", values.column_names(row), width=520)
-    shown = as_text(row[name], row.field(name))[0].as_py() or ""
-    if values.is_json(row.field(name).type):
-        shown = row[name][0].as_py() or "null"
-    typed = st.text_area("New value", shown, key=f"cell-{run.rows.key}-{number}-{name}", height=160)
-    edit = run.recipe.with_step("edit", row=number, column=name, value=typed)
-    page.button("Save as a step", lambda: state.attempt(edit, lambda candidate: candidate.rows), type="primary")
-
-
-def _as_step(run: Run, view: View, selected: set[int], found: Array) -> None:
-    if not (selected or view.conditions or view.rows is not None or view.sample):
-        return
-    by_condition = not selected and view.rows is None and not view.sample
-
-    def add(action: str) -> None:
-        if by_condition:
-            first, *others = view.conditions
-            recipe = run.recipe.with_step(
-                "filter",
-                action=action,
-                **first.model_dump(exclude_defaults=True),
-                **({"also": [c.model_dump(exclude_defaults=True) for c in others]} if others else {}),
-            )
-        else:
-            recipe = run.recipe.with_step(
-                "rows", action=action, rows=sorted(selected) or np.asarray(scope(run, view)[ROW])[found].tolist()
-            )
-        state.attempt(recipe, lambda candidate: candidate.rows)
-        rows.set_view(View())
-
-    what = text.count(len(selected), "selected row") if selected else "matching rows" if by_condition else "these rows"
-    with st.container(horizontal=True, vertical_alignment="center"):
-        page.button(f"Drop {what}", partial(add, "drop"), icon=":material/delete:")
-        page.button(f"Keep only {what}", partial(add, "keep"), icon=":material/check:")
-        text.caption("Adds a step, which applies to every split and can be undone.")
-
-
 def column_charts(run: Run, view: View) -> None:
     splits, names = run.rows.splits, summary.charted(run.rows.table.schema)
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -213,10 +176,10 @@ def column_charts(run: Run, view: View) -> None:
         compare = len(splits) > 1 and st.toggle("Compare splits", value=True)
     if len(names) > CHARTS_AT_ONCE:
         names = st.multiselect("Columns to chart", names, default=names[:CHARTS_AT_ONCE])
-    text.caption(
-        f"Over {'every split, as shares of each' if compare else 'the whole split'}, whatever the filters. Click "
-        "a bar to filter the table."
-    )
+    covered = "every split, as shares of each" if compare else "the whole split"
+    if run.recipe.dataset.streaming:
+        covered = f"{'every split' if compare else 'this split'} within {run.coverage}"
+    text.caption(f"Over {covered}, whatever the filters. Click a bar to filter the table.")
     tables = splits if compare else {state.split(): splits[state.split()]}
     for index, name in enumerate(names):
         if index % 2 == 0:

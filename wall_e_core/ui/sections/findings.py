@@ -3,7 +3,8 @@
 import streamlit as st
 
 from wall_e_core import checks
-from wall_e_core.checks import Finding, Report
+from wall_e_core.checks import Finding, Report, against
+from wall_e_core.checks.rule import SEVERITIES
 from wall_e_core.explore.view import View
 from wall_e_core.pipeline import Run
 from wall_e_core.storage.tables import gather
@@ -14,7 +15,8 @@ OFFERED_ROWS = 200
 
 
 def report_for(run: Run) -> Report:
-    key = ("report", run.rows.key, state.place("r"))
+    evaluation = against.load(run)
+    key = ("report", run.rows.key, state.place("r"), evaluation and evaluation.rows.key)
     return state.memo(key, lambda: checks.run_checks(run))
 
 
@@ -35,7 +37,6 @@ def overview(run: Run, report: Report) -> None:
 
 def finding_card(run: Run, finding: Finding) -> None:
     key = f"{finding.code}-{finding.severity}"
-    accepted = run.recipe.checks.accepted
     with st.container(border=True, key=f"finding-{key}"):
         title = text.join(
             [text.tag("b", finding.code, kind="we-mono"), " (accepted)" * finding.accepted, f"  {finding.summary}"]
@@ -46,27 +47,35 @@ def finding_card(run: Run, finding: Finding) -> None:
                 # The title may name a column, so it is not the button's label.
                 st.button(
                     "Apply the fix",
-                    key=f"fix-{key}",
-                    on_click=state.update,
-                    args=(finding.fix.recipe,),
+                    key=page.once(f"fix-{key}"),
+                    on_click=state.apply,
+                    args=(finding.fix.change,),
                     type="primary",
                     icon=":material/build:",
                 )
                 text.caption(finding.fix.title)
             showing = len(finding.rows) and st.toggle("Show its rows", key=f"rows-{key}")
-            toggled = (
-                [code for code in accepted if code != finding.code] if finding.accepted else [*accepted, finding.code]
-            )
             st.button(
                 "Reopen" if finding.accepted else "Accept",
-                key=f"accept-{key}",
-                on_click=state.edit,
-                args=("checks",),
-                kwargs={"accepted": toggled},
+                key=page.once(f"accept-{key}"),
+                on_click=_reopen if finding.accepted else _accept,
+                args=(finding,),
                 type="tertiary",
             )
         if showing:
             _rows(run, finding, key)
+
+
+def _accept(finding: Finding) -> None:
+    state.edit("checks", accepted=(*state.run().recipe.checks.accepted, f"{finding.code}:{finding.severity}"))
+
+
+def _reopen(finding: Finding) -> None:
+    accepted = list(state.run().recipe.checks.accepted)
+    if finding.code in accepted:
+        accepted += [f"{finding.code}:{severity}" for severity in SEVERITIES]
+    own = (finding.code, f"{finding.code}:{finding.severity}")
+    state.edit("checks", accepted=[entry for entry in dict.fromkeys(accepted) if entry not in own])
 
 
 def _rows(run: Run, finding: Finding, key: str) -> None:
@@ -82,7 +91,13 @@ def _rows(run: Run, finding: Finding, key: str) -> None:
     view = View(search=finding.marks or "", regex=True)
     shown = [row, *([finding.partners[row]] if row in finding.partners else [])]
     places = [(number, found) for number in shown if (found := run.rows.find(number))]
-    for (number, (split, at)), column in zip(places, st.columns(len(places) or 1), strict=False):
+    match = finding.matches.get(row)
+    columns = st.columns(max(len(places) + bool(match), 1))
+    if match:
+        with columns[-1]:
+            text.caption(f"Row {match.row} of {match.source}, which matches in {match.column}")
+            text.draw(*(text.box(name, cell) for name, cell in match.cells.items()))
+    for (number, (split, at)), column in zip(places, columns, strict=False):
         table = gather(run.rows.splits[split], [at])
         with column:
             text.caption(f"Row {number}" + f", in {split}" * (len(run.rows.splits) > 1))

@@ -2,17 +2,23 @@
 
 import contextlib
 import inspect
+import reprlib
 from typing import Any
 
+import pyarrow as pa
 import streamlit as st
 
 from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Stage
-from wall_e_core.steps.python import EXAMPLE, Python
+from wall_e_core.steps.python import EXAMPLE, Call, Python
 from wall_e_core.steps.python_examples import EXAMPLES
 from wall_e_core.storage.hashing import explain_hashing
-from wall_e_core.storage.values import to_values
+from wall_e_core.storage.values import column_names, to_values
 from wall_e_core.ui import forms, state, text
+
+# A batch has a thousand values in each column, of which a few are enough.
+SHORT = reprlib.Repr()
+SHORT.maxlist, SHORT.maxdict, SHORT.maxstring, SHORT.maxother = 8, 40, 200, 400
 
 
 def chooser(options: dict[str, Any]) -> None:
@@ -20,6 +26,9 @@ def chooser(options: dict[str, Any]) -> None:
         options.clear()
         options.update({"function": EXAMPLE + name, **EXAMPLES[name].options} if name else {})
 
+    if options.get("code", "").strip() and options.get("function", "").startswith(EXAMPLE):
+        # Typed code takes the example's place, and keeps its options.
+        del options["function"]
     chosen = str(options.get("function", "")).removeprefix(EXAMPLE)
     forms.bound(
         st.selectbox,
@@ -39,44 +48,42 @@ def required_signature(options: dict[str, Any]) -> None:
         st.code(f"# These options require:\n{Python.parse(options).signature()}", wrap_lines=True)
 
 
-def anatomy(step: Python, before: Stage) -> None:
+def anatomy(step: Python, before: Stage, after: Stage) -> None:
     """For a step that has run."""
     report = state.memo(("hashing", step, before.key), lambda: explain_hashing(step.callable, fn_kwargs=step.fn_kwargs))
     for problem in report.problems:
         text.note(f"{problem.variable} {problem.reason}.", problem.remedy, tone="warning")
-    if not before.size:
+    split = next((name for name, size in before.sizes.items() if size), None)
+    if split is None:
         return
     with st.expander("Inside the call", expanded=True):
-        source = (
-            step.code or step.function
-            if step.runs_user_code
-            else inspect.getsource(EXAMPLES[step.function.removeprefix(EXAMPLE)].function)
-        )
+        source = inspect.getsource(EXAMPLES[step.example].function) if step.example else step.code or step.function
         st.code(f"# Required: {step.signature()}\n{source}", wrap_lines=True)
-        trace = state.memo(("trace", step, before.key), lambda: step.trace(before.table))
-        given = [
-            *map(_pretty, trace.arguments),
-            *(f"{name}={_pretty(value)}" for name, value in trace.keywords.items()),
-        ]
-        returned = [name for name in trace.returned or () if name in trace.stored.column_names]
-        stored = [
-            f"{name}: {trace.stored.field(name).type}\n  {_pretty(to_values(trace.stored[name]))}" for name in returned
-        ]
-        boxes = {"It receives": given, "It returns": [_pretty(trace.returned)], "Arrow stores, by row": stored}
-        text.draw(
-            text.tag(
-                "div",
-                *(
-                    text.box(title, text.tag("span", "\n".join(lines), kind="we-mono"))
-                    for title, lines in boxes.items()
-                ),
-                kind="we-sides",
-            )
-        )
+        call = state.memo(("call", after.key), lambda: step.first_call(before.splits[split]))
+        given = [*map(_pretty, call.arguments), *(f"{name}={_pretty(value)}" for name, value in call.keywords.items())]
+        boxes = {
+            "It receives": given,
+            "It returns": [_pretty(call.returned)],
+            "Arrow stores, by row": _stored(call, before.splits[split], after.splits[split]),
+        }
+        drawn = (text.box(title, text.tag("span", "\n".join(lines), kind="we-mono")) for title, lines in boxes.items())
+        text.draw(text.tag("div", *drawn, kind="we-sides"))
         text.caption(
-            "A real call on the first row, or on up to four for a batch, in one process: there the rank is None."
+            f"The step's first call, on {text.count(call.rows, 'row')}, made once more. What Arrow stores is read "
+            "from the step's own result."
         )
+
+
+def _stored(call: Call, before: pa.Table, after: pa.Table) -> list[str]:
+    """The columns that the call returned, or changed in place."""
+    before, after = before.slice(0, call.rows), after.slice(0, call.rows)
+    returned = call.returned if isinstance(call.returned, dict) else {}
+    lines = []
+    for name in column_names(after):
+        if name in returned or name not in before.column_names or before[name] != after[name]:
+            lines.append(f"{name}: {after.field(name).type}\n  {_pretty(to_values(after[name]))}")
+    return lines
 
 
 def _pretty(value: Any) -> str:
-    return text.clip(repr(value), 1200)
+    return text.clip(SHORT.repr(value), 1200)

@@ -1,5 +1,6 @@
 """The parts of the Transform page."""
 
+import contextlib
 from functools import partial
 from typing import Any
 
@@ -10,8 +11,9 @@ from wall_e_core import steps
 from wall_e_core.config.recipe import StepConfig
 from wall_e_core.errors import WallEError
 from wall_e_core.explore.changes import changes
-from wall_e_core.pipeline import Run, Stage
+from wall_e_core.pipeline import Run, Stage, following
 from wall_e_core.steps.python import Python
+from wall_e_core.steps.records import Edit
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, gather
 from wall_e_core.storage.text import show
@@ -26,8 +28,15 @@ def _set_steps(run: Run, new: list[StepConfig]) -> None:
     st.session_state.pop("draft", None)
 
 
-def _draft(index: int, config: StepConfig) -> None:
-    st.session_state["draft"] = {"index": index, "kind": config.kind, "options": config.options}
+def _draft(run: Run, index: int) -> None:
+    config = run.recipe.steps[index]
+    options = config.options
+    if following.names_rows(config):
+        # The form shows today's positions, and none for a row that is gone.
+        options = {name: value for name, value in options.items() if name not in ("row", "rows", "records")}
+        with contextlib.suppress(WallEError):
+            options = run.step(index)[0].model_dump(mode="json", exclude_defaults=True)
+    st.session_state["draft"] = {"index": index, "kind": config.kind, "options": options}
 
 
 def step_list(run: Run) -> bool:
@@ -40,7 +49,7 @@ def step_list(run: Run) -> bool:
                 editor(run)
             if working and config.enabled:
                 try:
-                    _effect(run, index, config)
+                    _effect(run, index)
                 except WallEError as error:
                     page.explain(error)
                     working = False
@@ -51,7 +60,7 @@ def _header(run: Run, index: int, config: StepConfig) -> None:
     every = list(run.recipe.steps)
     without = every[:index] + every[index + 1 :]
     try:
-        title = steps.parse(config).describe()
+        title = (run.step(index)[0] if following.names_rows(config) else steps.parse(config)).describe()
     except WallEError:
         title = config.kind
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -67,7 +76,7 @@ def _header(run: Run, index: int, config: StepConfig) -> None:
             st.button(
                 label,
                 icon=f":material/{icon}:",
-                key=f"{label}-{index}",
+                key=page.once(f"{label}-{index}"),
                 disabled=not 0 <= to < len(every),
                 on_click=_set_steps,
                 args=(run, moved),
@@ -78,22 +87,31 @@ def _header(run: Run, index: int, config: StepConfig) -> None:
             icon=":material/edit:",
             key=f"edit-{index}",
             on_click=_draft,
-            args=(index, config),
+            args=(run, index),
             disabled=config.kind not in steps.STEPS,
             **small,
         )
         st.button(
-            "Delete", icon=":material/delete:", key=f"delete-{index}", on_click=_set_steps, args=(run, without), **small
+            "Delete",
+            icon=":material/delete:",
+            key=page.once(f"delete-{index}"),
+            on_click=_set_steps,
+            args=(run, without),
+            **small,
         )
 
 
-def _effect(run: Run, index: int, config: StepConfig) -> None:
+def _effect(run: Run, index: int) -> None:
     before, after = run.after(index), run.after(index + 1)
     cached = "cache hit" if after.miss is None else f"cache miss: {after.miss}"
     text.draw(text.chips([f"{before.size:,} rows in → {after.size:,} out", f"fingerprint {after.key[:12]}", cached]))
-    if isinstance(step := steps.parse(config), Python):
-        python_step.anatomy(step, before)
-    found = state.memo(("changes", after.key), lambda: changes(before.table, after.table, config.options.get("row")))
+    for note in after.notes:
+        text.note(note, tone="warning")
+    step = run.step(index)[0]
+    if isinstance(step, Python):
+        python_step.anatomy(step, before, after)
+    focus = step.row if isinstance(step, Edit) else None
+    found = state.memo(("changes", after.key), lambda: changes(before.table, after.table, focus))
     is_last = index == len(run.recipe.steps) - 1
     if found.added or found.removed:
         text.draw(text.chips([*(f"+ {name}" for name in found.added), *(f"− {name}" for name in found.removed)]))
@@ -174,7 +192,8 @@ def editor(run: Run) -> None:
     def apply() -> None:
         settings = model.parse(options).model_dump(mode="json", exclude_defaults=True)
         every = list(run.recipe.steps)
-        every[index : index + 1] = [StepConfig.parse({"kind": model.kind, **settings})]
+        enabled = index == len(every) or every[index].enabled
+        every[index : index + 1] = [run.keyed_step(model.kind, enabled=enabled, **settings)]
         state.attempt(run.recipe.replace(steps=every), partial(Run.after, count=index + 1))
         del st.session_state["draft"]
 

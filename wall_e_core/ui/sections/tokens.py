@@ -169,20 +169,13 @@ def _planner(run: Run) -> None:
     )
     with chart:
         charts.length_histogram({"rows": plan.lengths}, "lengths", limit=length, marks=marks)
-    cost = plan.plan(length)
-    cut = (
-        "Rows in several windows"
-        if preset.windowed
-        else "Rows dropped"
-        if preset.config.overlong == "drop"
-        else "Rows cut"
-    )
-    shown: dict[str, object] = {
-        "Rows over one block" if preset.packs else cut: len(cost.rows_cut),
-        "Tokens lost": f"{cost.tokens_lost:,} of {plan.tokens:,}",
-    }
-    if len(plan.starts):
-        shown |= {"Trained tokens lost": cost.trained_lost, "Nothing left to train on": len(cost.rows_untrained)}
+    # Both sides of a Seq2Seq row decide what becomes of it.
+    whole = state.memo(("planner", run.tokens.key, None), lambda: planner.Planner(lengths, preset))
+    if part == "target":
+        cost = whole.plan(preset.max_length, length)
+    else:
+        cost = whole.plan(length, preset.config.max_target_length)
+    shown = _cost_figures(cost, whole)
     text.figures(shown | {"Median / p99 / longest": f"{marks[50]:,} / {marks[99]:,} / {marks[100]:,}"})
     with st.container(horizontal=True, vertical_alignment="center"):
         tried = {length: f"Use {length:,}"} if length != min(current, most) else {}
@@ -198,10 +191,26 @@ def _planner(run: Run) -> None:
                 help="The suggestion holds 99% of the sequences whole.",
             )
         st.button("Show these rows", on_click=rows.show_rows, args=(cost.rows_cut,), disabled=not len(cost.rows_cut))
-        if len(cost.rows_untrained):
-            st.button("Show rows with nothing to train on", on_click=rows.show_rows, args=(cost.rows_untrained,))
+        if len(cost.rows_dropped):
+            st.button("Show the dropped rows", on_click=rows.show_rows, args=(cost.rows_dropped,))
         if not preset.passes_through:
             text.caption(f"The recipe's length is {current:,}.")
+
+
+def _cost_figures(cost: planner.Plan, whole: planner.Planner) -> dict[str, object]:
+    preset = whole.preset
+    if preset.packs:
+        return {"Rows over one block": len(cost.rows_cut)}
+    shown: dict[str, object] = {}
+    if preset.windowed:
+        shown["Rows in several windows"] = len(cost.rows_cut)
+    elif preset.config.overlong == "truncate":
+        shown["Rows cut"] = len(cost.rows_cut)
+    shown["Rows dropped"] = len(cost.rows_dropped)
+    shown["Tokens lost"] = f"{cost.tokens_lost:,} of {whole.tokens:,}"
+    if whole.labelled.any():
+        shown["Trained tokens lost"] = cost.trained_lost
+    return shown
 
 
 def comparison(run: Run) -> None:

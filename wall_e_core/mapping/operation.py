@@ -1,4 +1,4 @@
-"""One `map` or `filter` call, applied to Arrow tables. Both kinds of dataset run it, so they agree.
+"""One `map` or `filter` call, applied to Arrow tables. Datasets and the Python step all run it, so they agree.
 
 `Dataset.map` is not used: it rewrites JSON columns with a parser that rounds floats, and refuses mixed types.
 """
@@ -10,8 +10,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from wall_e_core.dataset.columns import Row, assembled, stored, transposed, values_of
 from wall_e_core.errors import WallEError, unknown
+from wall_e_core.mapping.columns import Row, assembled, stored, transposed, values_of
 from wall_e_core.storage.rows import unify
 from wall_e_core.storage.values import feature_of, is_json
 
