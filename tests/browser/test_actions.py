@@ -109,6 +109,7 @@ def test_code_typed_after_choosing_an_example_runs(new_tab, tmp_path):
 
 def test_a_link_of_version_1_opens_whole(tab, app_folder):
     shutil.copytree(REPOSITORY / "tests/fixtures/v1/links", app_folder / "home/links", dirs_exist_ok=True)
-    tab.open("explore?r=7d72302f5e1b1ccd78ac&view=d09d6f1744e3e24fb996").shows("Mended by a link", "1 of 22 rows")
+    tab.open("explore?r=7d72302f5e1b1ccd78ac&view=d09d6f1744e3e24fb996&split=test")
+    tab.shows("Mended by a link", "1 of 7 rows")
     tab.go("Transform").shows("Drop rows 3, 4").click("Undo last change")
     expect(tab.main).not_to_contain_text("Drop rows")

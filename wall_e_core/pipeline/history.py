@@ -64,7 +64,8 @@ class History:
             return "first run"
         changed = [name for name in now if now[name] != before.get(name)]
         if "source" in changed:
-            changed = [name for name in changed if name != "input"]
+            # These follow from it.
+            changed = [name for name in changed if name not in ("input", "row", "rows")]
         causes = [CAUSES.get(name, f"the setting {name} changed") for name in changed]
         return "; ".join(causes) or "the earlier result was cleared, damaged or unfinished"
 

@@ -120,12 +120,19 @@ def catch_up_with_source() -> None:
         return
     # The page will say what is wrong with the recipe.
     with contextlib.suppress(WallEError):
-        keyed = memo(("keyed", place("r")), run().keyed_recipe)
+        keyed = memo(("keyed", place("r")), lambda: _with_keys(current))
         if keyed != current:
             previous = (_snapshot() or {}).get("previous")
             move(r=snapshots.save({"recipe": keyed.model_dump(mode="json"), "previous": previous}))
     if run().is_stale:
         forget_run()
+
+
+def _with_keys(current: Recipe) -> Recipe:
+    from wall_e_core.pipeline import following
+
+    naming = (following.parse(step) for step in current.steps if following.names_rows(step))
+    return run().keyed_recipe() if any(step.without_keys for step in naming) else current
 
 
 def forget_run() -> None:
