@@ -40,7 +40,7 @@ def run(folder: Path, scale: float = 1.0) -> dict[str, str]:
 
 def our_stage(source: str, name: str) -> dict[str, Any]:
     from wall_e_core.config.recipe import Recipe
-    from wall_e_core.pipeline import Run, tokenizing
+    from wall_e_core.pipeline import Run
     from wall_e_core.storage.tables import shards
     from wall_e_core.tokens import engines
 
@@ -53,7 +53,7 @@ def our_stage(source: str, name: str) -> dict[str, Any]:
     used = engine.name
     texts = [shard["text"].combine_chunks() for shard in shards(job.rows.table)]
     bare = timed(lambda: [len(engine.encode(each)) for each in texts])
-    if used not in tokenizing.engines(job.tokens):
+    if used not in job.tokens.engines:
         used += ", which the stage did not use"
     return {"stage": stage, "bare": bare, "engine": used, "ids": _hash(job.tokens.table)}
 

@@ -10,7 +10,7 @@ from wall_e_core.version import __version__ as __version__
 if TYPE_CHECKING:
     from wall_e_core.api import check_dataset, export_dataset, inspect_dataset, preview_batch
     from wall_e_core.config.recipe import Recipe
-    from wall_e_core.storage.hashing import explain_hashing
+    from wall_e_core.mapping.hashing import explain_hashing
 
 # Without this, the Hub client reports a download even for local files.
 os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
@@ -25,7 +25,7 @@ __all__ = [
     "inspect_dataset",
     "preview_batch",
 ]
-_HOMES = {"Recipe": "config.recipe", "explain_hashing": "storage.hashing"}
+_HOMES = {"Recipe": "config.recipe", "explain_hashing": "mapping.hashing"}
 
 
 def __getattr__(name: str) -> Any:

@@ -105,7 +105,7 @@ def test_pretokenized_rows_pass_through_untouched():
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_a_split_with_no_rows_left_is_not_fatal(name):
     run = Run(example(name))
-    assert run.preset.encode(run.rows.table.slice(0, 0))["data"].schema == run.tokens.table.schema
+    assert run.preset.encode(run.rows.table.slice(0, 0)).data.schema == run.tokens.table.schema
 
 
 @pytest.mark.parametrize("name", sorted(set(EXAMPLES) - {"masked-lm"}))

@@ -54,7 +54,7 @@ def test_the_length_planner(name, now, tried, target, side, overlong):
     target = target if name == "seq2seq" else None
     whole = Run(example(name, max_length=ENOUGH))
     current = Run(example(name, max_length=now, truncation_side=side, overlong=overlong))
-    plan = Planner(current.tokens.extras["lengths"], current.preset).plan(tried, target)
+    plan = Planner(current.tokens.lengths, current.preset).plan(tried, target)
     applied = Run(current.recipe.edit("preset", max_length=tried, max_target_length=target))
 
     before, after = tokens_by_row(whole), tokens_by_row(applied)
@@ -75,7 +75,7 @@ def test_the_length_planner_on_windows(now, tried):
     with tempfile.TemporaryDirectory() as folder:
         recipe = recipe_for(write_jsonl(Path(folder, "a.jsonl"), rows), "question-answering", BERT, max_length=now)
         current, applied = Run(recipe), Run(recipe.edit("preset", max_length=tried))
-        plan = Planner(current.tokens.extras["lengths"], current.preset).plan(tried)
+        plan = Planner(current.tokens.lengths, current.preset).plan(tried)
         windows = Counter(rows_in(applied.tokens.table))
     assert plan.rows_cut.tolist() == [row for row, count in windows.items() if count > 1]
     assert plan.rows_dropped.tolist() == sorted(rows_in(applied.tokens.dropped))

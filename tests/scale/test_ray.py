@@ -18,6 +18,7 @@ from wall_e_core.config.load_config import to_yaml
 from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Run, cluster
 from wall_e_core.storage import cache
+from wall_e_core.storage.shard_result import ShardResult
 from wall_e_core.tokens.engines import EngineMismatch
 
 needs_ray = pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason="needs the ray extra")
@@ -53,7 +54,7 @@ def test_rows_splits_and_card_are_those_of_a_local_run(tmp_path, recipe, on_ray,
     recipe = recipe.edit("dataset", split_ratios=(0.8, 0.2))
     recipe = streamed(recipe) if as_stream else recipe.edit("dataset", stratify="label")
     with monkeypatch.context() as patch:
-        patch.setattr(cluster.Job, "store", lambda *_: pytest.fail("A job ran outside Ray."))
+        patch.setattr(ShardResult, "write", lambda *_: pytest.fail("A job ran outside Ray."))
         export(recipe, tmp_path / "out", ray="local")
     assert_as_local(recipe, tmp_path / "out")
 

@@ -141,7 +141,9 @@ def test_an_interrupted_export_resumes(tmp_path, recipe, preset):
     recipe, given = streamed(recipe).edit("preset", **preset).edit("dataset", split_ratios=(0.5, 0.5)), []
 
     def counting(work, jobs):
-        given.extend(row for job in jobs for row in job.table["id"].to_pylist() if job.prefix.parent.name == "part")
+        given.extend(
+            row for job in jobs for row in job.table["id"].to_pylist() if job.part.prefix.parent.name == "part"
+        )
         return in_process(work, jobs)
 
     with pytest.raises(Interrupted):

@@ -20,7 +20,7 @@ from wall_e_core.config.splits import is_named_for_training
 from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Run
 from wall_e_core.presets.collators import COLLATORS
-from wall_e_core.storage.tables import ROW, Array, gather
+from wall_e_core.storage.tables import PACKED_ROWS, ROW, Array, gather
 from wall_e_core.storage.values import is_list, to_rows
 
 # Masks follow from every batch before. Past this many, replaying them would keep the user waiting.
@@ -110,8 +110,8 @@ class Loader:
     def holding(self, row: int, epoch: int = 0) -> int | None:
         """The first batch that holds a source row; None if it is not in this split, or `drop_last` leaves it out."""
         holds = np.asarray(self.table[ROW]) == row
-        if "__sources__" in self.table.column_names:
-            sources = self.table["__sources__"]
+        if PACKED_ROWS in self.table.column_names:
+            sources = self.table[PACKED_ROWS]
             holds[np.asarray(pc.list_parent_indices(sources))[np.asarray(pc.list_flatten(sources)) == row]] = True
         found = np.flatnonzero(holds[self.order(epoch)]) // self.config.batch_size
         return int(found[0]) if len(found) and found[0] < self.count else None

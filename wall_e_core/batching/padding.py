@@ -97,7 +97,7 @@ def _lengths_under(recipe: Recipe, loader: Loader) -> Lengths:
 
 def _uncut(loader: Loader) -> Array:
     """The full length of each of the split's usable rows, including any that max_length now drops."""
-    measured = loader.run.tokens.extras["lengths"]
+    measured = loader.run.tokens.lengths
     in_split = np.isin(measured[ROW], loader.run.rows.splits[loader.split][ROW])
     return np.asarray(measured["length"], np.int64)[in_split]
 

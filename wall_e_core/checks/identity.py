@@ -92,7 +92,7 @@ def same_input(subject: Subject) -> Array:
     preset = subject.run.preset
     keys, unknown = first.astype(np.uint64), preset.tokenizer.unknown_id
     # Rows that are alike only because text was cut or unknown are reported as that.
-    lengths, whole = subject.run.tokens.extras["lengths"], np.ones(len(first), bool)
+    lengths, whole = subject.run.tokens.lengths, np.ones(len(first), bool)
     if not preset.packs:
         whole[subject.positions(lengths[ROW])[np.asarray(lengths["length"]) > preset.max_length]] = False
     for part in sequences.parts(subject):

@@ -15,7 +15,7 @@ from wall_e_core.checks.rule import Skip
 from wall_e_core.checks.subject import Subject
 from wall_e_core.presets.collators import COLLATORS, collator_name
 from wall_e_core.storage import values
-from wall_e_core.storage.tables import ROW, Array
+from wall_e_core.storage.tables import PACKED_ROWS, ROW, Array
 from wall_e_core.tokens.ragged import IGNORE
 
 
@@ -27,8 +27,8 @@ class Probed:
 
 
 def source_rows(table: pa.Table, mask: Array | None = None) -> Array:
-    packed = "__sources__" in table.column_names
-    column = table["__sources__" if packed else ROW]
+    packed = PACKED_ROWS in table.column_names
+    column = table[PACKED_ROWS if packed else ROW]
     column = column if mask is None else column.filter(mask)
     return np.asarray(pc.list_flatten(column) if packed else column)
 

@@ -1,7 +1,5 @@
 """Remembering a result, so that an export's card can record it without running the checks."""
 
-import functools
-import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -45,7 +43,13 @@ def _quick_key(run: Run) -> str:
     # Source columns reach a collator only if Trainer leaves them in.
     beside = (recipe.batching.forward or not recipe.batching.remove_unused_columns) and recipe.export.source_columns
     return cache.fingerprint(
-        "checked", _rules_version(), run.rows.key, run.training_split, batching, beside, bool(recipe.checks.against)
+        "checked",
+        cache.code_version("checks", "batching"),
+        run.rows.key,
+        run.training_split,
+        batching,
+        beside,
+        bool(recipe.checks.against),
     )
 
 
@@ -57,10 +61,3 @@ def _full_key(run: Run) -> str:
         tokens = [run.preset.ingredients(), config.tokenizer]
     other = against.load(run)
     return cache.fingerprint(_quick_key(run), tokens, other and other.rows.key)
-
-
-@functools.cache
-def _rules_version() -> str:
-    package = Path(__file__).parent.parent
-    files = sorted(file for layer in ("checks", "batching") for file in (package / layer).rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -9,13 +9,14 @@ import pyarrow as pa
 
 from wall_e_core.checks.rule import Skip
 from wall_e_core.checks.subject import Subject
+from wall_e_core.config.recipe import NO_LIMIT
 from wall_e_core.pipeline import Run
 from wall_e_core.presets import Preset
 from wall_e_core.presets.pretokenized import integers
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, Array
 from wall_e_core.tokens.ragged import Ragged
-from wall_e_core.tokens.tokenizer import NO_LIMIT, Tokenizer
+from wall_e_core.tokens.tokenizer import Tokenizer
 
 __all__ = ["Part", "digests", "flagged", "integers", "parts", "preset_of", "tokenizer_of"]
 

@@ -168,4 +168,4 @@ class Subject:
             for shard in (Shard(piece, self.roles) for piece in self.pieces(self.table)):
                 self.preset.screened(shard)
                 entries.append(shard.ledger())
-        return ledger.joined(entries)
+        return ledger.concatenated(entries)

@@ -9,6 +9,7 @@ from typer.core import TyperCommand
 
 from wall_e_core.cli.options import Common, edited, with_common
 from wall_e_core.cli.terminal import notify, print_json, progress_bar, say
+from wall_e_core.config.formats import CARD_FILE
 from wall_e_core.errors import WallEError
 
 RAY_ADDRESS = re.compile(r"local|auto|ray://.*|.+:\d+")
@@ -44,7 +45,7 @@ def export(
 ) -> None:
     """Write the dataset, its card and its recipe to OUT."""
     from wall_e_core.checks import saved_result
-    from wall_e_core.export import export_run, folder
+    from wall_e_core.export import export_run
     from wall_e_core.pipeline import Run
 
     if push and format not in (None, "parquet"):
@@ -68,7 +69,7 @@ def export(
                 replace_files=replace_files,
                 review=lambda changes: notify(changes.lines()),
             )
-    card = json.loads((written / folder.CARD).read_bytes())
+    card = json.loads((written / CARD_FILE).read_bytes())
     # Without its rows, a stream's card counts only the first ones.
     dropped = card["provenance"]["rows"]["dropped"] if card["size"] is not None else []
     notify(f"{entry['count']:,} rows dropped: {entry['reason']}." for entry in dropped)

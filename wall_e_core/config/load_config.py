@@ -7,7 +7,8 @@ from pathlib import Path
 
 import yaml
 
-from wall_e_core.config.recipe import FORMAT_VERSION, Recipe
+from wall_e_core.config.formats import FORMAT_VERSION
+from wall_e_core.config.recipe import Recipe
 from wall_e_core.errors import WallEError, first_line
 
 __all__ = ["load_cfg"]

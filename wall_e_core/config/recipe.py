@@ -7,7 +7,8 @@ from pydantic import ConfigDict, Field
 from wall_e_core.config.base import Settings
 from wall_e_core.config.source import DatasetConfig
 
-FORMAT_VERSION = 1
+# Longer than any sequence. Tokenizers that have no limit report a number above this.
+NO_LIMIT = 1 << 24
 ExportFormat = Literal["arrow", "parquet", "jsonl", "csv"]
 
 
@@ -35,7 +36,7 @@ class PresetConfig(Settings):
     """The tokenizer's Hub branch, tag or commit."""
     columns: dict[str, str | tuple[str, ...]] = Field(default_factory=dict)
     """The column for each of the preset's roles. An empty name leaves an optional role unused."""
-    max_length: int | None = Field(default=None, ge=1, le=1 << 24)
+    max_length: int | None = Field(default=None, ge=1, le=NO_LIMIT)
     """The most tokens in a sequence. Unset: what the model takes."""
     overlong: Literal["truncate", "drop"] = "truncate"
     """What happens to a longer row."""
@@ -51,7 +52,7 @@ class PresetConfig(Settings):
     """Reference forces the Hugging Face tokenizer."""
     prefix: str = ""
     """Text put before every source, such as "summarize: "."""
-    max_target_length: int | None = Field(default=None, ge=1, le=1 << 24)
+    max_target_length: int | None = Field(default=None, ge=1, le=NO_LIMIT)
     """The most tokens in a target. Unset: max_length."""
     source_lang: str | None = None
     """The source's language code, for tokenizers such as NLLB and mBART."""

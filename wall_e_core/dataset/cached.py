@@ -10,10 +10,10 @@ import pyarrow as pa
 from wall_e_core.dataset.notices import notify
 from wall_e_core.errors import WallEError
 from wall_e_core.mapping import running
+from wall_e_core.mapping.hashing import explain_hashing, function_fingerprint
 from wall_e_core.mapping.operation import Operation
 from wall_e_core.sources import parts
 from wall_e_core.storage import cache
-from wall_e_core.storage.hashing import explain_hashing, function_fingerprint
 
 Splits = dict[str, pa.Table]
 
@@ -43,7 +43,7 @@ def _results(key: str, operation: Operation, splits: Splits, num_proc: int | Non
         label = desc or ("Filter" if operation.filters else "Map")
         with tqdm(total=sum(map(len, splits.values())), desc=label, unit=" rows") as bar:
             results = {name: running.run(operation, table, num_proc, bar.update) for name, table in splits.items()}
-            parts.write(folder, results, lambda table: table)
+            parts.write(folder, results)
         (folder / "changed.json").write_text(json.dumps(sorted(operation.changed)), encoding="utf-8")
 
     folder = cache.entry(key, build)

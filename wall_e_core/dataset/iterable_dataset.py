@@ -190,7 +190,7 @@ class BaseIterableDataset(BaseDataset):
         tables = self._tables() if limit is None else First(limit).run(self._tables())
         # A new key each time: nothing says that a stream will give the same rows again.
         key = cache.fingerprint(uuid.uuid4().hex)
-        folder = cache.entry(key, lambda target: parts.write(target, {WHOLE: tables}, lambda table: table))
+        folder = cache.entry(key, lambda target: parts.write(target, {WHOLE: tables}))
         read = self._stream.reading
         config = self._config.replace(metadata=self.metadata, digest=None, stratify=None, group=None)
         dataset = BaseMapDataset.__new__(BaseMapDataset)

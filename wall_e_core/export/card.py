@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wall_e_core.config.recipe import FORMAT_VERSION, Recipe
+from wall_e_core.config.formats import CARD_KEYS, FORMAT_VERSION
+from wall_e_core.config.recipe import Recipe
 from wall_e_core.pipeline import Run
-from wall_e_core.pipeline.tokenizing import engines
 from wall_e_core.presets import Preset
 from wall_e_core.presets.collators import COLLATORS, collator_name
 from wall_e_core.sources.model import Reading
@@ -20,7 +20,6 @@ from wall_e_core.storage.values import is_list
 from wall_e_core.tokens.ragged import IGNORE, Ragged
 from wall_e_core.version import __version__
 
-RESERVED = ("splits", "size", "streaming", "provenance", "format_version")
 LIBRARIES = ("datasets", "transformers", "tokenizers", "pyarrow")
 SHOWN_APART = {"name", "tokenizer", "revision", "columns", "max_length", "engine"}
 NO_CHECK = "no check was run"
@@ -29,7 +28,7 @@ Findings = list[dict[str, Any]] | None
 
 def basic_card(sizes: dict[str, int] | None, metadata: dict[str, Any]) -> dict[str, Any]:
     """The card without its provenance. `sizes` is None for a stream."""
-    card = {key: value for key, value in metadata.items() if key not in RESERVED}
+    card = {key: value for key, value in metadata.items() if key not in CARD_KEYS}
     if sizes is None:
         return card | {"streaming": True}
     whole = list(sizes) == [WHOLE]
@@ -71,8 +70,8 @@ def run_provenance(run: Run, recipe: Recipe, tokenized: bool, findings: Findings
         statistics = TokenStatistics(run.preset)
         for shard in shards(run.tokens.table):
             statistics.add(shard)
-        statistics.add_lengths(run.tokens.extras["lengths"])
-        provenance |= preset_provenance(run.recipe, run.preset, engines(run.tokens), statistics)
+        statistics.add_lengths(run.tokens.lengths)
+        provenance |= preset_provenance(run.recipe, run.preset, list(run.tokens.engines), statistics)
     return provenance
 
 

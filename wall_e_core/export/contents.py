@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
+from wall_e_core.config.formats import CARD_FILE
 from wall_e_core.config.load_config import exists, map_paths, to_yaml
 from wall_e_core.config.recipe import ExportConfig, Recipe
 from wall_e_core.config.splits import training_split, which_is_trained
@@ -168,7 +169,7 @@ def fill(contents: Contents, place: Path, target: Path, progress: Progress) -> N
     if contents.recipe:
         _write_text(place / RECIPE, to_yaml(_portable(contents, contents.recipe, target)))
     _write_text(place / README, contents.readme(card, target.name))
-    formats.write_json(place / folder.CARD, card)
+    formats.write_json(place / CARD_FILE, card)
 
 
 def _write_data(contents: Contents, place: Path, progress: Progress) -> dict[str, Any]:

@@ -11,10 +11,10 @@ from typing import IO
 
 from filelock import FileLock
 
+from wall_e_core.config.formats import CARD_FILE
 from wall_e_core.errors import WallEError
 from wall_e_core.storage.paths import confined, writing_to
 
-CARD = "dataset_card.json"
 WORK = ".work"
 OWN_FILES = re.compile(
     r"dataset|tokenizer|dataset_card\.json|.+_case\.txt|README\.md|recipe\.yaml|load_export\.py|dropped_rows\.jsonl"
@@ -53,7 +53,7 @@ def _check_target(out: Path, sources: Iterable[Path], overwrite: bool) -> None:
 
 def _is_export(folder: Path) -> bool:
     try:
-        return {"format_version", "provenance"}.issubset(json.loads((folder / CARD).read_bytes()).keys())
+        return {"format_version", "provenance"}.issubset(json.loads((folder / CARD_FILE).read_bytes()).keys())
     except (OSError, ValueError, AttributeError):
         return False
 

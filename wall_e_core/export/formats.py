@@ -38,7 +38,7 @@ def write_split(folder: Path, name: str, tables: Iterator[pa.Table], stored: Sto
 
 def _arrow(folder: Path, tables: Iterator[pa.Table], stored: Stored) -> None:
     """What `save_to_disk` writes, without its row-by-row copy."""
-    write_tables(folder / "data-00000-of-00001.arrow", stored.schema, tables)
+    write_tables(folder / "data-00000-of-00001.arrow", tables)
     write_json(folder / "dataset_info.json", {"features": stored.features})
 
 

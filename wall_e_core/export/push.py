@@ -10,11 +10,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from wall_e_core.config.formats import CARD_FILE
 from wall_e_core.config.load_config import from_yaml, map_paths, to_yaml
 from wall_e_core.errors import WallEError, WallEWarning
 from wall_e_core.export import readme, script
 from wall_e_core.export.contents import DROPPED_ROWS, PATTERNS, README, RECIPE
-from wall_e_core.export.folder import CARD
 
 LISTED_FILES = 12
 
@@ -111,14 +111,14 @@ def push_folder(
 def _export_files(folder: Path) -> dict[str, Path]:
     """The files to push, by their path in the repository. The rows that the user removed are never among them."""
     found = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
-    card = _wall_e_card(found[CARD].read_bytes()) if CARD in found else None
+    card = _wall_e_card(found[CARD_FILE].read_bytes()) if CARD_FILE in found else None
     if card is None or not any(fnmatchcase(name, "dataset/*.parquet") for name in found):
         raise WallEError(f"{folder} is not a Parquet export.", "Export it with the format parquet first.")
     return {name: path for name, path in found.items() if _belongs_to(card, name) and name != DROPPED_ROWS}
 
 
 def _changes(repo_id: str, pushed: list[str], there: list[str], read: Callable[[str], bytes]) -> Changes:
-    card = _wall_e_card(read(CARD)) if CARD in there else None
+    card = _wall_e_card(read(CARD_FILE)) if CARD_FILE in there else None
     ours = {name for name in there if card and _belongs_to(card, name)}
     if card and README in ours and not readme.is_unedited(read(README).decode("utf-8", "replace"), card):
         ours.remove(README)
@@ -146,7 +146,7 @@ def _wall_e_card(content: bytes) -> dict[str, Any] | None:
 
 def _belongs_to(card: dict[str, Any], name: str) -> bool:
     """Whether the export that has this card holds a file of this name."""
-    if name in (CARD, README, RECIPE, DROPPED_ROWS, script.FILE):
+    if name in (CARD_FILE, README, RECIPE, DROPPED_ROWS, script.FILE):
         return True
     if name.startswith("tokenizer/"):
         # Only a tokenizer that is not on the Hub, and so has no revision, travels with an export.

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from wall_e_core.export.card import RESERVED
+from wall_e_core.config.formats import CARD_KEYS
 from wall_e_core.storage.text import show
 
 HUB_TASKS = {
@@ -35,7 +35,7 @@ def readme(card: dict[str, Any], title: str, config: dict[str, Any] | None) -> s
     provenance = card["provenance"]
     lines = ["---", yaml.safe_dump(_front_matter(card, config), allow_unicode=True, sort_keys=False) + "---", ""]
     lines += [f"# {literal(card.get('name') or title)}", "", str(card.get("description") or ""), ""]
-    facts = {key: value for key, value in card.items() if key not in (*RESERVED, "description", "name")}
+    facts = {key: value for key, value in card.items() if key not in (*CARD_KEYS, "description", "name")}
     facts |= {"rows": card["size"], "streaming": card["streaming"]}
     lines += _section("About", facts)
     hidden = ("features", "stored_features", "label_names", "findings", "steps", "rows", "tokens")

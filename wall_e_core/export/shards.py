@@ -21,13 +21,14 @@ from wall_e_core.export.card import TokenStatistics
 from wall_e_core.export.contents import dropped_entries
 from wall_e_core.export.portable import Stored, stored_form
 from wall_e_core.pipeline import tokenizing
-from wall_e_core.pipeline.stage import Executor, Job
+from wall_e_core.pipeline.stage import Executor, ShardJob
 from wall_e_core.pipeline.streaming import Flow
 from wall_e_core.presets import Preset
 from wall_e_core.presets.packing import packed
 from wall_e_core.progress import Progress
 from wall_e_core.storage import ledger
 from wall_e_core.storage.rows import common_schema, conform
+from wall_e_core.storage.table_folder import Part
 from wall_e_core.storage.tables import ROW, WHOLE, gather, open_table, write_table, write_tables
 from wall_e_core.storage.values import column_names
 
@@ -94,7 +95,7 @@ class Shards:
 
     def write(self, pieces: Iterable[pa.Table], flow: Flow, executor: Executor, progress: Progress) -> None:
         """Add the pieces that no finished part holds."""
-        start, size, jobs = self.done.read, 0, list[Job]()
+        start, size, jobs = self.done.read, 0, list[ShardJob]()
         for piece in pieces:
             first = piece[ROW][0].as_py()
             progress(f"{'Skipping finished rows' if first < start else 'Reading the stream'}: {first:,}", None)
@@ -106,7 +107,7 @@ class Shards:
             # A part waits on disk, so memory holds one piece at a time.
             prefix = self._scratch(fresh=not jobs) / str(len(jobs))
             write_table(prefix, piece)
-            jobs.append(Job(open_table(prefix), 0, prefix))
+            jobs.append(ShardJob(open_table(prefix), 0, Part(prefix)))
             size += piece.nbytes
         if jobs:
             self._part(jobs, flow, executor, progress, last=True)
@@ -118,7 +119,7 @@ class Shards:
             scratch.mkdir(exist_ok=True)
         return scratch
 
-    def _part(self, jobs: list[Job], flow: Flow, executor: Executor, progress: Progress, last: bool) -> None:
+    def _part(self, jobs: list[ShardJob], flow: Flow, executor: Executor, progress: Progress, last: bool) -> None:
         done = self.done
         with contextlib.closing(executor(flow, jobs)) as running:
             for count, _ in enumerate(running, 1):
@@ -126,8 +127,8 @@ class Shards:
         splits: dict[str, list[pa.Table]] = {}
         for job in jobs:
             for index, (split, table) in enumerate(self._examples(job, flow, last and job is jobs[-1])):
-                write_table(job.file(f"final{index}"), table)
-                splits.setdefault(split, []).append(open_table(job.file(f"final{index}")))
+                write_table(job.part.file(f"final{index}"), table)
+                splits.setdefault(split, []).append(job.part.open(f"final{index}"))
                 done.sizes[split] = done.sizes.get(split, 0) + table.num_rows
         schema = common_schema(chain.from_iterable(splits.values()))
         files = [self.file(split, done.parts) for split in splits]
@@ -138,22 +139,22 @@ class Shards:
         done.parts, done.read = done.parts + 1, done.read + sum(job.table.num_rows for job in jobs)
         self._save()
 
-    def _examples(self, job: Job, flow: Flow, last: bool) -> Iterator[tuple[str, pa.Table]]:
+    def _examples(self, job: ShardJob, flow: Flow, last: bool) -> Iterator[tuple[str, pa.Table]]:
         """A finished job's rows as they are exported, by split."""
-        done, preset, splits = self.done, flow.preset, flow.split(open_table(job.file("data")))
+        done, preset, splits = self.done, flow.preset, flow.split(job.part.open("data"))
         if not preset:
             yield from ((split, table.select(column_names(table))) for split, table in splits.items())
             return
-        statistics, fetch = TokenStatistics(preset), partial(gather, open_table(job.file("rows")))
+        statistics, fetch = TokenStatistics(preset), partial(gather, job.part.open("rows"))
         statistics.sums |= done.tokens
-        statistics.add_lengths(open_table(job.file("lengths")))
+        statistics.add_lengths(job.part.open("lengths"))
         done.tokens = statistics.sums
-        done.engines = sorted({*done.engines, *open_table(job.file("engines"))["engine"].to_pylist()})
+        done.engines = sorted({*done.engines, *job.part.open("engines")["engine"].to_pylist()})
         for split, table in splits.items():
             tokens = self._blocks(split, table, preset, last) if preset.packs else table
             statistics.add(tokens)
             done.inputs = script.collated_columns(tokens)
-            yield split, tokenizing.joined(preset, tokens, fetch, self.source_columns)
+            yield split, tokenizing.with_source_columns(preset, tokens, fetch, self.source_columns)
 
     def _blocks(self, split: str, table: pa.Table, preset: Preset, last: bool) -> pa.Table:
         rows = table.select(["input_ids", ROW])
@@ -164,12 +165,12 @@ class Shards:
         self.done.unpacked[split] = np.asarray(rest).tolist()
         return pa.concat_tables([full, *short]) if last else full
 
-    def _account(self, jobs: list[Job]) -> list[Path]:
+    def _account(self, jobs: list[ShardJob]) -> list[Path]:
         """Count the rows that the jobs dropped. Returns the file that lists them, if they are wanted."""
-        ledgers = [open_table(job.file("ledger")) for job in jobs]
+        ledgers = [job.part.open("ledger") for job in jobs]
         ledgers = [entries.filter(entries["dropped"]).sort_by(ROW) for entries in ledgers]
         counts = {(code, reason): count for code, reason, count in self.done.dropped}
-        for code, reason, count in ledger.tally(ledger.joined(ledgers)):
+        for code, reason, count in ledger.tally(ledger.concatenated(ledgers)):
             counts[code, reason] = counts.get((code, reason), 0) + count
         self.done.dropped = sorted(((*why, count) for why, count in counts.items()), key=lambda item: -item[2])
         if not self.dropped_rows:
@@ -196,7 +197,7 @@ class Shards:
             progress("Widening earlier shards", index / len(files) / 2)
             names = [name for name in schema.names if name in unsettled]
             columns = (table.select(names) for table in formats.read_parquet(file, rows=bool(names)))
-            write_tables(scratch / str(index), pa.schema([schema.field(name) for name in names]), columns)
+            write_tables(scratch / str(index), columns)
             evidence.append(open_table(scratch / str(index)))
         # The last shard has every column, in the order that a Map dataset would have.
         wide = common_schema([*(schema.empty_table() for schema in reversed(schemas)), *evidence])

@@ -4,14 +4,17 @@
 """
 
 import inspect
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from typing import Any
 
 import pyarrow as pa
 
 from wall_e_core.errors import WallEError, unknown
 from wall_e_core.mapping.columns import Row, assembled, stored, transposed, values_of
+from wall_e_core.storage import regrouping
 from wall_e_core.storage.rows import unify
 from wall_e_core.storage.values import feature_of, is_json
 
@@ -69,22 +72,13 @@ class Operation:
                 yield result
 
     def _chunks(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        # Row by row, the pieces start small, so that a stream's first row does not wait for a thousand.
-        size = 1 if not self.batched else self.batch_size if self.batch_size and self.batch_size > 0 else 1 << 62
-        held: list[pa.Table] = []
-        count = 0
-        for table in tables:
-            held.append(table)
-            if (count := count + table.num_rows) < size:
-                continue
-            whole, at = unify(held), 0
-            while count - at >= size:
-                yield whole.slice(at, size)
-                at += size
-                size = size if self.batched else min(2 * size, CHUNK_ROWS)
-            held, count = [whole.slice(at)] if at < count else [], count - at
-        if count:
-            yield unify(held)
+        if self.batched:
+            whole_split = not self.batch_size or self.batch_size < 0
+            sizes: Iterator[int] = repeat(sys.maxsize if whole_split else self.batch_size or 0)
+        else:
+            # The pieces start small, so that a stream's first row does not wait for a thousand.
+            sizes = chain((2**power for power in range(10)), repeat(CHUNK_ROWS))
+        return map(unify, regrouping.by_rows(tables, sizes))
 
     def _call(self, data: Row, index: int | list[int], rank: int | None) -> Any:
         arguments = [data[name] for name in self.input_columns] or [data]

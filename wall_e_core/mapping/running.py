@@ -76,7 +76,7 @@ def _in_processes(operation: Operation, table: pa.Table, count: int, advance: Ad
 def _work(operation: Operation, table: pa.Table, start: int, rank: int, folder: Path, pipe: Any) -> None:
     try:
         folder.mkdir()
-        parts.write(folder, {"rows": operation.run([table], start, rank)}, lambda table: table)
+        parts.write(folder, {"rows": operation.run([table], start, rank)})
         pipe.send(operation.changed)
     except Exception as error:
         if not isinstance(error, WallEError):

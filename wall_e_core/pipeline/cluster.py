@@ -13,7 +13,8 @@ from typing import Any
 from unittest import mock
 
 from wall_e_core.errors import WallEError, first_line
-from wall_e_core.pipeline.stage import Executor, Job, Work
+from wall_e_core.pipeline.stage import Executor, ShardJob, Work
+from wall_e_core.storage.table_folder import Part
 from wall_e_core.storage.tables import open_table, write_table
 from wall_e_core.tokens.engines import EngineMismatch
 
@@ -84,20 +85,20 @@ def _connect(address: str) -> None:
         raise WallEError(f"Could not start Ray ({address}): {first_line(error)}", "Or leave out --ray.") from error
 
 
-def on_ray(work: Work, jobs: Sequence[Job]) -> Generator[None]:
+def on_ray(work: Work, jobs: Sequence[ShardJob]) -> Generator[None]:
     import ray.data
 
     if not jobs:
         return
     try:
         for job in jobs:
-            write_table(_input(job.prefix), job.table)
-            _attempts(job.prefix).write_bytes(b"")
+            write_table(_input(job.part.prefix), job.table)
+            _attempts(job.part.prefix).write_bytes(b"")
         tasks = ray.data.range(len(jobs), override_num_blocks=len(jobs))
         context = tasks.context
         context.enable_progress_bars = context.print_on_execution_start = False
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-        plan = ray.put((work, [(job.start, job.prefix) for job in jobs]))
+        plan = ray.put((work, [(job.start, job.part.prefix) for job in jobs]))
         for result in tasks.map(_run, fn_args=(plan, ATTEMPTS)).iter_rows():
             if result["error"]:
                 raise pickle.loads(bytes.fromhex(result["error"]))
@@ -106,8 +107,8 @@ def on_ray(work: Work, jobs: Sequence[Job]) -> Generator[None]:
         raise _failed(getattr(error, "cause", None) or error) from error
     finally:
         for job in jobs:
-            _input(job.prefix).unlink(missing_ok=True)
-            _attempts(job.prefix).unlink(missing_ok=True)
+            _input(job.part.prefix).unlink(missing_ok=True)
+            _attempts(job.part.prefix).unlink(missing_ok=True)
 
 
 def _failed(error: BaseException) -> WallEError:
@@ -152,7 +153,7 @@ def _run(task: dict[str, int], plan: Any, attempts: int) -> dict[str, str]:
                     "Give the workers more memory, or export without Ray. Finished shards are kept.",
                 )
             file.write(b".")
-        Job(open_table(_input(prefix)), start, prefix).run(work)
+        ShardJob(open_table(_input(prefix)), start, Part(prefix)).run(work)
     except (WallEError, EngineMismatch, OSError) as error:
         return {"error": pickle.dumps(error).hex()}
     except Exception as error:

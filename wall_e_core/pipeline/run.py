@@ -14,7 +14,7 @@ from wall_e_core.errors import WallEError, unknown
 from wall_e_core.pipeline import following, history, records, stepping, tokenizing
 from wall_e_core.pipeline.records import Records
 from wall_e_core.pipeline.split import require_same_classes, split_stream, split_table
-from wall_e_core.pipeline.stage import Executor, Stage, in_process, picked, stored
+from wall_e_core.pipeline.stage import Executor, Stage, WholeSplits, in_process, picked, stored
 from wall_e_core.progress import Progress, silent
 from wall_e_core.sources.model import Reading, Source
 from wall_e_core.steps.base import Step
@@ -127,7 +127,7 @@ class Run:
             ingredients = {"source": self.source.key, "input": before.key, "kind": config.kind, **step.ingredients()}
             key = cache.fingerprint(ingredients)
             miss = self._miss(index, key, ingredients, before) if step.repeatable else history.UNHASHABLE
-            stage = stepping.apply(key, step, before, self.progress, self.executor)
+            stage = stepping.apply(key, step, before, progress=self.progress, executor=self.executor)
         notes = tuple(stepping.about(index, config.kind, note) for note in notes)
         return dataclasses.replace(stage, miss=miss, notes=notes, repeatable=before.repeatable and step.repeatable)
 
@@ -180,10 +180,10 @@ class Run:
             notice = f"The source already has the splits {', '.join(before.splits)}, so the ratios were not applied."
             return Stage(before.key, before.splits, notes=(notice,))
 
-        def make() -> tuple[dict[str, Any], pa.Table]:
+        def make() -> WholeSplits:
             parts = (split_stream if config.streaming else split_table)(before.table, config)
             tables = {name: picked(before.table, at, "Splitting", self.progress) for name, at in parts.items()}
-            return tables, ledger.joined([])
+            return WholeSplits(tables)
 
         stage = stored(cache.fingerprint(before.key, config.model_dump(include=SPLIT_SETTINGS)), make)
         if len(stage.splits) < len(config.split_ratios):
@@ -243,7 +243,7 @@ class Run:
         ingredients = self._token_ingredients()
         key = cache.fingerprint(ingredients)
         miss = self._miss(None, key, ingredients, self.cleaned)
-        stage = tokenizing.apply(key, self.preset, self.rows, self.progress, self.executor)
+        stage = tokenizing.apply(key, self.preset, self.rows, progress=self.progress, executor=self.executor)
         return dataclasses.replace(stage, miss=miss)
 
     def _token_ingredients(self) -> dict[str, Any]:
@@ -260,7 +260,9 @@ class Run:
 
     def with_source(self, split: str, tokens: pa.Table, source_columns: bool = True) -> pa.Table:
         """Tokenized rows of `split`, beside the columns that they came from."""
-        return tokenizing.joined(self.preset, tokens, partial(gather, self.rows.splits[split]), source_columns)
+        return tokenizing.with_source_columns(
+            self.preset, tokens, partial(gather, self.rows.splits[split]), source_columns
+        )
 
     def source_rows(self, rows: Array | list[int]) -> pa.Table:
         """Rows as they were read, by their source positions."""
@@ -269,7 +271,9 @@ class Run:
     def dropped(self, *, tokenized: bool) -> pa.Table:
         """Every dropped row's position, code and reason."""
         stages = [self.after(count + 1) for count in range(len(self.recipe.steps))]
-        return ledger.joined([stage.dropped for stage in stages + ([self.tokens] if tokenized else [])]).sort_by(ROW)
+        return ledger.concatenated([stage.dropped for stage in stages + ([self.tokens] if tokenized else [])]).sort_by(
+            ROW
+        )
 
     def why_empty(self, split: str) -> str:
         """The commonest reason why a split has no rows, or no examples."""

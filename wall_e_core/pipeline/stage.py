@@ -1,11 +1,9 @@
-"""A stage: the rows at one point of a recipe, computed shard by shard and cached."""
+"""A cached, memory-mapped result, and the two ways of making one."""
 
 import contextlib
-import json
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,19 +11,12 @@ import pyarrow as pa
 
 from wall_e_core.progress import Progress
 from wall_e_core.storage import cache, ledger
-from wall_e_core.storage.tables import (
-    ROW,
-    Array,
-    gather_shards,
-    is_whole,
-    open_table,
-    shard_rows,
-    write_table,
-    write_tables,
-)
+from wall_e_core.storage.shard_result import ShardResult
+from wall_e_core.storage.table_folder import DATA, Part, TableFolder
+from wall_e_core.storage.tables import ROW, Array, gather_shards, is_whole, shard_rows
 
-# Takes a shard and its position in its split. Gives tables by name: "data", "ledger" and any others.
-Work = Callable[[pa.Table, int], dict[str, pa.Table]]
+# Takes a shard, and the position of its first row in its split.
+Work = Callable[[pa.Table, int], ShardResult]
 
 
 @dataclass(frozen=True)
@@ -37,7 +28,10 @@ class Stage:
     notes: tuple[str, ...] = ()
     miss: str | None = None
     """Why the cache did not have it; None on a hit."""
-    extras: dict[str, pa.Table] = field(default_factory=dict)
+    lengths: pa.Table = field(default_factory=lambda: pa.table({}))
+    """Of tokens: each sequence as it was before cutting."""
+    engines: tuple[str, ...] = ()
+    """Of tokens: the engines that did the work."""
     repeatable: bool = True
     """False after a step whose result can never be found in the cache."""
 
@@ -59,85 +53,99 @@ class Stage:
         return self.ledger.filter(self.ledger["dropped"])
 
     def find(self, row: int) -> tuple[str, int] | None:
-        """The split and position of a source row, if it is still there."""
+        """The split and position of a row, if it is still there."""
         for name, table in self.splits.items():
-            if len(found := np.flatnonzero(np.asarray(table[ROW]) == row)):
+            found = np.flatnonzero(np.asarray(table[ROW]) == row)
+            if len(found):
                 return name, int(found[0])
         return None
 
 
 @dataclass(frozen=True)
-class Job:
-    """One shard of work, whose results are files, so that a finished one is never done again."""
+class ShardJob:
+    """One shard of work. Its results are files, so a finished one is never done again."""
 
     table: pa.Table
     start: int
-    prefix: Path
-
-    def file(self, name: str) -> Path:
-        return self.prefix.with_name(f"{self.prefix.name}.{name}.arrow")
+    part: Part
 
     def run(self, work: Work) -> None:
-        self.store(work(self.table, self.start))
-
-    def store(self, results: dict[str, pa.Table]) -> None:
-        # The data file marks the job as finished, so it goes last.
-        for name, table in sorted(results.items(), key=lambda item: item[0] == "data"):
-            write_table(self.file(name), table)
+        work(self.table, self.start).write(self.part)
 
 
 # Runs the jobs, yielding once as each finishes.
-Executor = Callable[[Work, Sequence[Job]], Generator[None]]
+Executor = Callable[[Work, Sequence[ShardJob]], Generator[None]]
 
 
-def in_process(work: Work, jobs: Sequence[Job]) -> Generator[None]:
+@dataclass(frozen=True)
+class WholeSplits:
+    """The result of work that needs more than a shard."""
+
+    tables: dict[str, Iterator[pa.Table]]
+    """At least one for each split."""
+    ledger: pa.Table = field(default_factory=ledger.SCHEMA.empty_table)
+
+
+def in_process(work: Work, jobs: Sequence[ShardJob]) -> Generator[None]:
     """One job's results are written while the next is worked on."""
     with ThreadPoolExecutor(1) as writer:
         writing = None
         for job in jobs:
-            results = work(job.table, job.start)
+            result = work(job.table, job.start)
             if writing:
                 yield writing.result()
-            writing = writer.submit(job.store, results)
+            writing = writer.submit(result.write, job.part)
         if writing:
             yield writing.result()
 
 
-def sharded(key: str, before: Stage, work: Work, label: str, progress: Progress, executor: Executor) -> Stage:
+def sharded(key: str, before: Stage, work: Work, *, label: str, progress: Progress, executor: Executor) -> Stage:
     """Apply `work` to every shard. An interrupted run resumes from its finished shards."""
 
-    def build(folder: Path) -> None:
-        jobs = [
-            Job(table.slice(start, rows), start, folder / f"{index}-{start:012}")
-            for index, table in enumerate(before.splits.values())
-            for rows in [shard_rows(table)]
-            for start in range(0, max(table.num_rows, 1), rows)
-        ]
-        # A power cut can leave a file named but cut short.
-        damaged = {file.name.split(".")[0] for file in folder.glob("*.arrow") if not is_whole(file)}
-        waiting = [job for job in jobs if job.prefix.name in damaged or not job.file("data").exists()]
-        progress(label, 1 - len(waiting) / len(jobs))
+    def build(path: Path) -> None:
+        folder = TableFolder(path)
+        by_split = {name: _jobs(folder, index, table) for index, (name, table) in enumerate(before.splits.items())}
+        jobs = [job for own in by_split.values() for job in own]
+        waiting = _unfinished(jobs, path)
+        done = len(jobs) - len(waiting)
+        progress(label, done / len(jobs))
         # Closed at once if `progress` cancels, so that no work goes on behind the next run's back.
         with contextlib.closing(executor(work, waiting)) as running:
-            for done, _ in enumerate(running, len(jobs) - len(waiting) + 1):
+            for _ in running:
+                done += 1
                 progress(label, done / len(jobs))
-        for leftover in [*folder.glob("*.tmp"), *folder.glob("*.input")]:
+        for leftover in [*path.glob("*.tmp"), *path.glob("*.input")]:
             leftover.unlink(missing_ok=True)
-        _write_names(folder, list(before.splits))
+        folder.finish({name: [job.part for job in own] for name, own in by_split.items()})
 
     return _open(key, cache.entry(key, build, resume=True))
 
 
-def stored(key: str, make: Callable[[], tuple[dict[str, Iterator[pa.Table]], pa.Table]]) -> Stage:
-    """Cache what `make` gives: each split's tables (at least one), and the ledger."""
+def _jobs(folder: TableFolder, split: int, table: pa.Table) -> list[ShardJob]:
+    rows = shard_rows(table)
+    starts = range(0, max(table.num_rows, 1), rows)
+    return [ShardJob(table.slice(start, rows), start, folder.part(split, start)) for start in starts]
 
-    def build(folder: Path) -> None:
-        splits, entries = make()
-        for index, tables in enumerate(splits.values()):
-            first = next(tables)
-            write_tables(folder / f"{index}-0.data.arrow", first.schema, chain([first], tables))
-        write_table(folder / "0-0.ledger.arrow", entries)
-        _write_names(folder, list(splits))
+
+def _unfinished(jobs: list[ShardJob], path: Path) -> list[ShardJob]:
+    # A power cut can leave a file named but cut short.
+    damaged = {file.name.partition(".")[0] for file in path.glob("*.arrow") if not is_whole(file)}
+    return [job for job in jobs if job.part.prefix.name in damaged or not job.part.file().exists()]
+
+
+def stored(key: str, make: Callable[[], WholeSplits]) -> Stage:
+    """Cache what `make` gives."""
+
+    def build(path: Path) -> None:
+        made, folder = make(), TableFolder(path)
+        parts = {name: folder.part(index, 0) for index, name in enumerate(made.tables)}
+        entries = made.ledger
+        for name, part in parts.items():
+            part.write(DATA, made.tables[name])
+            # The first part holds the whole ledger.
+            part.write("ledger", [entries])
+            entries = entries.slice(0, 0)
+        folder.finish({name: [part] for name, part in parts.items()})
 
     return _open(key, cache.entry(key, build))
 
@@ -151,19 +159,15 @@ def picked(table: pa.Table, positions: Array, label: str, progress: Progress) ->
         yield shard
 
 
-def _write_names(folder: Path, names: list[str]) -> None:
-    # Files are numbered, as a split's name is the user's text.
-    (folder / "splits.json").write_text(json.dumps(names), encoding="utf-8")
+def _open(key: str, path: Path) -> Stage:
+    by_split = TableFolder(path).parts()
+    parts = [part for own in by_split.values() for part in own]
 
+    def whole(kind: str, some: list[Part]) -> pa.Table:
+        return pa.concat_tables(part.open(kind) for part in some)
 
-def _open(key: str, folder: Path) -> Stage:
-    # From the manifest, not the folder: if another process is clearing it, a shard must not just be left out.
-    files = [file for file in cache.files(key) if file.suffix == ".arrow"]
-
-    def whole(pattern: str) -> pa.Table:
-        return pa.concat_tables(open_table(file) for file in files if file.match(pattern))
-
-    names = json.loads((folder / "splits.json").read_bytes())
-    kinds = {file.name.split(".")[1] for file in files} - {"data", "ledger"}
-    splits = {name: whole(f"{index}-*.data.arrow") for index, name in enumerate(names)}
-    return Stage(key, splits, whole("*.ledger.arrow"), extras={kind: whole(f"*.{kind}.arrow") for kind in kinds})
+    splits = {name: whole(DATA, own) for name, own in by_split.items()}
+    if not parts[0].file("lengths").exists():
+        return Stage(key, splits, whole("ledger", parts))
+    engines = tuple(sorted(set(whole("engines", parts)["engine"].to_pylist())))
+    return Stage(key, splits, whole("ledger", parts), lengths=whole("lengths", parts), engines=engines)

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +10,11 @@ import pyarrow as pa
 from wall_e_core import steps
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.errors import WallEError
-from wall_e_core.pipeline.stage import Executor, Stage, picked, sharded, stored
+from wall_e_core.pipeline.stage import Executor, Stage, WholeSplits, picked, sharded, stored
 from wall_e_core.progress import Progress
 from wall_e_core.steps.base import RowStep, SelectStep, Step, TableStep
 from wall_e_core.storage import ledger
+from wall_e_core.storage.shard_result import ShardResult
 from wall_e_core.storage.tables import ROW, shards
 
 # Where a step that needs the whole dataset cannot run, and the way out.
@@ -51,27 +51,35 @@ def row_steps(recipe: Recipe, setting: tuple[str, str]) -> dict[int, RowStep]:
     return found
 
 
-def apply(key: str, step: Step, before: Stage, progress: Progress, executor: Executor) -> Stage:
+def apply(key: str, step: Step, before: Stage, *, progress: Progress, executor: Executor) -> Stage:
     if isinstance(step, RowStep):
-        return sharded(key, before, partial(on_shard, step), step.describe(), progress, executor)
+        work = partial(on_shard, step)
+        return sharded(key, before, work, label=step.describe(), progress=progress, executor=executor)
     if isinstance(step, SelectStep):
         return stored(key, partial(_selected, step, before, progress))
     assert isinstance(step, TableStep)
     progress(step.describe(), None)
-    return stored(key, lambda: ({n: shards(t) for n, t in step.apply(before.splits).items()}, ledger.joined([])))
+    return stored(key, partial(_changed, step, before))
 
 
-def on_shard(step: RowStep, shard: pa.Table, start: int = 0) -> dict[str, pa.Table]:
+def on_shard(step: RowStep, shard: pa.Table, start: int = 0) -> ShardResult:
     result = step.apply(shard)
-    lost: Any = np.setdiff1d(shard[ROW], result[ROW], assume_unique=True) if len(result) < len(shard) else []
-    return {"data": result, "ledger": ledger.entries(lost, step.kind, step.drop_reason())}
+    if result.num_rows == shard.num_rows:
+        return ShardResult(result)
+    lost = np.setdiff1d(shard[ROW], result[ROW], assume_unique=True)
+    return ShardResult(result, ledger.entries(lost, step.kind, step.drop_reason()))
 
 
-def _selected(step: SelectStep, before: Stage, progress: Progress) -> tuple[dict[str, Any], pa.Table]:
-    splits, entries = {}, []
+def _selected(step: SelectStep, before: Stage, progress: Progress) -> WholeSplits:
+    tables, entries = {}, []
     for name, table in before.splits.items():
         progress(step.describe(), None)
         positions = step.select(table)
-        splits[name] = picked(table, positions, step.describe(), progress)
-        entries.append(ledger.entries(np.delete(np.asarray(table[ROW]), positions), step.kind, step.drop_reason()))
-    return splits, ledger.joined(entries)
+        tables[name] = picked(table, positions, step.describe(), progress)
+        lost = np.delete(np.asarray(table[ROW]), positions)
+        entries.append(ledger.entries(lost, step.kind, step.drop_reason()))
+    return WholeSplits(tables, ledger.concatenated(entries))
+
+
+def _changed(step: TableStep, before: Stage) -> WholeSplits:
+    return WholeSplits({name: shards(table) for name, table in step.apply(before.splits).items()})

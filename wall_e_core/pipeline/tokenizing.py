@@ -1,21 +1,21 @@
 """Applying a preset to a stage."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
 
-from wall_e_core.pipeline.stage import Executor, Stage, sharded, stored
+from wall_e_core.pipeline.stage import Executor, Stage, WholeSplits, sharded, stored
 from wall_e_core.presets import Preset
 from wall_e_core.presets.packing import packed
 from wall_e_core.progress import Progress
 from wall_e_core.storage import cache
-from wall_e_core.storage.tables import Array, shards
+from wall_e_core.storage.tables import ROW_POSITION, Array, shards
 from wall_e_core.storage.values import column_names
 from wall_e_core.tokens.engines import EngineMismatch
 
-AT = "__at__"
 REDONE = "The fast engine differed from the Hugging Face tokenizer on a sample, so the latter did all the work."
 # Trainer or a collator would take a source column with one of these names for the model's input.
 RESERVED = frozenset(
@@ -23,33 +23,33 @@ RESERVED = frozenset(
 )
 
 
-def apply(key: str, preset: Preset, rows: Stage, progress: Progress, executor: Executor) -> Stage:
-    retry_key = cache.fingerprint(key, "reference")
-    try:
-        stage = None if cache.has(retry_key) else sharded(key, rows, preset.encode, "Tokenizing", progress, executor)
-    except EngineMismatch:
-        stage = None
-    if stage is None:
-        stage = sharded(retry_key, rows, preset.on_reference().encode, "Tokenizing again", progress, executor)
-        stage = dataclasses.replace(stage, notes=(REDONE,))
+def apply(key: str, preset: Preset, rows: Stage, *, progress: Progress, executor: Executor) -> Stage:
+    stage = _encoded(key, preset, rows, progress=progress, executor=executor)
     if not preset.packs:
         return stage
     blocks = {name: packed(shards(table), preset) for name, table in stage.splits.items()}
-    result = stored(cache.fingerprint(stage.key, "packed"), lambda: (blocks, stage.ledger))
-    return dataclasses.replace(result, notes=stage.notes, extras=stage.extras)
+    result = stored(cache.fingerprint(stage.key, "packed"), lambda: WholeSplits(blocks, stage.ledger))
+    return dataclasses.replace(stage, key=result.key, splits=result.splits)
 
 
-def engines(tokens: Stage) -> list[str]:
-    """The engines that did the work."""
-    return sorted(set(tokens.extras["engines"]["engine"].to_pylist()))
+def _encoded(key: str, preset: Preset, rows: Stage, *, progress: Progress, executor: Executor) -> Stage:
+    retry_key = cache.fingerprint(key, "reference")
+    if not cache.has(retry_key):
+        with contextlib.suppress(EngineMismatch):
+            return sharded(key, rows, preset.encode, label="Tokenizing", progress=progress, executor=executor)
+    work = preset.on_reference().encode
+    stage = sharded(retry_key, rows, work, label="Tokenizing again", progress=progress, executor=executor)
+    return dataclasses.replace(stage, notes=(REDONE,))
 
 
-def joined(preset: Preset, tokens: pa.Table, fetch: Callable[[Array], pa.Table], source_columns: bool) -> pa.Table:
+def with_source_columns(
+    preset: Preset, tokens: pa.Table, fetch: Callable[[Array], pa.Table], source_columns: bool
+) -> pa.Table:
     """The preset's columns after those of the rows that `fetch` gives by position."""
     own = column_names(tokens)
     if not source_columns or preset.packs or preset.passes_through:
         return tokens.select(own)
-    source = fetch(np.asarray(tokens[AT]))
+    source = fetch(np.asarray(tokens[ROW_POSITION]))
     clashing = {*RESERVED, *preset.reserved, *own}
     taken = {*clashing, *source.column_names}
     result = tokens.select(own)

@@ -12,12 +12,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pyarrow as pa
 
-from wall_e_core.config.recipe import PresetConfig
+from wall_e_core.config.recipe import NO_LIMIT, PresetConfig
 from wall_e_core.errors import WallEError
 from wall_e_core.presets.profile import Profile
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
-from wall_e_core.storage.tables import ROW, Array
+from wall_e_core.storage.shard_result import ShardResult
+from wall_e_core.storage.tables import ROW, ROW_POSITION, Array
 from wall_e_core.storage.values import with_feature
 from wall_e_core.tokens import limits
 from wall_e_core.tokens.loading import not_offered
@@ -99,7 +100,7 @@ class Preset(ABC):
     """Source columns with these names would confuse the trainer."""
     passes_through: ClassVar[bool] = False
     windowed: ClassVar[bool] = False
-    default_length: ClassVar[int] = 1 << 24
+    default_length: ClassVar[int] = NO_LIMIT
 
     def __init__(self, config: PresetConfig, tokenizer: Tokenizer | None) -> None:
         self.config = config
@@ -200,25 +201,25 @@ class Preset(ABC):
             self._drop_spoiled(shard, built)
         return shard, built, lengths
 
-    def encode(self, table: pa.Table, start: int = 0) -> dict[str, pa.Table]:
+    def encode(self, table: pa.Table, start: int = 0) -> ShardResult:
         """One shard's examples, ledger, full lengths and engines."""
         used = vars(self.loaded.used) if self.loaded else {}
         used["engines"] = set()
         with _without_collecting():
             shard, built, lengths = self.prepare(table)
         at = np.arange(len(shard)) if built.at is None else built.at
-        columns = {**self.assemble(built), ROW: table[ROW].take(at), "__at__": pa.array(at + start)}
+        columns = {**self.assemble(built), ROW: table[ROW].take(at), ROW_POSITION: pa.array(at + start)}
         fields = [pa.field(name, column.type) for name, column in columns.items()]
         fields = [self._described(f).with_name(self.label_column) if f.name == self.target else f for f in fields]
         if len({f.name for f in fields}) < len(fields):
             raise WallEError(f"The preset already has a column {self.label_column}.", "Give the label another name.")
         data = pa.table(list(columns.values()), schema=pa.schema(fields))
-        return {
-            "data": data if shard.usable.all() else data.filter(shard.usable[at]),
-            "ledger": shard.ledger(),
-            "lengths": lengths,
-            "engines": pa.table({"engine": pa.array(sorted(used["engines"]) or ["reference"])}),
-        }
+        return ShardResult(
+            data if shard.usable.all() else data.filter(shard.usable[at]),
+            shard.ledger(),
+            lengths,
+            pa.table({"engine": pa.array(sorted(used["engines"]) or ["reference"])}),
+        )
 
     def assemble(self, built: Built) -> dict[str, Any]:
         """The columns of the examples."""

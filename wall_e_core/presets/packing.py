@@ -6,10 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from wall_e_core.presets.base import Preset
-from wall_e_core.storage.tables import ROW, Array
+from wall_e_core.storage.tables import PACKED_ROWS, ROW, Array
 from wall_e_core.tokens.ragged import Ragged
 
-SOURCES = "__sources__"
 # One token alone has nothing to predict.
 SHORTEST_BLOCK = 2
 
@@ -42,5 +41,5 @@ def _blocks(ids: Array, rows: Array, size: int, preset: Preset) -> pa.Table:
     begins[::size] = True
     columns = {"input_ids": blocks, "attention_mask": Ragged.filled(1, blocks.lengths, np.int8), "labels": blocks}
     arrays = {name: preset.padded(name, lists, preset.max_length).to_arrow() for name, lists in columns.items()}
-    arrays |= {ROW: pa.array(rows[::size]), SOURCES: Ragged(rows[begins], blocks.count(begins)).to_arrow()}
+    arrays |= {ROW: pa.array(rows[::size]), PACKED_ROWS: Ragged(rows[begins], blocks.count(begins)).to_arrow()}
     return pa.table(arrays).rename_columns({"labels": preset.label_column})

@@ -1,5 +1,6 @@
 """Data tokenized elsewhere, passed through untouched."""
 
+import dataclasses
 import re
 from collections.abc import Iterable
 from typing import Any, ClassVar
@@ -14,7 +15,8 @@ from wall_e_core.presets.profile import IDENTIFIER, LABEL_NAME, Profile, names
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.storage import values
-from wall_e_core.storage.tables import spread
+from wall_e_core.storage.shard_result import ShardResult
+from wall_e_core.storage.tables import ROW_POSITION, spread
 from wall_e_core.tokens.loading import model_config
 from wall_e_core.tokens.ragged import IGNORE, Ragged, concatenate
 from wall_e_core.tokens.tokenizer import BARE
@@ -135,13 +137,15 @@ class Pretokenized(Preset):
                 )
         return Built(sequences)
 
-    def encode(self, table: pa.Table, start: int = 0) -> dict[str, pa.Table]:
+    def encode(self, table: pa.Table, start: int = 0) -> ShardResult:
         result = super().encode(table, start)
-        data = table.append_column("__at__", result["data"]["__at__"])
+        data = table.append_column(ROW_POSITION, result.data[ROW_POSITION])
         renamed = (
             self.config.label_name and self.target in data.column_names and self.label_column not in data.column_names
         )
-        return {**result, "data": data.rename_columns({self.target: self.label_column}) if renamed else data}
+        return dataclasses.replace(
+            result, data=data.rename_columns({self.target: self.label_column}) if renamed else data
+        )
 
     def assemble(self, built: Built) -> dict[str, Any]:
         return {}

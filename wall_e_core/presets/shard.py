@@ -64,7 +64,7 @@ class Shard:
             if not dropped:
                 positions = positions[self.usable[positions]]
             entries.append(ledger.entries(rows[positions], code, reason, dropped=dropped))
-        return ledger.joined(entries)
+        return ledger.concatenated(entries)
 
 
 def role_text(column: pa.Array, *, first_of_list: bool = False) -> pa.Array:

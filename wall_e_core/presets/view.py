@@ -112,7 +112,7 @@ def _located(preset: Preset, source: str | list[str] | None, base: int) -> tuple
 def _answer(preset: Preset, built: Built, index: int, length: int) -> range:
     if "start_positions" not in built.targets:
         return range(0)
-    padded = preset.config.padding == "fixed" and preset.tokenizer.hf.padding_side == "left"
+    padded = preset.config.padding == "fixed" and preset.padding_side == "left"
     first, last = (np.asarray(built.targets[name])[index] for name in ("start_positions", "end_positions"))
     shift = (preset.max_length - length) * padded
     return range(first - shift, last + 1 - shift)

@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from wall_e_core.config.formats import CARD_FILE, CARD_KEYS, FORMAT_VERSION
 from wall_e_core.errors import WallEError, first_line
 from wall_e_core.sources.layout import Layout
 from wall_e_core.sources.readers.inputs import Input
@@ -18,14 +19,10 @@ from wall_e_core.storage.rows import conform
 from wall_e_core.storage.tables import WHOLE
 from wall_e_core.storage.values import is_json, is_list, is_text, to_values
 
-CARD = "dataset_card.json"
-FORMAT_VERSION = 1
-RESERVED = frozenset({"splits", "size", "streaming", "provenance", "format_version"})
-
 
 def of_folder(folder: Path) -> Layout | None:
     """The layout of a saved dataset or an export, or None for any other folder."""
-    if confined(folder / CARD).is_file():
+    if confined(folder / CARD_FILE).is_file():
         return _export(folder)
     splits = _saved_splits(folder, folder)
     return Layout(folder.name, [folder], splits, format="arrow") if splits else None
@@ -79,7 +76,7 @@ def _inputs(paths: list[Path], base: Path) -> list[Input]:
 
 
 def _export(folder: Path) -> Layout:
-    card, data = _object(folder / CARD), folder / "dataset"
+    card, data = _object(folder / CARD_FILE), folder / "dataset"
     version = card.get("format_version", FORMAT_VERSION)
     if not isinstance(version, int) or version > FORMAT_VERSION:
         raise WallEError(
@@ -94,14 +91,14 @@ def _export(folder: Path) -> Layout:
         )
     provenance = card["provenance"] if isinstance(card.get("provenance"), dict) else {}
     layout = Layout(folder.name, [folder], _saved_splits(data, folder), format="arrow")
-    layout.metadata = {key: value for key, value in card.items() if key not in RESERVED}
+    layout.metadata = {key: value for key, value in card.items() if key not in CARD_KEYS}
     whole = not isinstance(card.get("splits"), list)
     if not layout.splits:
         layout.format = provenance.get("format")
         if layout.format not in ("parquet", "jsonl", "csv"):
-            raise _damaged(folder / CARD, "it does not name the format of the data")
+            raise _damaged(folder / CARD_FILE, "it does not name the format of the data")
         layout.features = provenance.get("features") if layout.format != "parquet" else None
-        for split in ["train"] if whole else _names(card["splits"], folder / CARD):
+        for split in ["train"] if whole else _names(card["splits"], folder / CARD_FILE):
             shard = re.compile(rf"{re.escape(split)}(-\d{{5}}(-of-\d+)?)?\.{layout.format}")
             paths = sorted(data / path.name for path in confined(data).iterdir() if shard.fullmatch(path.name))
             layout.splits[split] = _inputs(paths or [data / f"{split}.{layout.format}"], folder)
@@ -118,7 +115,7 @@ def declared_schema(features: dict[str, Any]) -> pa.Schema:
         empty = pa.Table.from_batches([], declared.arrow_schema)
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         raise WallEError(
-            f"The column types in {CARD} can't be used: {first_line(error)}.", "Export the dataset again."
+            f"The column types in {CARD_FILE} can't be used: {first_line(error)}.", "Export the dataset again."
         ) from error
     return feature_metadata.from_datasets(empty, declared).schema
 

@@ -12,9 +12,9 @@ from wall_e_core.storage.tables import Array
 from wall_e_core.storage.values import INTERNAL, column_names
 
 # These say which widget suits a setting.
-Column = Annotated[str, Field(json_schema_extra={"widget": "column"})]
-Nested = Annotated[str, Field(json_schema_extra={"widget": "field"})]
-Columns = Annotated[tuple[str, ...], Field(json_schema_extra={"widget": "columns"})]
+ColumnName = Annotated[str, Field(json_schema_extra={"widget": "column"})]
+FieldName = Annotated[str, Field(json_schema_extra={"widget": "field"})]
+ColumnNames = Annotated[tuple[str, ...], Field(json_schema_extra={"widget": "columns"})]
 Code = Annotated[str, Field(json_schema_extra={"widget": "code"})]
 
 

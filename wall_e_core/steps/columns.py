@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from pydantic import Field, field_validator
 
 from wall_e_core.errors import WallEError
-from wall_e_core.steps.base import Column, Columns, RowStep, put, require, require_free
+from wall_e_core.steps.base import ColumnName, ColumnNames, RowStep, put, require, require_free
 from wall_e_core.storage import values
 from wall_e_core.storage.text import as_text
 
@@ -18,7 +18,7 @@ class Rename(RowStep):
     """Rename a column."""
 
     kind = "rename"
-    column: Column
+    column: ColumnName
     to: str
 
     def describe(self) -> str:
@@ -34,7 +34,7 @@ class Remove(RowStep):
     """Remove columns."""
 
     kind = "remove"
-    columns: Columns = Field(min_length=1)
+    columns: ColumnNames = Field(min_length=1)
 
     def describe(self) -> str:
         return f"Remove {', '.join(self.columns)}"
@@ -50,7 +50,7 @@ class Flatten(RowStep):
     """Turn a nested column's fields into columns, such as translation.en."""
 
     kind = "flatten"
-    column: Column
+    column: ColumnName
 
     def describe(self) -> str:
         return f"Flatten {self.column}"
@@ -74,7 +74,7 @@ class Cast(RowStep):
     """Change a column's type, or that of its lists' items. A row whose value would change is dropped."""
 
     kind = "cast"
-    column: Column
+    column: ColumnName
     to: Literal["text", "integer", "float", "boolean"]
 
     def describe(self) -> str:
@@ -119,7 +119,7 @@ class MapLabels(RowStep):
     """Rename labels, or merge them by giving several the same name. The column becomes text."""
 
     kind = "map-labels"
-    column: Column
+    column: ColumnName
     mapping: dict[str, str] = Field(min_length=1)
     """Old name: new name. Other labels stay."""
 

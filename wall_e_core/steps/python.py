@@ -18,10 +18,10 @@ from pydantic import Field
 
 from wall_e_core.errors import WallEError, first_line, unknown
 from wall_e_core.mapping import running
+from wall_e_core.mapping.hashing import function_fingerprint
 from wall_e_core.mapping.operation import Operation
-from wall_e_core.steps.base import Code, Columns, TableStep
+from wall_e_core.steps.base import Code, ColumnNames, TableStep
 from wall_e_core.steps.python_examples import EXAMPLES
-from wall_e_core.storage.hashing import function_fingerprint
 from wall_e_core.storage.rows import unify
 from wall_e_core.storage.tables import ROW
 from wall_e_core.storage.values import INTERNAL
@@ -51,9 +51,9 @@ class Python(TableStep):
     batch_size: int = Field(default=1000, ge=1)
     with_indices: bool = False
     with_rank: bool = False
-    input_columns: Columns = ()
+    input_columns: ColumnNames = ()
     """Pass these columns' values by position, instead of the whole row."""
-    remove_columns: Columns = ()
+    remove_columns: ColumnNames = ()
     fn_kwargs: dict[str, Any] = Field(default_factory=dict)
     num_proc: int | None = Field(default=None, ge=1, le=64)
 

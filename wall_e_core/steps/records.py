@@ -10,7 +10,7 @@ import pyarrow as pa
 from pydantic import Field, PrivateAttr
 
 from wall_e_core.errors import WallEError, first_line
-from wall_e_core.steps.base import Code, Column, RowStep, put, require
+from wall_e_core.steps.base import Code, ColumnName, RowStep, put, require
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW
 from wall_e_core.storage.text import show
@@ -99,7 +99,7 @@ class Edit(RecordStep):
     needs_every_row = True
     row: int = Field(ge=0)
     """The source position, counted from 0."""
-    column: Column
+    column: ColumnName
     value: Code
     """The new text; JSON if the column is not text; a class by its name."""
 

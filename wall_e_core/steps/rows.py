@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from wall_e_core.steps.base import Columns, SelectStep
+from wall_e_core.steps.base import ColumnNames, SelectStep
 from wall_e_core.storage import sql, values
 from wall_e_core.storage.tables import Array, counting
 
@@ -13,7 +13,7 @@ class Deduplicate(SelectStep):
     """Keep the first of each set of equal rows, within each split."""
 
     kind = "deduplicate"
-    columns: Columns = ()
+    columns: ColumnNames = ()
     """The columns to compare. None chosen: all of them."""
     loose: bool = False
     """Ignore case and spacing."""

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pydantic import Field
 
 from wall_e_core.errors import WallEError
-from wall_e_core.steps.base import Code, Nested, RowStep, put
+from wall_e_core.steps.base import Code, FieldName, RowStep, put
 from wall_e_core.steps.filtering import checked_regex
 from wall_e_core.storage import values
 from wall_e_core.storage.text import as_text, show
@@ -20,7 +20,7 @@ from wall_e_core.storage.text import as_text, show
 class TextStep(RowStep):
     """Changes every string in a column or nested field."""
 
-    column: Nested
+    column: FieldName
 
     @abstractmethod
     def change(self, texts: pa.Array) -> pa.Array: ...

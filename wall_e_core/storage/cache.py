@@ -18,20 +18,20 @@ from wall_e_core.storage.paths import home, writing_to
 
 MANIFEST = "manifest.json"
 DEFAULT_LIMIT_GB = 20
+CACHED_LAYERS = ("storage", "sources", "tokens", "mapping", "steps", "presets", "pipeline", "dataset")
 # An entry used this recently may be feeding a run in another process.
 IN_USE_SECONDS = 600
 
 
 def fingerprint(*parts: Any) -> str:
     """A key for JSON-like `parts`, the same in every process that runs the same Wall-E."""
-    return hashlib.sha256(json.dumps([_code_version(), parts], default=repr).encode()).hexdigest()[:20]
+    return hashlib.sha256(json.dumps([code_version(*CACHED_LAYERS), parts], default=repr).encode()).hexdigest()[:20]
 
 
 @functools.cache
-def _code_version() -> str:
-    """A hash of the code that fills the cache, so that an upgrade never serves an old result."""
+def code_version(*layers: str) -> str:
+    """A hash of these packages of ours, so that an upgrade never serves an old result."""
     package = Path(__file__).parent.parent
-    layers = ("storage", "sources", "tokens", "mapping", "steps", "presets", "pipeline", "dataset")
     files = sorted(file for layer in layers for file in (package / layer).rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
@@ -46,11 +46,6 @@ def has(key: str) -> bool:
         return bool(json.loads((folder() / key / MANIFEST).read_bytes()) == _listing(folder() / key))
     except (OSError, ValueError):
         return False
-
-
-def files(key: str) -> list[Path]:
-    """The files that a finished entry was made with, sorted."""
-    return [folder() / key / name for name in sorted(json.loads((folder() / key / MANIFEST).read_bytes()))]
 
 
 def entry(key: str, build: Callable[[Path], None], *, resume: bool = False) -> Path:

@@ -16,7 +16,7 @@ def entries(rows: Array | Sequence[int], code: str, reason: str, *, dropped: boo
     return pa.table(columns, schema=SCHEMA)
 
 
-def joined(tables: Sequence[pa.Table]) -> pa.Table:
+def concatenated(tables: Sequence[pa.Table]) -> pa.Table:
     return pa.concat_tables([SCHEMA.empty_table(), *tables])
 
 

@@ -4,6 +4,7 @@ import os
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,26 +19,32 @@ Array = NDArray[Any]
 
 # The one "split" of data that has none. `datasets` reserves this name, so no real split has it.
 WHOLE = "all"
-# The column that carries each row's position in the source through every stage.
+# Our own columns. The first carries each row's number through every stage.
 ROW = "__row__"
+# For an example, its row's position in the split that it was made from.
+ROW_POSITION = "__at__"
+# For a packed block, the numbers of the rows in it.
+PACKED_ROWS = "__sources__"
 
 SHARD_BYTES = 8 << 20
 SHARD_ROWS = 1 << 16
 END_MARKER = b"\xff\xff\xff\xff\0\0\0\0"
 
 
-def write_tables(path: Path, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
-    """Write an Arrow stream file, which gets its name only when it is whole."""
+def write_tables(path: Path, tables: Iterable[pa.Table]) -> None:
+    """Write one or more tables as an Arrow stream file, which gets its name only when it is whole."""
+    remaining = iter(tables)
+    first = next(remaining)
     # The name is unique, as a worker that was given up for dead may still be writing the same shard.
     unfinished = path.with_name(f"{uuid.uuid4().hex}.tmp")
-    with pa.OSFile(str(unfinished), "wb") as sink, pa.ipc.new_stream(sink, schema) as writer:
-        for table in tables:
+    with pa.OSFile(str(unfinished), "wb") as sink, pa.ipc.new_stream(sink, first.schema) as writer:
+        for table in chain([first], remaining):
             writer.write(table)
     unfinished.replace(path)
 
 
 def write_table(path: Path, table: pa.Table) -> None:
-    write_tables(path, table.schema, [table])
+    write_tables(path, [table])
 
 
 def is_whole(path: Path) -> bool:

@@ -12,11 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.errors import unknown
+from wall_e_core.storage.tables import PACKED_ROWS, ROW, ROW_POSITION
 
 FEATURE = b"wall_e.feature"
 # Set on a column whose objects all had to have the same fields, so that a null there stands for an absent key.
 NULL_MEANS_ABSENT = b"wall_e.null_means_absent"
-INTERNAL = frozenset({"__row__", "__at__", "__sources__"})
+INTERNAL = frozenset({ROW, ROW_POSITION, PACKED_ROWS})
 
 
 def is_text(kind: pa.DataType) -> bool:

@@ -13,14 +13,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wall_e_core.config.recipe import NO_LIMIT
 from wall_e_core.errors import WallEError, unknown
 from wall_e_core.tokens import engines
 from wall_e_core.tokens.ragged import Ragged
 
 Engine = Literal["auto", "reference"]
 Span = tuple[int, int]
-# Tokenizers with no limit report a huge number.
-NO_LIMIT = 1 << 24
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ from wall_e_core.checks.rule import Found, Severity, Skip, counted, rule, share
 from wall_e_core.checks.sequences import Part
 from wall_e_core.checks.subject import Subject
 from wall_e_core.presets.planner import Planner
-from wall_e_core.storage.tables import Array
+from wall_e_core.storage.tables import PACKED_ROWS, Array
 from wall_e_core.tokens import limits
 
 
 def longer(subject: Subject) -> Fix | None:
     """The length that holds every row whole, if the model can take it."""
-    preset, lengths = subject.run.preset, subject.run.tokens.extras["lengths"]
+    preset, lengths = subject.run.preset, subject.run.tokens.lengths
     if subject.foreign or not len(lengths):
         return None
     longest = pc.max(lengths["length"]).as_py()
@@ -45,7 +45,7 @@ def truncated(subject: Subject) -> Iterator[Found]:
         yield from _piled_up(subject)
     if subject.foreign or preset.packs or preset.windowed:
         return
-    lengths, fix = subject.run.tokens.extras["lengths"], longer(subject)
+    lengths, fix = subject.run.tokens.lengths, longer(subject)
     parts = ["source", "target"] if subject.task == "seq2seq" else [None]
     for part, limit in zip(
         parts, (preset.max_length, preset.config.max_target_length or preset.max_length), strict=False
@@ -121,4 +121,4 @@ def too_long_for_model(subject: Subject) -> Iterator[Found]:
 def _in_long_blocks(subject: Subject, most: int) -> Array:
     blocks = subject.run.tokens.table
     long = pc.greater(pc.list_value_length(blocks["input_ids"]), most)
-    return np.unique(pc.list_flatten(blocks["__sources__"].filter(long)))
+    return np.unique(pc.list_flatten(blocks[PACKED_ROWS].filter(long)))

@@ -86,7 +86,7 @@ def no_trained_tokens(subject: Subject) -> Iterator[Found]:
     yield Found("warning", rest, f"No word with both a token and a tag is left in {counted(rest)}.", columns, "drop")
     summary = f"No token is trained in {counted(rows)}"
     summary += f", at a length of {subject.run.preset.max_length:,}." if len(dropped) else "."
-    lengths = subject.run.tokens.extras["lengths"]
+    lengths = subject.run.tokens.lengths
     trainable = lengths[ROW].filter(pc.greater(pc.list_value_length(lengths["trained_starts"]), 0))
     fix = longer(subject) if len(dropped) and np.isin(rows, trainable).all() else None
     yield Found("error", rows, summary, columns, fix or "drop")

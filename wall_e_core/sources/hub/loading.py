@@ -143,7 +143,7 @@ def _load(plan: Plan, config: DatasetConfig, progress: Progress) -> Source:
 
 
 def _store(folder: Path, plan: Plan, tables: dict[str, Iterator[pa.Table]]) -> None:
-    parts.write(folder, tables, lambda table: table)
+    parts.write(folder, tables)
     (folder / "reading.json").write_text(json.dumps(dataclasses.asdict(_reading(plan))), encoding="utf-8")
 
 

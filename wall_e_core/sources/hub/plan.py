@@ -9,9 +9,9 @@ from typing import Any
 
 import yaml
 
+from wall_e_core.config.formats import CARD_FILE, CARD_KEYS
 from wall_e_core.errors import WallEError, first_line, unknown
 from wall_e_core.sources.hub import client
-from wall_e_core.sources.saved import CARD, RESERVED
 
 CONVERSION = "refs/convert/parquet"
 CONVERTED_FILE = re.compile(r"([^/]+)/(partial-)?([^/]+?)(?:-part\d+)?/\d{4}\.parquet")
@@ -145,14 +145,14 @@ def _declared(tree: Tree, card: dict[str, Any], config: str | None) -> Plan:
     for info in infos if isinstance(infos, list) else [infos]:
         if str(info.get("config_name", "default")) == plan.config:
             plan.features = json.loads(json.dumps(info.get("features") or [], default=str))
-    plan.metadata = {key: value for key, value in exported.items() if key not in RESERVED}
+    plan.metadata = {key: value for key, value in exported.items() if key not in CARD_KEYS}
     plan.unsplit = exported.get("splits") == "no split"
     return plan
 
 
 def _export_card(tree: Tree) -> dict[str, Any]:
     try:
-        card = json.loads(tree.text(CARD))
+        card = json.loads(tree.text(CARD_FILE))
     except ValueError:
         return {}
     return card if isinstance(card, dict) and "provenance" in card else {}

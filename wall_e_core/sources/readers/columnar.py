@@ -10,7 +10,7 @@ import pyarrow as pa
 from wall_e_core.sources.readers import limits
 from wall_e_core.sources.readers.header import distinct
 from wall_e_core.sources.readers.job import Job
-from wall_e_core.storage import exact_types
+from wall_e_core.storage import exact_types, regrouping
 from wall_e_core.storage.rows import conform
 from wall_e_core.storage.values import NULL_MEANS_ABSENT, with_feature
 
@@ -30,24 +30,11 @@ def tables(job: Job, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> It
         fields.append(with_feature(plain, declared[name]) if name in declared else plain)
     target = pa.schema(fields)
     yield pa.Table.from_batches([], target)
-    for group in _grouped(batches):
-        table = pa.Table.from_batches(group)
+    filled = (pa.Table.from_batches([batch]) for batch in batches if batch.num_rows)
+    for group in regrouping.by_bytes(filled, limits.BLOCK_BYTES):
+        table = pa.concat_tables(group)
         table.validate(full=True)
         yield conform(exact_types.restored(table).rename_columns(target.names), target).combine_chunks()
-
-
-def _grouped(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
-    group, size = [], 0
-    for batch in batches:
-        step = max(1, batch.num_rows * limits.BLOCK_BYTES // max(batch.nbytes, 1))
-        for start in range(0, batch.num_rows, step):
-            group.append(batch.slice(start, step))
-            size += group[-1].nbytes
-            if size >= limits.BLOCK_BYTES // 2:
-                yield group
-                group, size = [], 0
-    if group:
-        yield group
 
 
 def _usual(kind: pa.DataType) -> pa.DataType:

@@ -11,9 +11,9 @@ from typing import Any
 import streamlit as st
 
 from wall_e_core import checks
+from wall_e_core.config.formats import CARD_FILE, CARD_KEYS
 from wall_e_core.config.recipe import ExportConfig
 from wall_e_core.export import export_run, folder
-from wall_e_core.export.card import RESERVED
 from wall_e_core.export.contents import Contents
 from wall_e_core.export.save import run_contents
 from wall_e_core.pipeline import Run
@@ -98,7 +98,7 @@ def preview(contents: Contents, title: str) -> None:
     made = card["provenance"]
     summary, readme, raw, script = st.tabs(["Card", "README.md", "dataset_card.json", "load_export.py"])
     with summary:
-        facts = {key: value for key, value in card.items() if key not in RESERVED and value}
+        facts = {key: value for key, value in card.items() if key not in CARD_KEYS and value}
         facts |= {
             "rows": card["size"] or "a stream",
             "source": made["source"]["name"],
@@ -162,12 +162,12 @@ def writer(run: Run, said: list[str]) -> None:
         except folder.AlreadyExported:
             chosen["exists"] = True
         else:
-            st.session_state["exported"] = (state.place("r"), written, (written / folder.CARD).stat().st_mtime_ns)
+            st.session_state["exported"] = (state.place("r"), written, (written / CARD_FILE).stat().st_mtime_ns)
 
     with st.container(horizontal=True):
         page.button("Export", partial(write, False), type="primary", icon=":material/save:")
         recipe, written, stamp = st.session_state.get("exported", (None, Path(), 0))
-        card = written / folder.CARD
+        card = written / CARD_FILE
         # Another tab may have replaced the folder since.
         done = recipe == state.place("r") and card.exists() and card.stat().st_mtime_ns == stamp
         if done and sum(file.stat().st_size for file in written.rglob("*")) < MAX_ZIP_BYTES:

@@ -9,10 +9,10 @@ import pyarrow as pa
 import streamlit as st
 
 from wall_e_core.errors import WallEError
+from wall_e_core.mapping.hashing import explain_hashing
 from wall_e_core.pipeline import Stage
 from wall_e_core.steps.python import EXAMPLE, Call, Python
 from wall_e_core.steps.python_examples import EXAMPLES
-from wall_e_core.storage.hashing import explain_hashing
 from wall_e_core.storage.values import column_names, to_values
 from wall_e_core.ui import forms, state, text
 

@@ -132,7 +132,7 @@ def whole_dataset(run: Run) -> None:
     tokens = run.tokens
     for notice in tokens.notes:
         text.note(notice, tone="warning")
-    if tokens.extras["lengths"].num_rows:
+    if tokens.lengths.num_rows:
         _planner(run)
     kept = run.rows.size - tokens.dropped.num_rows
     text.caption(
@@ -152,7 +152,7 @@ def whole_dataset(run: Run) -> None:
 
 
 def _planner(run: Run) -> None:
-    preset, lengths = run.preset, run.tokens.extras["lengths"]
+    preset, lengths = run.preset, run.tokens.lengths
     part = (
         st.segmented_control("Side", ("source", "target"), default="source", required=True)
         if preset.head == "Seq2SeqLM"

@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 from wall_e_core.errors import WallEError
-from wall_e_core.storage.hashing import explain_hashing, function_fingerprint
+from wall_e_core.mapping.hashing import explain_hashing, function_fingerprint
 
 PRELUDE = "import collections, dataclasses, enum, functools, logging, random, re, sqlite3, threading, time, uuid\n"
 
@@ -20,7 +20,7 @@ def define(code):
 
 def in_new_process(folder, code, hash_seed=0):
     (folder / "main.py").write_text(
-        f"{PRELUDE}from wall_e_core.storage.hashing import *\n{textwrap.dedent(code)}", encoding="utf-8"
+        f"{PRELUDE}from wall_e_core.mapping.hashing import *\n{textwrap.dedent(code)}", encoding="utf-8"
     )
     env = {**os.environ, "PYTHONHASHSEED": str(hash_seed)}
     done = subprocess.run([sys.executable, "-B", "main.py"], cwd=folder, env=env, capture_output=True, text=True)

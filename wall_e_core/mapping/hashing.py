@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from wall_e_core.errors import WallEError, first_line
-from wall_e_core.storage.hashing_walk import Walk
+from wall_e_core.mapping.hashing_walk import Walk
 
 # Versions 1, 4, 6 and 7 come from the clock or from chance; 3 and 5 come from a name.
 FRESH_UUID = re.compile(

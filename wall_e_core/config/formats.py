@@ -1,0 +1,6 @@
+"""What readers and writers of Wall-E's own files must agree on."""
+
+FORMAT_VERSION = 1
+CARD_FILE = "dataset_card.json"
+# The card's keys that Wall-E fills in. All others are the user's metadata.
+CARD_KEYS = ("splits", "size", "streaming", "provenance", "format_version")
