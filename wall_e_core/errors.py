@@ -3,6 +3,10 @@
 import difflib
 from collections.abc import Iterable
 
+# An error should fit on a screen, however wide the table or long the library's message.
+LISTED_NAMES = 40
+QUOTED_CHARACTERS = 300
+
 
 class WallEError(Exception):
     """Something the user can put right: what went wrong, and the next step."""
@@ -25,15 +29,25 @@ class WallEWarning(UserWarning):
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> WallEError:
-    """The error for a name that is not among `known`, with the nearest one and the list."""
+    """The error for a name that is not among `known`, with the nearest one and the list.
+
+    >>> print(unknown("column", "txet", ["text", "label"]))
+    There is no column 'txet'. Did you mean 'text'? Choose from: text, label.
+    """
+    problem = f"There is no {kind} {name!r}."
     names = list(known)
-    near = difflib.get_close_matches(str(name), names, n=1)
-    guess = f"Did you mean {near[0]!r}? " if near else ""
-    listed = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
-    return WallEError(f"There is no {kind} {name!r}.", f"{guess}Choose from: {listed}." if names else "")
+    if not names:
+        return WallEError(problem)
+    listed = ", ".join(names[:LISTED_NAMES])
+    if len(names) > LISTED_NAMES:
+        listed += ", ..."
+    next_step = f"Choose from: {listed}."
+    if nearest := difflib.get_close_matches(str(name), names, n=1):
+        next_step = f"Did you mean {nearest[0]!r}? {next_step}"
+    return WallEError(problem, next_step)
 
 
 def first_line(error: BaseException) -> str:
     """A library's error, short enough to quote in one of ours."""
     lines = str(error).strip().splitlines()
-    return lines[0][:300] if lines else type(error).__name__
+    return lines[0][:QUOTED_CHARACTERS] if lines else type(error).__name__

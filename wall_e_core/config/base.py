@@ -18,15 +18,25 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(map(str, first["loc"]))
-            if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
-                raise unknown("setting", where, cls.model_fields) from None
-            reason = first["msg"].removeprefix("Value error, ")
-            if first["type"] == "extra_forbidden":
-                reason = "there is no such setting"
-            subject = f"The setting {where} is" if where else "The settings are"
-            raise WallEError(f"{subject} not valid: {reason}.", "Correct it and try again.") from None
+            raise cls._explained(error) from None
+
+    @classmethod
+    def _explained(cls, error: ValidationError) -> WallEError:
+        """The first of pydantic's complaints, in our words."""
+        first = error.errors()[0]
+        setting = ".".join(map(str, first["loc"]))
+        if first["type"] == "extra_forbidden":
+            is_own_setting = len(first["loc"]) == 1
+            if is_own_setting:
+                return unknown("setting", setting, cls.model_fields)
+            reason = "there is no such setting"
+        elif first["type"] == "value_error":
+            # One of our validators raised it, and pydantic's message adds a prefix.
+            reason = str(first["ctx"]["error"])
+        else:
+            reason = first["msg"]
+        subject = f"The setting {setting} is" if setting else "The settings are"
+        return WallEError(f"{subject} not valid: {reason}.", "Correct it and try again.")
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some settings changed."""

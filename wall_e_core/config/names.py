@@ -3,10 +3,16 @@
 import ipaddress
 import re
 
+# A name, with or without a namespace before it: imdb, stanfordnlp/imdb.
 HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 
 
 def is_loopback(host: str | None) -> bool:
+    """Whether only this machine can reach the address.
+
+    >>> is_loopback("::1"), is_loopback("0.0.0.0")
+    (True, False)
+    """
     try:
         return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
     except ValueError:

@@ -17,8 +17,8 @@ class Sample:
 
 
 SAMPLES = {
-    "translation": Sample("English to French", "Sentence pairs in a nested translation column.", ("en", "fr")),
-    "sentiment-zh": Sample("Chinese sentiment", "Short reviews, positive or negative.", ("zh",)),
+    "translation": Sample("English to French", "Sentence pairs in a nested translation column.", language=("en", "fr")),
+    "sentiment-zh": Sample("Chinese sentiment", "Short reviews, positive or negative.", language=("zh",)),
     "intents": Sample("English intents", "Requests to a bike-hire help desk, in four classes."),
     "chat": Sample("Chat", "Conversations in the OpenAI layout, some of several turns."),
     "preference": Sample("Preference pairs", "A prompt with a chosen and a rejected answer."),
@@ -31,8 +31,8 @@ SAMPLES = {
     "ragged": Sample(
         "A batch that breaks",
         "Tokenized rows: fine at batch size 1, broken at 2.",
-        ("zh",),
-        "default",
-        "google-bert/bert-base-multilingual-cased",
+        language=("zh",),
+        collator="default",
+        tokenizer="google-bert/bert-base-multilingual-cased",
     ),
 }

@@ -7,6 +7,9 @@ from pydantic import Field, field_validator
 
 from wall_e_core.config.base import Settings
 
+# Thirds written as 0.3333333 add up to 1 only nearly.
+SHARES_TOLERANCE = 1e-6
+
 
 class ReadOptions(Settings):
     """Overrides for how a file is read. What is left unset is worked out from the content."""
@@ -80,6 +83,9 @@ class DatasetConfig(Settings):
     @field_validator("split_ratios")
     @classmethod
     def _shares_of_one(cls, ratios: tuple[float, ...] | None) -> tuple[float, ...] | None:
-        if ratios and not (len(ratios) in (2, 3) and min(ratios) > 0 and math.isclose(sum(ratios), 1, abs_tol=1e-6)):
+        if not ratios:
+            return None
+        add_up = math.isclose(sum(ratios), 1, abs_tol=SHARES_TOLERANCE)
+        if len(ratios) not in (2, 3) or min(ratios) <= 0 or not add_up:
             raise ValueError("give two or three positive shares that add up to 1, such as 0.9,0.1")
-        return ratios or None
+        return ratios

@@ -15,7 +15,15 @@ def is_named_for_training(name: str) -> bool:
 
 
 def training_split(splits: Iterable[str], chosen: str | None = None) -> str | None:
-    """The only split, the `chosen` one, train, or the only one named for training. None if nothing settles it."""
+    """The split to train on, or None if nothing settles it.
+
+    That is the only split; else the `chosen` one; else train; else the only one named for training.
+
+    >>> training_split(["test_sft", "train_sft"])
+    'train_sft'
+    >>> training_split(["train_sft", "train_gen"]) is None
+    True
+    """
     names = list(splits)
     if len(names) == 1:
         return names[0]

@@ -9,7 +9,7 @@ import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -17,15 +17,26 @@ from wall_e_core.errors import WallEError
 from wall_e_core.storage.paths import home, writing_to
 
 MANIFEST = "manifest.json"
+LOCKS = "locks"
 DEFAULT_LIMIT_GB = 20
+# Hexadecimal digits: 80 bits make a collision too unlikely to matter, and keep paths short.
+KEY_LENGTH = 20
+# The packages whose code decides what is in the cache.
 CACHED_LAYERS = ("storage", "sources", "tokens", "mapping", "steps", "presets", "pipeline", "dataset")
 # An entry used this recently may be feeding a run in another process.
 IN_USE_SECONDS = 600
 
 
+class Entry(NamedTuple):
+    last_used: float
+    size: int
+    path: Path
+
+
 def fingerprint(*parts: Any) -> str:
     """A key for JSON-like `parts`, the same in every process that runs the same Wall-E."""
-    return hashlib.sha256(json.dumps([code_version(*CACHED_LAYERS), parts], default=repr).encode()).hexdigest()[:20]
+    text = json.dumps([code_version(*CACHED_LAYERS), parts], default=repr)
+    return hashlib.sha256(text.encode()).hexdigest()[:KEY_LENGTH]
 
 
 @functools.cache
@@ -42,8 +53,10 @@ def folder() -> Path:
 
 def has(key: str) -> bool:
     """Whether the entry was finished, and none of its files has changed since."""
+    path = folder() / key
     try:
-        return bool(json.loads((folder() / key / MANIFEST).read_bytes()) == _listing(folder() / key))
+        manifest = json.loads((path / MANIFEST).read_bytes())
+        return bool(manifest == _listing(path))
     except (OSError, ValueError):
         return False
 
@@ -58,15 +71,17 @@ def entry(key: str, build: Callable[[Path], None], *, resume: bool = False) -> P
         with writing_to(folder()):
             folder().mkdir(parents=True, exist_ok=True)
             with _lock(key):
+                # Another process may have built it while this one waited for the lock.
                 if not has(key):
-                    _build(target, build, resume)
+                    _build(target, build, resume=resume)
         trim()
+    # The folder's time says when it was last used. A read-only cache still serves.
     with contextlib.suppress(OSError):
         os.utime(target)
     return target
 
 
-def _build(target: Path, build: Callable[[Path], None], resume: bool) -> None:
+def _build(target: Path, build: Callable[[Path], None], *, resume: bool) -> None:
     partial = target.with_suffix(".partial")
     shutil.rmtree(target, ignore_errors=True)
     if not resume:
@@ -83,12 +98,13 @@ def _build(target: Path, build: Callable[[Path], None], resume: bool) -> None:
 
 
 def _listing(path: Path) -> dict[str, list[int]]:
+    """The size and time of change of each file in an entry."""
     stats = {file.relative_to(path).as_posix(): file.stat() for file in path.rglob("*") if file.is_file()}
     return {name: [stat.st_size, stat.st_mtime_ns] for name, stat in stats.items() if name != MANIFEST}
 
 
 def _lock(key: str, timeout: float = -1) -> FileLock:
-    return FileLock(folder() / "locks" / key, timeout=timeout)
+    return FileLock(folder() / LOCKS / key, timeout=timeout)
 
 
 def limit() -> int:
@@ -100,32 +116,42 @@ def limit() -> int:
         raise WallEError(f"WALL_E_CACHE_GB is {setting!r}.", "Set it to a number of gigabytes.") from None
 
 
-def entries() -> list[tuple[float, int, Path]]:
-    """Each entry's time of last use, size and folder, oldest first."""
-    found = []
+def entries() -> list[Entry]:
+    """Every entry, starting with the one unused for longest."""
+    listed = []
     for path in folder().glob("*"):
+        if path.name == LOCKS:
+            continue
         # Another process may be removing it.
         with contextlib.suppress(OSError):
-            if path.name != "locks":
-                found.append((path.stat().st_mtime, sum(size for size, _ in _listing(path).values()), path))
-    return sorted(found)
+            size = sum(file_size for file_size, _ in _listing(path).values())
+            listed.append(Entry(path.stat().st_mtime, size, path))
+    return sorted(listed)
 
 
 def trim() -> None:
     """Remove the entries unused for longest until the cache fits its limit."""
-    found = entries()
-    excess = sum(size for _, size, _ in found) - limit()
-    for used, size, path in found:
-        if excess > 0 and time.time() - used > IN_USE_SECONDS and _remove(path):
-            excess -= size
+    oldest_first = entries()
+    excess = sum(each.size for each in oldest_first) - limit()
+    for each in oldest_first:
+        if excess <= 0:
+            return
+        is_idle = time.time() - each.last_used > IN_USE_SECONDS
+        if is_idle and _remove(each.path):
+            excess -= each.size
 
 
 def clear() -> int:
     """Remove every entry that is not being written. Returns the bytes freed."""
-    return sum(size for _, size, path in entries() if _remove(path))
+    freed = 0
+    for each in entries():
+        if _remove(each.path):
+            freed += each.size
+    return freed
 
 
 def _remove(path: Path) -> bool:
+    """Remove an entry, unless it is being built. Returns whether it was removed."""
     try:
         with _lock(path.stem, timeout=0):
             shutil.rmtree(path, ignore_errors=True)

@@ -1,4 +1,7 @@
-"""One of our tables as a `datasets.Dataset` that gives every value back as it is. Importing this imports `datasets`."""
+"""One of our tables as a `datasets.Dataset` that gives every value back as it is.
+
+Importing this module imports `datasets`, which is slow.
+"""
 
 import json
 from typing import Any
@@ -10,7 +13,7 @@ from wall_e_core.storage import features
 
 
 class ExactJson(datasets.Json):  # type: ignore[misc]
-    """The parent's parser rounds floats, and it takes the text "5" for the number."""
+    """`datasets.Json` rounds floats, and turns the text "5" into a number. This one does neither."""
 
     def decode_example(self, example_data: Any, token_per_repo_id: Any = None) -> Any:
         return None if example_data is None else json.loads(example_data)
@@ -20,15 +23,21 @@ class ExactJson(datasets.Json):  # type: ignore[misc]
 
 
 def to_dataset(table: pa.Table, key: str) -> Any:
-    """A `datasets.Dataset` over the table. It names no file, so its own `map` never writes into our cache."""
-    info = datasets.DatasetInfo(features=datasets.Features(_exact(features.to_datasets(table.schema))))
-    plain = pa.Table.from_arrays(table.columns, names=table.column_names)
-    return datasets.Dataset(plain, info=info, fingerprint=key)
+    """A `datasets.Dataset` over the table, with `key` as its fingerprint.
+
+    It knows of no file, so its own `map` never writes into our cache.
+    """
+    exact = _with_exact_json(features.to_datasets(table.schema))
+    info = datasets.DatasetInfo(features=datasets.Features(exact))
+    without_metadata = pa.Table.from_arrays(table.columns, names=table.column_names)
+    return datasets.Dataset(without_metadata, info=info, fingerprint=key)
 
 
-def _exact(feature: Any) -> Any:
+def _with_exact_json(feature: Any) -> Any:
     if isinstance(feature, dict):
-        return {name: _exact(inner) for name, inner in feature.items()}
+        return {name: _with_exact_json(inner) for name, inner in feature.items()}
+    if isinstance(feature, datasets.Json) and feature.decode:
+        return ExactJson()
     if isinstance(feature, datasets.List | datasets.LargeList):
-        feature.feature = _exact(feature.feature)
-    return ExactJson() if isinstance(feature, datasets.Json) and feature.decode else feature
+        feature.feature = _with_exact_json(feature.feature)
+    return feature

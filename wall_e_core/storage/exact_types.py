@@ -10,18 +10,27 @@ EXACT_TYPE = b"wall_e.exact_type"
 
 
 def recorded(field: pa.Field, exact: pa.DataType) -> pa.Field:
-    """`field`, noting the type that its values really have."""
-    return field.with_metadata({EXACT_TYPE: base64.b64encode(pa.schema({"": exact}).serialize())})
+    """`field`, with a note in its metadata of the type that its values really have.
+
+    >>> exact_type(recorded(pa.field("tools", pa.string()), pa.json_()))
+    JsonType(extension<arrow.json>)
+    """
+    # Arrow can serialise a schema, but not a type on its own.
+    serialised = pa.schema({"": exact}).serialize()
+    return field.with_metadata({EXACT_TYPE: base64.b64encode(serialised)})
 
 
 def exact_type(field: pa.Field) -> pa.DataType:
+    """The type that `recorded` noted, or else the field's own."""
     noted = (field.metadata or {}).get(EXACT_TYPE)
     if not noted:
         return field.type
-    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(noted))).field(0).type
+    schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(noted)))
+    return schema.field(0).type
 
 
 def restored(table: pa.Table) -> pa.Table:
+    """`table` with every column in its exact type."""
     for index, field in enumerate(table.schema):
         exact = pa.field(field.name, exact_type(field))
         if exact.type == field.type:

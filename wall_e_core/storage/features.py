@@ -9,11 +9,13 @@ from wall_e_core.storage.values import feature_of, with_feature
 
 def from_datasets(table: pa.Table, features: Any) -> pa.Table:
     """`table`, with what only its `features` know recorded on its fields."""
-    import datasets
-
     declared = features.to_dict()
-    plain = datasets.Features.from_arrow_schema(table.schema.remove_metadata()).to_dict()
-    fields = [f if declared[f.name] == plain[f.name] else with_feature(f, declared[f.name]) for f in table.schema]
+    implied = _implied_features(table.schema)
+    fields = []
+    for field in table.schema:
+        if declared[field.name] != implied[field.name]:
+            field = with_feature(field, declared[field.name])
+        fields.append(field)
     return pa.Table.from_arrays(table.columns, schema=pa.schema(fields))
 
 
@@ -21,5 +23,13 @@ def to_datasets(schema: pa.Schema) -> Any:
     """The `datasets.Features` of one of our tables."""
     import datasets
 
-    plain = datasets.Features.from_arrow_schema(schema.remove_metadata()).to_dict()
-    return datasets.Features.from_dict({field.name: feature_of(field) or plain[field.name] for field in schema})
+    implied = _implied_features(schema)
+    features = {field.name: feature_of(field) or implied[field.name] for field in schema}
+    return datasets.Features.from_dict(features)
+
+
+def _implied_features(schema: pa.Schema) -> Any:
+    """The features that `datasets` takes from the Arrow types alone, as a dict."""
+    import datasets
+
+    return datasets.Features.from_arrow_schema(schema.remove_metadata()).to_dict()

@@ -11,8 +11,14 @@ SCHEMA = pa.schema([(ROW, pa.int64()), ("code", pa.string()), ("reason", pa.stri
 
 
 def entries(rows: Array | Sequence[int], code: str, reason: str, *, dropped: bool = True) -> pa.Table:
+    """A ledger that gives the same code and reason for each of `rows`."""
     count = len(rows)
-    columns = [np.asarray(rows, np.int64), pa.repeat(code, count), pa.repeat(reason, count), np.full(count, dropped)]
+    columns = {
+        ROW: np.asarray(rows, np.int64),
+        "code": pa.repeat(code, count),
+        "reason": pa.repeat(reason, count),
+        "dropped": np.full(count, dropped),
+    }
     return pa.table(columns, schema=SCHEMA)
 
 
@@ -21,6 +27,13 @@ def concatenated(tables: Sequence[pa.Table]) -> pa.Table:
 
 
 def tally(ledger: pa.Table) -> list[tuple[str, str, int]]:
-    """Code, reason and number of rows, the commonest first."""
-    counts = ledger.group_by(["code", "reason"], use_threads=False).aggregate([(ROW, "count")]).to_pylist()
-    return sorted(((row["code"], row["reason"], row[f"{ROW}_count"]) for row in counts), key=lambda item: -item[2])
+    """Code, reason and number of rows, the commonest first.
+
+    >>> tally(concatenated([entries([4], "long", "Too long"), entries([0, 7], "empty", "No text")]))
+    [('empty', 'No text', 2), ('long', 'Too long', 1)]
+    """
+    # Without threads, equal counts keep the order in which they first appear.
+    groups = ledger.group_by(["code", "reason"], use_threads=False).aggregate([(ROW, "count")])
+    count = f"{ROW}_count"
+    commonest = sorted(groups.to_pylist(), key=lambda group: -group[count])
+    return [(group["code"], group["reason"], group[count]) for group in commonest]

@@ -12,7 +12,9 @@ from wall_e_core.errors import WallEError, first_line
 
 
 def home() -> Path:
-    return Path(os.environ.get("WALL_E_HOME") or platformdirs.user_cache_dir("wall-e")).expanduser().absolute()
+    """The folder of the cache and the uploads."""
+    folder = os.environ.get("WALL_E_HOME") or platformdirs.user_cache_dir("wall-e")
+    return Path(folder).expanduser().absolute()
 
 
 def confined(path: str | Path) -> Path:
@@ -24,12 +26,16 @@ def confined(path: str | Path) -> Path:
     if not root:
         return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111 (keeps symlinks as named)
     resolved = Path(root, path).resolve()
-    uploads = (home() / "uploads").resolve()
-    # An upload's folder has an unguessable name, so a pattern must not stand in for it.
-    uploaded = resolved.parent.parent == uploads and resolved.parent.name.isalnum()
-    if not (resolved.is_relative_to(Path(root).resolve()) or uploaded):
-        raise WallEError(f"{path} is outside the folder that this server may use.", "Give a path inside it.")
-    return resolved
+    if resolved.is_relative_to(Path(root).resolve()) or _is_upload(resolved):
+        return resolved
+    raise WallEError(f"{path} is outside the folder that this server may use.", "Give a path inside it.")
+
+
+def _is_upload(file: Path) -> bool:
+    """Whether the path is `uploads/FOLDER/FILE`."""
+    folder = file.parent
+    # The folder's name is a secret, so a glob such as * must not stand in for it.
+    return folder.parent == (home() / "uploads").resolve() and folder.name.isalnum()
 
 
 @contextlib.contextmanager

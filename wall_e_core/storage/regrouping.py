@@ -4,6 +4,11 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
+from wall_e_core.storage.tables import shards
+
+# Within this factor of the wanted size, a table is not cut and a group is not filled further.
+SLACK = 2
+
 
 def by_rows(tables: Iterable[pa.Table], sizes: Iterator[int]) -> Iterator[list[pa.Table]]:
     """Groups that have exactly the next of `sizes` rows. The last may have fewer.
@@ -43,7 +48,9 @@ def by_bytes(tables: Iterable[pa.Table], size: int, max_rows: int | None = None)
             group.append(piece)
             held_bytes += piece.nbytes
             held_rows += piece.num_rows
-            if 2 * held_bytes >= size or (max_rows and 2 * held_rows >= max_rows):
+            enough_bytes = held_bytes * SLACK >= size
+            enough_rows = max_rows and held_rows * SLACK >= max_rows
+            if enough_bytes or enough_rows:
                 yield group
                 group, held_bytes, held_rows = [], 0, 0
     if group:
@@ -51,9 +58,9 @@ def by_bytes(tables: Iterable[pa.Table], size: int, max_rows: int | None = None)
 
 
 def _cut(table: pa.Table, size: int, max_rows: int | None) -> Iterator[pa.Table]:
-    step = max(table.num_rows, 1)
-    if table.nbytes > 2 * size:
-        step = max(table.num_rows * size // table.nbytes, 1)
-    step = min(step, max_rows or step)
-    for start in range(0, max(table.num_rows, 1), step):
-        yield table.slice(start, step)
+    rows = table.num_rows
+    if table.nbytes > SLACK * size:
+        rows = table.num_rows * size // table.nbytes
+    if max_rows:
+        rows = min(rows, max_rows)
+    return shards(table, max(rows, 1))

@@ -19,12 +19,16 @@ from wall_e_core.errors import WallEError, first_line
 from wall_e_core.storage.values import is_json, is_list, is_number, is_text, to_values, with_items
 
 EXACT_IN_FLOAT = 2**53
-# Arrow files can't nest more than 64 deep, and an object with more keys than this is a lookup table, not a record.
+INT64_MAX = 2**63 - 1
+# Arrow files can't nest more than 64 deep, so anything below this depth is stored as JSON.
 TYPED_DEPTH = 24
+# An object with more keys than this is a lookup table, not a record.
 TYPED_KEYS = 1000
 SCALARS = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_(), bytes: pa.binary()}
+# For these, Arrow works out the unit, time zone or precision from the values.
 INFERRED = (datetime.datetime, datetime.date, datetime.time, datetime.timedelta, decimal.Decimal)
-ALIKE: tuple[tuple[Any, Any], ...] = (
+# What a value may be an instance of, and the built-in type that it is then turned into.
+CONVERSIONS: tuple[tuple[Any, Any], ...] = (
     (Mapping, dict),
     (list | tuple | range, list),
     (bytes | bytearray, bytes),
@@ -32,34 +36,48 @@ ALIKE: tuple[tuple[Any, Any], ...] = (
     (float, float),
 )
 KNOWN = frozenset({*SCALARS, *INFERRED, list, dict})
+# What `to_array` raises for values that no column can hold.
+UNSTORABLE = (TypeError, ValueError, RecursionError, pa.ArrowException)
 
 
 def rows_to_table(rows: Sequence[Mapping[str, Any]]) -> pa.Table:
-    """A table from which `to_rows` gives `rows` back. A key that a row lacks is null."""
+    """A table from which `to_rows` gives `rows` back. A key that a row lacks is null.
+
+    >>> rows_to_table([{"id": 1, "note": "late"}, {"id": "two"}]).schema
+    id: extension<arrow.json>
+    note: string
+    """
     columns = {}
     for name in dict.fromkeys(chain.from_iterable(rows)):
         try:
             if not isinstance(name, str):
                 raise TypeError("its name is not text")
             columns[name] = to_array([row.get(name) for row in rows])
-        except (TypeError, ValueError, RecursionError, pa.ArrowException) as error:
+        except UNSTORABLE as error:
             raise _unstorable(name, error) from error
-    return pa.table(columns) if columns else pa.table({"": pa.nulls(len(rows))}).select([])
+    if not columns:
+        return _without_columns(len(rows))
+    return pa.table(columns)
+
+
+def _without_columns(num_rows: int) -> pa.Table:
+    """Arrow makes a table that has rows but no columns only by dropping the last column."""
+    return pa.table({"": pa.nulls(num_rows)}).select([])
 
 
 def to_array(values: list[Any], depth: int = 0) -> pa.Array:
-    """One column of `rows_to_table`."""
-    kinds = set(map(type, values)) - {type(None)}
+    """One column of `rows_to_table`. `depth` counts the lists and objects around the values."""
+    kinds = _kinds(values)
     if not kinds <= KNOWN:
         values = [_plain(value) for value in values]
-        kinds = set(map(type, values)) - {type(None)}
+        kinds = _kinds(values)
     if not kinds:
         return pa.nulls(len(values))
-    if kinds == {int, float} and all(abs(value) <= EXACT_IN_FLOAT for value in values if type(value) is int):
+    if kinds == {int, float} and _exact_in_float(value for value in values if type(value) is int):
         return pa.array(values, pa.float64())
-    kind = kinds.pop()
-    if kinds or depth > TYPED_DEPTH:
+    if len(kinds) > 1 or depth > TYPED_DEPTH:
         return _as_json(values)
+    (kind,) = kinds
     if kind is list:
         return _lists(values, depth)
     if kind is dict:
@@ -68,8 +86,16 @@ def to_array(values: list[Any], depth: int = 0) -> pa.Array:
         raise TypeError("only some of its times have a time zone")
     try:
         return pa.array(values, SCALARS.get(kind))
-    except (OverflowError, UnicodeEncodeError):
+    except (OverflowError, UnicodeEncodeError):  # A number past 64 bits, or half of a surrogate pair.
         return _as_json(values)
+
+
+def _kinds(values: list[Any]) -> set[type]:
+    return set(map(type, values)) - {type(None)}
+
+
+def _exact_in_float(integers: Iterable[int]) -> bool:
+    return all(abs(integer) <= EXACT_IN_FLOAT for integer in integers)
 
 
 def _plain(value: Any) -> Any:
@@ -81,10 +107,11 @@ def _plain(value: Any) -> Any:
     if hasattr(value, "to_pydatetime"):
         return value.to_pydatetime()
     if isinstance(value, str):
+        # For an enum, str(value) would give the member's name, not its text.
         return str.__str__(value)
-    for like, kind in ALIKE:
-        if isinstance(value, like):
-            return kind(value)
+    for accepted, builtin in CONVERSIONS:
+        if isinstance(value, accepted):
+            return builtin(value)
     raise TypeError(f"it holds a {type(value).__name__}")
 
 
@@ -95,32 +122,43 @@ def _lists(values: list[Any], depth: int) -> pa.Array:
 
 
 def _objects(values: list[Any], depth: int) -> pa.Array:
+    """A struct if all the objects have the same keys, and otherwise JSON."""
     present = [value for value in values if value is not None]
     keys = present[0].keys()
-    if not (0 < len(keys) <= TYPED_KEYS and all(value.keys() == keys for value in present)):
+    are_records = 0 < len(keys) <= TYPED_KEYS and all(value.keys() == keys for value in present)
+    if not are_records:
         return _as_json(values)
     if not all(isinstance(key, str) for key in keys):
         raise TypeError("it holds a dict whose keys are not text")
-    children = [to_array([value and value[key] for value in values], depth + 1) for key in keys]
+    children = []
+    for key in keys:
+        items = [None if value is None else value[key] for value in values]
+        children.append(to_array(items, depth + 1))
     return pa.StructArray.from_arrays(children, list(keys), mask=_missing(values))
 
 
 def _missing(values: list[Any]) -> pa.Array | None:
-    return pa.array([value is None for value in values]) if None in values else None
+    """The mask of nulls, or None if there are none."""
+    if None not in values:
+        return None
+    return pa.array([value is None for value in values])
 
 
 def _as_json(values: list[Any]) -> pa.Array:
-    def texts(**options: Any) -> pa.Array:
-        encode = json.JSONEncoder(default=_jsonable, **options).encode
-        return pa.array([None if value is None else encode(value) for value in values], pa.string()).cast(pa.json_())
-
     try:
-        return texts(ensure_ascii=False)
+        return _encoded(values, ensure_ascii=False)
     except UnicodeEncodeError:  # Half of a surrogate pair survives only as an escape.
-        return texts()
+        return _encoded(values, ensure_ascii=True)
+
+
+def _encoded(values: list[Any], *, ensure_ascii: bool) -> pa.Array:
+    encode = json.JSONEncoder(default=_jsonable, ensure_ascii=ensure_ascii).encode
+    texts = [None if value is None else encode(value) for value in values]
+    return pa.array(texts, pa.string()).cast(pa.json_())
 
 
 def _jsonable(value: Any) -> Any:
+    """Called for what JSON can't write. Bytes, times and decimals would not come back as they were."""
     if type(value) in KNOWN:
         raise TypeError(f"it holds {type(value).__name__} values among values of another kind or shape")
     return _plain(value)
@@ -134,14 +172,18 @@ def _unstorable(name: object, error: Exception) -> WallEError:
 
 
 def unify(tables: Sequence[pa.Table]) -> pa.Table:
-    """Concatenate tables whose schemas may differ."""
+    """Concatenate tables whose schemas may differ.
+
+    >>> unify([pa.table({"score": [1]}), pa.table({"score": [0.5], "note": ["late"]})]).to_pydict()
+    {'score': [1.0, 0.5], 'note': [None, 'late']}
+    """
     if not tables:
         return pa.table({})
     if all(table.schema == tables[0].schema for table in tables) and tables[0].num_columns:
         return pa.concat_tables(tables)
     schema = common_schema(tables)
     if not schema.names:
-        return rows_to_table([{}] * sum(table.num_rows for table in tables))
+        return _without_columns(sum(table.num_rows for table in tables))
     return pa.concat_tables([conform(table, schema) for table in tables])
 
 
@@ -153,43 +195,72 @@ def common_schema(tables: Iterable[pa.Table]) -> pa.Schema:
         for field, values in zip(table.schema, table.columns, strict=True):
             chunks.setdefault(field.name, []).extend(values.chunks or [pa.nulls(0, field.type)])
             metadata[field.name] = metadata.get(field.name) or field.metadata
-    return pa.schema([pa.field(name, _common_type(found), metadata=metadata[name]) for name, found in chunks.items()])
+    return pa.schema(pa.field(name, _common_type(chunks[name]), metadata=metadata[name]) for name in chunks)
 
 
 def _common_type(arrays: list[pa.Array]) -> pa.DataType:
+    """The narrowest type that holds every array's values exactly. JSON is the last resort."""
     arrays = [array for array in arrays if not pa.types.is_null(array.type)]
+    if not arrays:
+        return pa.null()
     if len({array.type for array in arrays}) > 1:
         # A column with no value in it says nothing about the type.
         arrays = [array for array in arrays if array.null_count < len(array)] or arrays[:1]
     kinds = list(dict.fromkeys(array.type for array in arrays))
-    if len(kinds) <= 1:
-        return kinds[0] if kinds else pa.null()
+    if len(kinds) == 1:
+        return kinds[0]
     if any(map(pa.types.is_dictionary, kinds)):
-        return _common_type([a.dictionary if pa.types.is_dictionary(a.type) else a for a in arrays])
+        return _common_type([_dictionary_values(array) for array in arrays])
     if all(map(is_text, kinds)):
         return pa.string()
     if all(map(is_list, kinds)):
         return pa.list_(_common_type([array.flatten() for array in arrays]))
-    if all(map(pa.types.is_struct, kinds)) and len({frozenset(kind.names) for kind in kinds}) == 1:
-        return pa.struct([(n, _common_type([pc.struct_field(a, [n]) for a in arrays])) for n in kinds[0].names])
+    if all(map(pa.types.is_struct, kinds)):
+        return _common_struct(arrays)
     if all(map(is_number, kinds)):
         return _common_number(arrays)
     if all(pa.types.is_binary(kind) or pa.types.is_large_binary(kind) for kind in kinds):
         return pa.binary()
-    if len({kind.id for kind in kinds}) == 1 and (pa.types.is_temporal(kinds[0]) or pa.types.is_decimal(kinds[0])):
-        try:
-            return pa.unify_schemas([pa.schema({"": kind}) for kind in kinds], promote_options="permissive").types[0]
-        except pa.ArrowException:
-            pass
+    if all(pa.types.is_temporal(kind) or pa.types.is_decimal(kind) for kind in kinds):
+        return _common_precision(kinds)
     return pa.json_()
 
 
+def _dictionary_values(array: pa.Array) -> pa.Array:
+    return array.dictionary if pa.types.is_dictionary(array.type) else array
+
+
+def _common_struct(arrays: list[pa.Array]) -> pa.DataType:
+    names = arrays[0].type.names
+    if any(set(array.type.names) != set(names) for array in arrays):
+        return pa.json_()
+    fields = []
+    for name in names:
+        children = [pc.struct_field(array, [name]) for array in arrays]
+        fields.append((name, _common_type(children)))
+    return pa.struct(fields)
+
+
 def _common_number(arrays: list[pa.Array]) -> pa.DataType:
-    whole = [array for array in arrays if pa.types.is_integer(array.type)]
-    ends = [end or 0 for array in whole for end in pc.min_max(array).as_py().values()]
-    if len(whole) == len(arrays):
-        return pa.int64() if max(ends) < 2**63 else pa.json_()
-    return pa.float64() if all(abs(end) <= EXACT_IN_FLOAT for end in ends) else pa.json_()
+    integers = [array for array in arrays if pa.types.is_integer(array.type)]
+    extremes = [extreme or 0 for array in integers for extreme in pc.min_max(array).as_py().values()]
+    has_floats = len(integers) < len(arrays)
+    if has_floats and _exact_in_float(extremes):
+        return pa.float64()
+    if not has_floats and max(extremes) <= INT64_MAX:
+        return pa.int64()
+    return pa.json_()
+
+
+def _common_precision(kinds: list[pa.DataType]) -> pa.DataType:
+    """For times or decimals that differ only in their unit or their digits, a type that holds all."""
+    if len({kind.id for kind in kinds}) > 1:
+        return pa.json_()
+    schemas = [pa.schema({"": kind}) for kind in kinds]
+    try:
+        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except pa.ArrowException:  # Different time zones, say.
+        return pa.json_()
 
 
 def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:

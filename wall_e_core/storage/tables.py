@@ -1,6 +1,7 @@
 """Reading, writing and picking from Arrow tables without copying them into memory."""
 
 import os
+import sys
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
@@ -26,8 +27,12 @@ ROW_POSITION = "__at__"
 # For a packed block, the numbers of the rows in it.
 PACKED_ROWS = "__sources__"
 
+# A shard is large enough to make Python's share of the work small, and small enough to keep memory flat.
 SHARD_BYTES = 8 << 20
 SHARD_ROWS = 1 << 16
+# A scratch array with fewer items takes at most 4 MB, which is not worth a file.
+FILE_BACKED_LENGTH = 1 << 19
+# The last bytes of an Arrow stream file.
 END_MARKER = b"\xff\xff\xff\xff\0\0\0\0"
 
 
@@ -61,21 +66,29 @@ def open_table(path: Path) -> pa.Table:
 
 
 def shard_rows(table: pa.Table) -> int:
-    """How many rows of `table` make a comfortable piece of work."""
+    """How many rows of `table` fit in a shard."""
     fitting = SHARD_BYTES * max(table.num_rows, 1) // max(table.nbytes, 1)
     return int(min(SHARD_ROWS, max(1, fitting)))
 
 
 def shards(table: pa.Table, rows: int | None = None) -> Iterator[pa.Table]:
-    """Consecutive slices. An empty table gives one, so that its schema still flows on."""
+    """Consecutive slices. An empty table gives one, so that its schema still flows on.
+
+    >>> [shard["n"].to_pylist() for shard in shards(pa.table({"n": [1, 2, 3]}), rows=2)]
+    [[1, 2], [3]]
+    """
     rows = rows or shard_rows(table)
     for start in range(0, max(table.num_rows, 1), rows):
         yield table.slice(start, rows)
 
 
 def gather(table: pa.Table, positions: Iterable[int] | Array) -> pa.Table:
-    """The rows at `positions`. `Table.take` would first copy every chunk of the table into one array."""
-    return next(gather_shards(table, np.asarray(positions, dtype=np.int64), rows=1 << 62))
+    """The rows at `positions`. `Table.take` would first copy every chunk of the table into one array.
+
+    >>> gather(pa.table({"letter": ["a", "b", "c"]}), [2, 0, 2])["letter"].to_pylist()
+    ['c', 'a', 'c']
+    """
+    return next(gather_shards(table, np.asarray(positions, dtype=np.int64), rows=sys.maxsize))
 
 
 def gather_shards(table: pa.Table, positions: Array, rows: int | None = None) -> Iterator[pa.Table]:
@@ -85,28 +98,42 @@ def gather_shards(table: pa.Table, positions: Array, rows: int | None = None) ->
         return
     batches = table.to_batches()
     starts = np.cumsum([0, *(batch.num_rows for batch in batches)])
+    # Each shard may visit every batch of the table, so these shards are twice the usual size.
     rows = rows or shard_rows(table) * 2
     for first in range(0, len(positions), rows):
         wanted = np.asarray(positions[first : first + rows], dtype=np.int64)
         order = np.argsort(wanted)
-        ascending = wanted[order]
-        cuts = np.searchsorted(ascending, starts)
-        picked = [batches[i].take(ascending[cuts[i] : cuts[i + 1]] - starts[i]) for i in np.flatnonzero(np.diff(cuts))]
-        back = np.empty_like(order)
-        back[order] = np.arange(len(order))
-        yield pa.Table.from_batches(picked, table.schema).take(back)
+        picked = pa.Table.from_batches(_take_ascending(batches, starts, wanted[order]), table.schema)
+        unsorted = np.empty_like(order)
+        unsorted[order] = np.arange(len(order))
+        yield picked.take(unsorted)
+
+
+def _take_ascending(batches: list[pa.RecordBatch], starts: Array, positions: Array) -> list[pa.RecordBatch]:
+    """The rows at ascending `positions`, from each batch that has any. `starts` are the batches' first rows."""
+    bounds = np.searchsorted(positions, starts)
+    picked = []
+    for index in np.flatnonzero(np.diff(bounds)):
+        in_batch = positions[bounds[index] : bounds[index + 1]] - starts[index]
+        picked.append(batches[index].take(in_batch))
+    return picked
+
+
+def sample_positions(length: int, count: int, seed: int) -> Array:
+    """Up to `count` different positions below `length`, ascending."""
+    return np.sort(np.random.default_rng(seed).choice(length, min(count, length), replace=False))
 
 
 def spread(table: pa.Table, count: int) -> pa.Table:
     """Up to `count` rows from all over the table, in order, the same each time."""
     if table.num_rows <= count:
         return table
-    return gather(table, np.sort(np.random.default_rng(0).choice(table.num_rows, count, replace=False)))
+    return gather(table, sample_positions(table.num_rows, count, seed=0))
 
 
 def scratch_array(length: int, dtype: DTypeLike = np.int64) -> Array:
     """Zeros, one per row. Large arrays are backed by a file, so memory does not grow with the dataset."""
-    if length < 1 << 19:
+    if length < FILE_BACKED_LENGTH:
         return np.zeros(length, dtype)
     with writing_to(cache.folder()):
         cache.folder().mkdir(parents=True, exist_ok=True)
@@ -127,5 +154,9 @@ def counting(length: int, start: int = 0) -> Array:
 
 
 def numbered(table: pa.Table, start: int = 0) -> pa.Table:
-    """`table` with its rows' source positions."""
+    """`table` with its rows' source positions.
+
+    >>> numbered(pa.table({"letter": ["a", "b"]}), start=5).to_pydict()
+    {'letter': ['a', 'b'], '__row__': [5, 6]}
+    """
     return table.append_column(ROW, pa.array(counting(table.num_rows, start)))

@@ -9,36 +9,56 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.storage.tables import Array
-from wall_e_core.storage.values import class_names, is_json, is_list, is_text, to_values
+from wall_e_core.storage.values import class_names, is_binary, is_json, is_list, is_text, to_values
 
 
 def show(value: Any, indent: int | None = None) -> str:
-    """A string as it is; anything else as JSON, with every script readable."""
+    """A string as it is; anything else as JSON, with every script readable.
+
+    >>> print(show("猫"), show({"name": "猫", "photo": b"abc"}))
+    猫 {"name": "猫", "photo": "<3 bytes>"}
+    """
     if isinstance(value, dict | list | tuple | int | float | None):
-        return json.dumps(value, ensure_ascii=False, indent=indent, default=_other)
-    return _other(value)
+        return json.dumps(value, ensure_ascii=False, indent=indent, default=_show_scalar)
+    return _show_scalar(value)
 
 
-def _other(value: Any) -> str:
+def _show_scalar(value: Any) -> str:
     return f"<{len(value):,} bytes>" if isinstance(value, bytes) else str(value)
 
 
 def as_text(column: pa.Array | pa.ChunkedArray, field: pa.Field | None = None) -> pa.Array:
-    """One string, or null, per row. With `field`, class ids become their names."""
+    """One string, or null, per row. With `field`, class ids become their names.
+
+    >>> as_text(pa.array([[1, 2], None])).to_pylist()
+    ['[1, 2]', None]
+    """
     array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
-    if field is not None and (names := class_names(field)) and pa.types.is_integer(array.type):
-        ids = pc.index_in(array.cast(pa.int64()), pa.array(range(len(names))))
-        return pc.coalesce(pa.array(names).take(ids), array.cast(pa.string()))
-    if pa.types.is_nested(array.type) or isinstance(array.type, pa.BaseExtensionType) or "binary" in str(array.type):
+    kind = array.type
+    if field is not None and (names := class_names(field)) and pa.types.is_integer(kind):
+        # An id without a name, such as -1, stays a number.
+        named_ids = pc.index_in(array.cast(pa.int64()), pa.array(range(len(names))))
+        return pc.coalesce(pa.array(names).take(named_ids), array.cast(pa.string()))
+    if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType) or is_binary(kind):
         return pa.array([None if value is None else show(value) for value in to_values(array)], pa.string())
     return array.cast(pa.string())
 
 
 def is_blank(texts: pa.Array | pa.ChunkedArray) -> Array:
     """Null, empty or only whitespace."""
-    return np.asarray(pc.or_(pc.utf8_is_space(texts), pc.equal(pc.binary_length(texts), 0)).fill_null(True))
+    empty = pc.equal(pc.binary_length(texts), 0)
+    return np.asarray(pc.or_(pc.utf8_is_space(texts), empty).fill_null(True))
+
+
+def regex_literal(text: str) -> str:
+    r"""The pattern that matches exactly `text` in RE2, which Arrow uses. `re.escape` is for Python's syntax.
+
+    >>> print(regex_literal("a.b"))
+    a\x{2e}b
+    """
+    return "".join(char if char.isalnum() else rf"\x{{{ord(char):x}}}" for char in text)
 
 
 def text_leaves(
@@ -47,6 +67,9 @@ def text_leaves(
     """Every string at any depth, with the position of the row that holds it.
 
     With `all_kinds`, numbers, booleans and dates come too, as they are shown.
+
+    >>> [(texts.to_pylist(), rows.tolist()) for texts, rows in text_leaves(pa.array([["a", "b"], ["c"]]))]
+    [(['a', 'b', 'c'], [0, 0, 1])]
     """
     owners = np.arange(len(array)) if owners is None else owners
     if is_text(array.type):
@@ -60,8 +83,8 @@ def text_leaves(
         for child in array.flatten():
             yield from text_leaves(child, owners, all_kinds=all_kinds)
     elif is_json(array.type):
-        found = [list(strings_in(value, all_kinds=all_kinds)) for value in to_values(array)]
-        yield from text_leaves(pa.array(found, pa.list_(pa.string())), owners)
+        strings = [list(strings_in(value, all_kinds=all_kinds)) for value in to_values(array)]
+        yield from text_leaves(pa.array(strings, pa.list_(pa.string())), owners)
     elif all_kinds and pa.types.is_floating(array.type):
         # Arrow writes 2.0 as 2.
         yield pc.replace_substring_regex(array.cast(pa.string()), r"^-?\d+$", r"\0.0"), owners
@@ -70,10 +93,13 @@ def text_leaves(
 
 
 def strings_in(value: Any, *, all_kinds: bool = False) -> Iterator[str]:
+    """Every string in a Python value, at any depth. The keys of a dict do not count."""
+    if isinstance(value, dict):
+        value = list(value.values())
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, list):
+        for item in value:
             yield from strings_in(item, all_kinds=all_kinds)
     elif all_kinds and value is not None:
         yield show(value)

@@ -4,7 +4,9 @@ Values that no one Arrow type holds exactly (mixed types, objects whose keys var
 at any depth. What Arrow cannot say about a column (class names, images) is kept in its field's metadata.
 """
 
+import functools
 import json
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +21,8 @@ FEATURE = b"wall_e.feature"
 NULL_MEANS_ABSENT = b"wall_e.null_means_absent"
 INTERNAL = frozenset({ROW, ROW_POSITION, PACKED_ROWS})
 
+Decoder = Callable[[Any], Any]
+
 
 def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
@@ -32,12 +36,34 @@ def is_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
 
 
+def is_binary(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_binary(kind)
+        or pa.types.is_large_binary(kind)
+        or pa.types.is_fixed_size_binary(kind)
+        or pa.types.is_binary_view(kind)
+    )
+
+
 def is_json(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.JsonType)
 
 
+def holds(kind: pa.DataType, test: Callable[[pa.DataType], bool]) -> bool:
+    """Whether the type, or one nested in it at any depth, passes `test`.
+
+    >>> holds(pa.list_(pa.struct({"content": pa.string()})), is_text)
+    True
+    """
+    if test(kind):
+        return True
+    if pa.types.is_dictionary(kind):
+        return holds(kind.value_type, test)
+    return any(holds(kind.field(index).type, test) for index in range(kind.num_fields))
+
+
 def holds_json(kind: pa.DataType) -> bool:
-    """Whether there is JSON at any depth."""
+    """Whether `to_values` has JSON to decode, at any depth."""
     return _decoder(kind) is not None
 
 
@@ -64,7 +90,11 @@ def column_names(table: pa.Table) -> list[str]:
 
 
 def to_values(column: pa.Array | pa.ChunkedArray) -> list[Any]:
-    """Python values, with stored JSON decoded."""
+    """Python values, with stored JSON decoded.
+
+    >>> to_values(pa.array(['{"a": 1}', '"b"', None], pa.json_()))
+    [{'a': 1}, 'b', None]
+    """
     decode = _decoder(column.type)
     values: list[Any] = column.to_pylist()
     return [decode(value) for value in values] if decode else values
@@ -73,18 +103,24 @@ def to_values(column: pa.Array | pa.ChunkedArray) -> list[Any]:
 def as_written(table: pa.Table, name: str) -> list[Any]:
     """A column's values, without the null fields that Parquet and Arrow files add to make all objects alike."""
     cells = column(table, name)
-    found = to_values(cells)
-    owners = [field for field in table.schema if f"{name}.".startswith(f"{field.name}.")]
+    values = to_values(cells)
+    owners = [field for field in table.schema if is_within(name, field.name)]
     if not any(NULL_MEANS_ABSENT in (owner.metadata or {}) for owner in owners):
-        return found
-    return [_without_null_fields(value, cells.type) for value in found]
+        return values
+    return [_without_null_fields(value, cells.type) for value in values]
 
 
 def _without_null_fields(value: Any, kind: pa.DataType) -> Any:
-    if value is not None and is_list(kind):
+    if value is None:
+        return None
+    if is_list(kind):
         return [_without_null_fields(item, kind.value_type) for item in value]
-    if value is not None and pa.types.is_struct(kind):
-        return {f.name: _without_null_fields(value[f.name], f.type) for f in kind if value[f.name] is not None}
+    if pa.types.is_struct(kind):
+        return {
+            field.name: _without_null_fields(value[field.name], field.type)
+            for field in kind
+            if value[field.name] is not None
+        }
     return value
 
 
@@ -94,46 +130,103 @@ def to_rows(table: pa.Table) -> list[dict[str, Any]]:
     return [{name: values[i] for name, values in columns.items()} for i in range(table.num_rows)]
 
 
-def _decoder(kind: pa.DataType) -> Callable[[Any], Any] | None:
+def _decoder(kind: pa.DataType) -> Decoder | None:
+    """The function that parses the JSON in a value of this type. None if there is no JSON in it."""
     if is_json(kind):
-        return lambda text: None if text is None else json.loads(text)
-    if is_list(kind) and (item := _decoder(kind.value_type)):
-        return lambda items: None if items is None else [item(value) for value in items]
-    if pa.types.is_struct(kind) and (inner := {f.name: d for f in kind if (d := _decoder(f.type))}):
-        return lambda row: None if row is None else {k: inner[k](v) if k in inner else v for k, v in row.items()}
+        return _decode_json
+    if is_list(kind) and (decode_item := _decoder(kind.value_type)):
+        return functools.partial(_decode_list, decode_item)
+    if pa.types.is_struct(kind):
+        decoders = {field.name: decode for field in kind if (decode := _decoder(field.type))}
+        if decoders:
+            return functools.partial(_decode_struct, decoders)
     return None
 
 
+def _decode_json(text: str | None) -> Any:
+    return None if text is None else json.loads(text)
+
+
+def _decode_list(decode_item: Decoder, items: list[Any] | None) -> list[Any] | None:
+    return None if items is None else [decode_item(item) for item in items]
+
+
+def _decode_struct(decoders: dict[str, Decoder], struct: dict[str, Any] | None) -> dict[str, Any] | None:
+    if struct is not None:
+        for name, decode in decoders.items():
+            struct[name] = decode(struct[name])
+    return struct
+
+
+def is_within(name: str, parent: str) -> bool:
+    """Whether a dotted name is `parent` itself, or a field at any depth below it."""
+    return name == parent or name.startswith(f"{parent}.")
+
+
 def fields(schema: pa.Schema) -> dict[str, pa.Field]:
-    """Every column and nested field by its dotted name, such as `translation.en`."""
-    found = {field.name: field for field in schema if field.name not in INTERNAL}
-    pending = list(found.items())
-    for name, field in pending:
-        for child in field.type if pa.types.is_struct(field.type) else ():
+    """Every column and nested field by its dotted name.
+
+    >>> list(fields(pa.schema({"translation": pa.struct({"en": pa.string()}), "id": pa.int64()})))
+    ['translation', 'id', 'translation.en']
+    """
+    by_name = {field.name: field for field in schema if field.name not in INTERNAL}
+    pending = deque(by_name)
+    while pending:
+        parent_name = pending.popleft()
+        parent = by_name[parent_name]
+        if not pa.types.is_struct(parent.type):
+            continue
+        for child in parent.type:
+            name = f"{parent_name}.{child.name}"
             # A column that is really called "a.b" wins over the nested field.
-            if (path := f"{name}.{child.name}") not in found:
-                feature = (feature_of(field) or {}).get(child.name)
-                found[path] = with_feature(child, feature) if isinstance(feature, dict) else child
-                pending.append((path, found[path]))
-    return found
+            if name in by_name:
+                continue
+            feature = (feature_of(parent) or {}).get(child.name)
+            by_name[name] = with_feature(child, feature) if isinstance(feature, dict) else child
+            pending.append(name)
+    return by_name
 
 
 def column(table: pa.Table, name: str) -> pa.ChunkedArray:
-    """A column, or a nested field by its dotted name."""
+    """A column, or a nested field by its dotted name.
+
+    >>> column(pa.table({"translation": [{"en": "cat", "fr": "chat"}]}), "translation.fr").to_pylist()
+    ['chat']
+    """
     if name in table.column_names:
         return table[name]
-    for cut in (i for i in reversed(range(len(name))) if name[i] == "."):
-        parent, key = fields(table.schema).get(name[:cut]), name[cut + 1 :]
-        if parent is not None and pa.types.is_struct(parent.type) and (index := parent.type.get_field_index(key)) >= 0:
-            return pc.struct_field(column(table, name[:cut]), [index])
-        if parent is not None and is_json(parent.type):
-            items = [v.get(key) if isinstance(v, dict) else None for v in to_values(column(table, name[:cut]))]
-            texts = [None if item is None else json.dumps(item, ensure_ascii=False) for item in items]
-            return pa.chunked_array([pa.array(texts, pa.json_())])
-    raise unknown("column", name, fields(table.schema))
+    known = fields(table.schema)
+    # Names may hold dots themselves, so any dot could be the one between parent and key.
+    dots = [index for index, character in enumerate(name) if character == "."]
+    for dot in reversed(dots):
+        parent, key = name[:dot], name[dot + 1 :]
+        if parent not in known:
+            continue
+        kind = known[parent].type
+        if is_json(kind):
+            return _json_field(column(table, parent), key)
+        if pa.types.is_struct(kind) and (index := kind.get_field_index(key)) >= 0:
+            return pc.struct_field(column(table, parent), [index])
+    raise unknown("column", name, known)
+
+
+def _json_field(objects: pa.ChunkedArray, key: str) -> pa.ChunkedArray:
+    """One key of each JSON object, as JSON. Null where the value is no object, or lacks the key."""
+    texts: list[str | None] = []
+    for value in to_values(objects):
+        if isinstance(value, dict) and value.get(key) is not None:
+            texts.append(json.dumps(value[key], ensure_ascii=False))
+        else:
+            texts.append(None)
+    return pa.chunked_array([pa.array(texts, pa.json_())])
 
 
 def with_items(lists: pa.Array, items: pa.Array) -> pa.Array:
-    """`lists` with its flattened items replaced, one for one."""
+    """`lists` with its flattened items replaced, one for one.
+
+    >>> with_items(pa.array([[1, 2], None, [3]]), pa.array(["a", "b", "c"])).to_pylist()
+    [['a', 'b'], None, ['c']]
+    """
     ends = pc.cumulative_sum(pc.list_value_length(lists).fill_null(0)).cast(pa.int32())
-    return pa.ListArray.from_arrays(pa.concat_arrays([pa.array([0], pa.int32()), ends]), items, mask=lists.is_null())
+    offsets = pa.concat_arrays([pa.array([0], pa.int32()), ends])
+    return pa.ListArray.from_arrays(offsets, items, mask=lists.is_null())
