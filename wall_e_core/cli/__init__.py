@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from collections.abc import Callable
 
@@ -10,6 +11,8 @@ import typer
 from wall_e_core.cli import batch, cache, check, export, inspect, serve
 from wall_e_core.cli.terminal import reporting
 
+ALLOCATIONS_PER_COLLECTION = 200_000
+HELP_OPTIONS = ["-h", "--help"]
 COMMANDS: dict[str, Callable[..., None]] = {
     "app": serve.serve,
     "inspect": inspect.inspect,
@@ -24,18 +27,27 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": HELP_OPTIONS},
 )
 for _name, _command in COMMANDS.items():
-    app.command(_name, cls=export.ExportCommand if _name == "export" else None)(reporting(_command))
+    _parser = export.ExportCommand if _name == "export" else None
+    app.command(_name, cls=_parser)(reporting(_command))
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
-    if not arguments or arguments[0] not in (*COMMANDS, "-h", "--help"):
+    if arguments is None:
+        arguments = sys.argv[1:]
+    if not arguments or arguments[0] not in (*COMMANDS, *HELP_OPTIONS):
         arguments = ["app", *arguments]
+    _configure_process()
+    app(arguments, prog_name="wall-e")
+
+
+def _configure_process() -> None:
+    """Settings that the library must not make. The app's server runs in this process, so it gets them too."""
+    # Its warnings, such as that a sequence is too long, repeat what Wall-E reports itself.
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     # The libraries make millions of objects that never die. Searching them for garbage, while importing and again at
     # exit, adds about a second to a command.
-    gc.set_threshold(200_000)
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     atexit.register(gc.freeze)
-    app(arguments, prog_name="wall-e")
