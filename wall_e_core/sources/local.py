@@ -235,7 +235,7 @@ def _tables(
     columns = None
     classes: dict[str, list[str]] = {}
     for file in files:
-        job = readers.Job(file, options, reading, config.strict, progress, exported=bool(layout.format))
+        job = readers.ReadJob(file, options, reading, config.strict, progress, exported=bool(layout.format))
         found: set[str] = set()
         for table in _guarded(readers.read(job), file, guard):
             table = saved.restore(table, schema, layout.format == "csv") if schema else table

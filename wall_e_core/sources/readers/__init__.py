@@ -6,10 +6,10 @@ import pyarrow as pa
 
 from wall_e_core.errors import WallEError, unknown
 from wall_e_core.sources.readers import arrow, conll, conllu, delimited, excel, json_document, jsonl, parquet, text
-from wall_e_core.sources.readers.job import Job, Reader
+from wall_e_core.sources.readers.job import Reader, ReadJob
 from wall_e_core.storage.values import INTERNAL
 
-__all__ = ["ENDINGS", "FORMATS", "Job", "read"]
+__all__ = ["ENDINGS", "FORMATS", "ReadJob", "read"]
 
 # In each group, the first reader that recognises the content gets it.
 BINARY: dict[str, Reader] = {
@@ -30,7 +30,7 @@ FORMATS = tuple(sorted([*READERS, "tsv"]))
 ENDINGS = frozenset(ending for reader in READERS.values() for ending in reader.endings)
 
 
-def read(job: Job) -> Iterator[pa.Table]:
+def read(job: ReadJob) -> Iterator[pa.Table]:
     """The file's rows. Columns of delimited text are still strings; `cells.Typing` finishes them."""
     name = job.options.format or _detect(job)
     if name not in FORMATS:
@@ -48,7 +48,7 @@ def read(job: Job) -> Iterator[pa.Table]:
         yield _without_reserved_names(job, table)
 
 
-def _detect(job: Job) -> str:
+def _detect(job: ReadJob) -> str:
     if not job.magic:
         return "text"
     for name, reader in BINARY.items():
@@ -66,7 +66,7 @@ def _detect(job: Job) -> str:
     return name
 
 
-def _without_reserved_names(job: Job, table: pa.Table) -> pa.Table:
+def _without_reserved_names(job: ReadJob, table: pa.Table) -> pa.Table:
     for name in sorted(INTERNAL.intersection(table.column_names)):
         new = f"source_{name.strip('_')}"
         while new in table.column_names:

@@ -6,12 +6,12 @@ import pyarrow as pa
 
 from wall_e_core.sources.readers import columnar
 from wall_e_core.sources.readers.inputs import explained
-from wall_e_core.sources.readers.job import Job, Reader
+from wall_e_core.sources.readers.job import Reader, ReadJob
 
 FILE, STREAM = b"ARROW1\0\0", b"\xff\xff\xff\xff"
 
 
-def read(job: Job) -> Iterator[pa.Table]:
+def read(job: ReadJob) -> Iterator[pa.Table]:
     with job.file.seekable() as file, explained(job.file.name):
         size = max(file.seek(0, 2), 1)
         file.seek(0)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from wall_e_core.sources.readers import limits
 from wall_e_core.sources.readers.header import distinct
-from wall_e_core.sources.readers.job import Job
+from wall_e_core.sources.readers.job import ReadJob
 from wall_e_core.storage import exact_types, regrouping
 from wall_e_core.storage.rows import conform
 from wall_e_core.storage.values import NULL_MEANS_ABSENT, with_feature
@@ -18,7 +18,7 @@ from wall_e_core.storage.values import NULL_MEANS_ABSENT, with_feature
 PLAIN_FEATURES = frozenset({"Value", "List", "LargeList", "Sequence", "Json"})
 
 
-def tables(job: Job, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+def tables(job: ReadJob, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     """The batches regrouped to about a block each, in the types that the other layers expect."""
     job.check_width(len(schema))
     declared = _declared(schema)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from wall_e_core.sources.readers.dialect import given_delimiter
-from wall_e_core.sources.readers.job import Job, Reader, batched
+from wall_e_core.sources.readers.job import Reader, ReadJob, batched
 from wall_e_core.sources.readers.text import paragraphs
 
 ENDINGS = (".conll", ".bio", ".iob", ".iob2", ".bmes", ".conll03")
@@ -19,7 +19,7 @@ HEADINGS = frozenset({"token", "tokens", "word", "words", "form"})
 DOCUMENT_START = "-DOCSTART-"
 
 
-def recognises(job: Job) -> bool:
+def recognises(job: ReadJob) -> bool:
     if job.file.ending in ENDINGS:
         return True
     sentences = [lines for lines in _sampled(job) if lines]
@@ -41,7 +41,7 @@ def recognises(job: Job) -> bool:
     return len(sentences) > 1 and (bool(NOUNS.intersection(tags)) or (closed and len(sentences) > 3))
 
 
-def read(job: Job) -> Iterator[pa.Table]:
+def read(job: ReadJob) -> Iterator[pa.Table]:
     separator, width = _shape(job)
     job.check_width(width)
     job.guess("delimiter", separator)
@@ -53,7 +53,7 @@ def read(job: Job) -> Iterator[pa.Table]:
         yield pa.table({n: pa.array([row[i] for row in batch], pa.list_(pa.string())) for i, n in enumerate(names)})
 
 
-def _sentences(job: Job, separator: str, width: int, heading: bool) -> Iterator[tuple[list[tuple[str, ...]], int]]:
+def _sentences(job: ReadJob, separator: str, width: int, heading: bool) -> Iterator[tuple[list[tuple[str, ...]], int]]:
     for lines in paragraphs(job):
         rows, whole = [], True
         for number, line in lines:
@@ -88,13 +88,13 @@ def _is_remark(line: str, fields: list[str], width: int) -> bool:
     return comment or line.startswith(DOCUMENT_START) or bool(re.fullmatch(r"```\w*", line))
 
 
-def _sampled(job: Job) -> list[list[str]]:
+def _sampled(job: ReadJob) -> list[list[str]]:
     blocks = re.split(r"\n\s*\n", job.sample.replace("\r", ""))
     skipped = ("#", DOCUMENT_START)
     return [[line for line in block.split("\n") if line.strip() and not line.startswith(skipped)] for block in blocks]
 
 
-def _shape(job: Job) -> tuple[str, int]:
+def _shape(job: ReadJob) -> tuple[str, int]:
     lines = [line for sentence in _sampled(job) for line in sentence][:2000]
     used = (mark for mark in "\t ;," if sum(mark in line.strip(" \t") for line in lines) > 0.9 * len(lines))
     separator = given_delimiter(job) or next(used, " ")

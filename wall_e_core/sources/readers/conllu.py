@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from wall_e_core.sources.readers.job import Job, Reader, batched
+from wall_e_core.sources.readers.job import Reader, ReadJob, batched
 from wall_e_core.sources.readers.text import paragraphs
 
 COLUMNS = ("tokens", "lemmas", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
@@ -14,7 +14,7 @@ SCHEMA = pa.schema([("sent_id", pa.string()), ("text", pa.string()), *((n, pa.li
 WORD = re.compile(r"\d+([-.]\d+)?(\t[^\t]*){9}")
 
 
-def recognises(job: Job) -> bool:
+def recognises(job: ReadJob) -> bool:
     lines = [line.rstrip() for line in job.sample.split("\n")[:500] if line.strip() and not line.startswith("#")]
     words = [line.split("\t") for line in lines if WORD.fullmatch(line)]
     # A table can have ten columns and count from 1 too, but then it has no tree.
@@ -23,12 +23,12 @@ def recognises(job: Job) -> bool:
     return len(words) > 0.8 * len(lines) and ((starts and has_tree) or job.file.ending == ".conllu")
 
 
-def read(job: Job) -> Iterator[pa.Table]:
+def read(job: ReadJob) -> Iterator[pa.Table]:
     for batch in batched(_sentences(job)):
         yield pa.Table.from_pylist(batch, SCHEMA)
 
 
-def _sentences(job: Job) -> Iterator[tuple[dict[str, Any], int]]:
+def _sentences(job: ReadJob) -> Iterator[tuple[dict[str, Any], int]]:
     for lines in paragraphs(job):
         row: dict[str, Any] = {}
         words, whole = [], True

@@ -18,13 +18,13 @@ import pyarrow.csv
 
 from wall_e_core.sources.readers import cells, header, limits
 from wall_e_core.sources.readers.dialect import DECLARED, Dialect, Record, fit, quote_evidence, sniff, standard_length
-from wall_e_core.sources.readers.job import Job, Reader
+from wall_e_core.sources.readers.job import Reader, ReadJob
 from wall_e_core.sources.readers.scan import count_lines
 
 ENDINGS = (".csv", ".tsv", ".tab", ".psv")
 
 
-def recognises(job: Job) -> bool:
+def recognises(job: ReadJob) -> bool:
     if job.file.ending in ENDINGS or job.options.delimiter:
         return True
     if job.options.text_unit:
@@ -43,7 +43,7 @@ def recognises(job: Job) -> bool:
     return not dialect.padded and (named or (len(rows) >= 10 and share > 0.98))
 
 
-def read(job: Job) -> Iterator[pa.Table]:
+def read(job: ReadJob) -> Iterator[pa.Table]:
     dialect = _settled(job, sniff(job))
     job.guess("delimiter", dialect.delimiter)
     job.guess("quoting", dialect.quoting)
@@ -54,7 +54,7 @@ def read(job: Job) -> Iterator[pa.Table]:
     header.note_total(job, parser.last_cell)
 
 
-def _settled(job: Job, dialect: Dialect) -> Dialect:
+def _settled(job: ReadJob, dialect: Dialect) -> Dialect:
     """Tab-separated text may hold its first telling quote far below the sample."""
     if dialect.delimiter != "\t" or job.options.quoting is not None or job.exported:
         return dialect
@@ -76,7 +76,7 @@ def _settled(job: Job, dialect: Dialect) -> Dialect:
 class Parser:
     """Turns the text below a file's header into tables of strings."""
 
-    def __init__(self, job: Job, dialect: Dialect) -> None:
+    def __init__(self, job: ReadJob, dialect: Dialect) -> None:
         self.job, self.dialect = job, dialect
         text = _start(job)
         found = dialect.sampled(text) if text else []
@@ -267,7 +267,7 @@ def _rows_where(table: pa.Table, values: list[str]) -> pa.ChunkedArray | None:
     return mask
 
 
-def _start(job: Job) -> str:
+def _start(job: ReadJob) -> str:
     """The sample, or more if that does not hold the first few records."""
     text = job.sample
     if len(text) > limits.SAMPLE_BYTES // 4 and text.count("\n") < 5:

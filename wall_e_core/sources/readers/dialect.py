@@ -11,7 +11,7 @@ import numpy as np
 
 from wall_e_core.errors import WallEError
 from wall_e_core.sources.readers import header, limits, scan
-from wall_e_core.sources.readers.job import Job
+from wall_e_core.sources.readers.job import ReadJob
 
 DELIMITERS = ("\t", ",", ";", "|")
 SPELLED = {"\\t": "\t", "tab": "\t", "space": " "}
@@ -124,7 +124,7 @@ def fit(dialect: Dialect, text: str) -> tuple[float, int]:
     return widths[width] / len(found), width
 
 
-def sniff(job: Job) -> Dialect:
+def sniff(job: ReadJob) -> Dialect:
     text = job.sample
     declared = DECLARED.match(text)
     delimiter = given_delimiter(job) or (declared[1] if declared else None)
@@ -144,7 +144,7 @@ def sniff(job: Job) -> Dialect:
     return max(dialects, key=score)
 
 
-def given_delimiter(job: Job) -> str | None:
+def given_delimiter(job: ReadJob) -> str | None:
     mark = job.options.delimiter
     mark = SPELLED.get(mark, mark) if mark else None
     if mark and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
@@ -152,7 +152,7 @@ def given_delimiter(job: Job) -> str | None:
     return mark
 
 
-def _quoting(job: Job, mark: str, text: str) -> Dialect:
+def _quoting(job: ReadJob, mark: str, text: str) -> Dialect:
     if job.exported:
         return Dialect(mark)
     lines = [line for line in text.split("\n", 50)[:50] if mark in line]

@@ -13,7 +13,7 @@ import pyarrow as pa
 from wall_e_core.errors import WallEError, first_line, unknown
 from wall_e_core.sources.readers import cells, header, limits, xlsx_cells
 from wall_e_core.sources.readers.inputs import ZIP, check_unpacked, explained
-from wall_e_core.sources.readers.job import Job, Reader
+from wall_e_core.sources.readers.job import Reader, ReadJob
 from wall_e_core.sources.readers.xlsx_cells import cell_name, column_number
 from wall_e_core.storage.rows import EXACT_IN_FLOAT, to_array
 
@@ -21,7 +21,7 @@ LISTED_CELLS = 5
 OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 
 
-def read(job: Job) -> Iterator[pa.Table]:
+def read(job: ReadJob) -> Iterator[pa.Table]:
     rows = _sheet(job)[job.options.skip_lines or 0 :]
     used = [i for i in range(len(rows[0]) if rows else 0) if any(row[i] is not None for row in rows)]
     job.check_width(len(used))
@@ -42,7 +42,7 @@ def read(job: Job) -> Iterator[pa.Table]:
     yield pa.Table.from_arrays([array for _, array in arrays], schema=pa.schema([field for field, _ in arrays]))
 
 
-def _sheet(job: Job) -> list[list[Any]]:
+def _sheet(job: ReadJob) -> list[list[Any]]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     with job.file.seekable() as file:
@@ -74,7 +74,7 @@ def _sheet(job: Job) -> list[list[Any]]:
     return [[_value(cell) for cell in row] for row in rows]
 
 
-def _mend_unread_cells(job: Job, file: IO[bytes], sheet_name: str, rows: list[list[Any]]) -> None:
+def _mend_unread_cells(job: ReadJob, file: IO[bytes], sheet_name: str, rows: list[list[Any]]) -> None:
     """calamine gives an error, and a formula that was never computed, as an empty cell."""
     if not (job.magic.startswith(ZIP) and "xl/workbook.xml" in zipfile.ZipFile(file).namelist()):
         if any("" in row for row in rows):
@@ -99,7 +99,7 @@ def _some(names: list[str]) -> str:
     return ", ".join(names)
 
 
-def _check_size(job: Job, file: IO[bytes]) -> None:
+def _check_size(job: ReadJob, file: IO[bytes]) -> None:
     """calamine allocates the whole rectangle of cells, so one far-off cell could take all memory."""
     with explained(job.file.name), zipfile.ZipFile(file) as archive:
         parts = archive.infolist()
@@ -130,7 +130,7 @@ def _texts(rows: list[Any]) -> list[list[str]]:
     return [["" if value is None else str(value) for value in row] for row in rows]
 
 
-def _column(job: Job, name: str, values: list[Any]) -> tuple[pa.Field, pa.Array]:
+def _column(job: ReadJob, name: str, values: list[Any]) -> tuple[pa.Field, pa.Array]:
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {datetime.date, datetime.datetime}:
         midnight = datetime.time()

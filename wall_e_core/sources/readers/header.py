@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import median
 
-from wall_e_core.sources.readers.job import Job
+from wall_e_core.sources.readers.job import ReadJob
 
 Row = Sequence[str]
 
@@ -61,7 +61,7 @@ def _is_usual(cell: str) -> bool:
     return len(cell) < 25 and cell.strip().count(" ") < 2 and bool(USUAL_NAME.fullmatch(cell.strip()))
 
 
-def decide(job: Job, first: Row, rows: Sequence[Row]) -> bool:
+def decide(job: ReadJob, first: Row, rows: Sequence[Row]) -> bool:
     """Whether the first row is the header. A guess is told to the user unless it is clearly one."""
     if job.options.header is not None:
         return job.options.header
@@ -127,7 +127,7 @@ def _vote(name: str, values: list[str]) -> float:
     return 0.5 if len(name) < typical / 3 else 0
 
 
-def column_names(job: Job, first: Row, header: bool) -> list[str]:
+def column_names(job: ReadJob, first: Row, header: bool) -> list[str]:
     """A distinct name for each column."""
     job.guess("header", header)
     if job.exported:
@@ -137,12 +137,12 @@ def column_names(job: Job, first: Row, header: bool) -> list[str]:
     return distinct(job, names)
 
 
-def note_total(job: Job, first_cell_of_last_row: object) -> None:
+def note_total(job: ReadJob, first_cell_of_last_row: object) -> None:
     if re.fullmatch(r"(?i)((grand )?totals?|summe|gesamt|合计|总计|合計):?", str(first_cell_of_last_row).strip()):
         job.note(f"The last row starts with {first_cell_of_last_row!r}. It was kept; filter it out if it is a total.")
 
 
-def distinct(job: Job, names: list[str]) -> list[str]:
+def distinct(job: ReadJob, names: list[str]) -> list[str]:
     taken, result = set(names), []
     seen: Counter[str] = Counter()
     for name in names:

@@ -26,7 +26,7 @@ def note(reading: Reading, text: str) -> None:
 
 
 @dataclass
-class Job:
+class ReadJob:
     """The reading of one file."""
 
     file: Input
@@ -182,8 +182,8 @@ class Job:
 class Reader:
     """A format: how to tell it from the content, and how to read it."""
 
-    read: Callable[[Job], Iterator[pa.Table]]
-    recognises: Callable[[Job], bool]
+    read: Callable[[ReadJob], Iterator[pa.Table]]
+    recognises: Callable[[ReadJob], bool]
     endings: tuple[str, ...]
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from wall_e_core.errors import WallEError, unknown
 from wall_e_core.sources.readers import limits, records
 from wall_e_core.sources.readers.header import distinct
-from wall_e_core.sources.readers.job import Job, Reader, batched
+from wall_e_core.sources.readers.job import Reader, ReadJob, batched
 
 DECODER = json.JSONDecoder(strict=False)
 # Comments, and the fence around text copied from a README, count as space.
@@ -23,7 +23,7 @@ USUAL_KEYS = ("data", "train", "rows", "records", "examples", "instances", "item
 BAD = object()
 
 
-def recognises(job: Job) -> bool:
+def recognises(job: ReadJob) -> bool:
     start = job.sample[_after_space(job.sample, 0) :]
     if job.file.ending in (".json", ".jsonl"):
         return start.startswith(("[", "{"))
@@ -39,7 +39,7 @@ def _after_space(text: str, at: int) -> int:
 class Cursor:
     """Reads one value at a time, holding little more than that value."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: ReadJob) -> None:
         self.job, self.text, self.at, self.size = job, "", 0, 0
         self._chunks = codecs.iterdecode(job.chunks(), "utf-8", "surrogateescape")
         self._line, self._counted = 1 + (job.options.skip_lines or 0), 0
@@ -139,12 +139,12 @@ class Cursor:
         )
 
 
-def read(job: Job) -> Iterator[pa.Table]:
+def read(job: ReadJob) -> Iterator[pa.Table]:
     for batch in batched(_records(job)):
         yield records.to_table(job, batch)
 
 
-def _records(job: Job) -> Iterator[tuple[Any, int]]:
+def _records(job: ReadJob) -> Iterator[tuple[Any, int]]:
     cursor = Cursor(job)
     if cursor.peek() == "{":
         document = cursor.value(limits.DOCUMENT_BYTES)
@@ -181,7 +181,7 @@ def _items(cursor: Cursor, closing: str = "") -> Iterator[tuple[Any, int]]:
     cursor.at += len(closing)
 
 
-def _inside(job: Job, document: dict[str, Any]) -> list[Any]:
+def _inside(job: ReadJob, document: dict[str, Any]) -> list[Any]:
     """The records that a single top-level object holds."""
     lists = dict(_lists(document))
     if (key := job.options.records_key) is None:
@@ -216,7 +216,7 @@ def _holds_records(items: list[Any], name: str) -> bool:
     return name in USUAL_KEYS or sum(isinstance(item, dict) for item in items) > len(items) / 2
 
 
-def _as_table(job: Job, document: dict[str, Any]) -> list[Any] | None:
+def _as_table(job: ReadJob, document: dict[str, Any]) -> list[Any] | None:
     """The rows of a table as pandas and `datasets` write one, or of records keyed by their ids."""
     names, data, values = document.get("columns"), document.get("data"), list(document.values())
     listed = isinstance(names, list) and all(isinstance(name, str | int) for name in names)

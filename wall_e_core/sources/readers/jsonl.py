@@ -9,14 +9,14 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from wall_e_core.sources.readers import records, scan
-from wall_e_core.sources.readers.job import Job, Reader
+from wall_e_core.sources.readers.job import Reader, ReadJob
 from wall_e_core.storage.rows import EXACT_IN_FLOAT
 from wall_e_core.storage.values import is_json
 
 ENDINGS = (".jsonl", ".ndjson", ".jsonlines", ".jl")
 
 
-def recognises(job: Job) -> bool:
+def recognises(job: ReadJob) -> bool:
     lines = [line for line in job.sample.split("\n", 200)[:200] if line.strip()]
     values = [_parsed(line) for line in lines]
     # An indented line, or one that only opens a bracket, is part of a larger document.
@@ -47,7 +47,7 @@ def _wraps_records(value: dict[str, Any], named: bool) -> bool:
     return not named or (isinstance(data, list) and any(map(records.is_article, data[:1])))
 
 
-def _has_second_line(job: Job) -> bool:
+def _has_second_line(job: ReadJob) -> bool:
     ended = False
     for index, chunk in enumerate(job.chunks()):
         if not ended:
@@ -60,7 +60,7 @@ def _has_second_line(job: Job) -> bool:
     return False
 
 
-def read(job: Job) -> Iterator[pa.Table]:
+def read(job: ReadJob) -> Iterator[pa.Table]:
     start = [line.lstrip("\ufeff \t")[:1] for line in job.sample.split("\n", 200)[:200] if line.strip()]
     of_objects = start.count("{") >= max(start.count("["), start.count('"')) and "{" in start
     schema = None
@@ -78,7 +78,7 @@ def read(job: Job) -> Iterator[pa.Table]:
         yield table
 
 
-def _values(job: Job, first: int, block: bytes, of_objects: bool) -> Iterator[Any]:
+def _values(job: ReadJob, first: int, block: bytes, of_objects: bool) -> Iterator[Any]:
     for number, line in enumerate(block.split(b"\n"), first):
         if not line or line.isspace():
             continue
@@ -95,7 +95,7 @@ def _values(job: Job, first: int, block: bytes, of_objects: bool) -> Iterator[An
                 job.reject(number, records.not_a_record(value), line)
 
 
-def _rescued(job: Job, number: int, line: bytes, reason: str) -> list[Any]:
+def _rescued(job: ReadJob, number: int, line: bytes, reason: str) -> list[Any]:
     """The records on a line with a comma at its end, or with carriage returns between them."""
     try:
         values = [records.parse(part.rstrip().removesuffix(b",")) for part in line.split(b"\r") if part.strip()]

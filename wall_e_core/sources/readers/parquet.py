@@ -6,10 +6,10 @@ import pyarrow as pa
 
 from wall_e_core.sources.readers import columnar, limits
 from wall_e_core.sources.readers.inputs import explained
-from wall_e_core.sources.readers.job import Job, Reader
+from wall_e_core.sources.readers.job import Reader, ReadJob
 
 
-def read(job: Job) -> Iterator[pa.Table]:
+def read(job: ReadJob) -> Iterator[pa.Table]:
     import pyarrow.parquet as pq
 
     with job.file.seekable() as file, explained(job.file.name):

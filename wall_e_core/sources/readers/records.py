@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from wall_e_core.errors import WallEError
 from wall_e_core.sources.readers import limits
-from wall_e_core.sources.readers.job import Job
+from wall_e_core.sources.readers.job import ReadJob
 from wall_e_core.storage.rows import rows_to_table
 
 TOO_DEEP = f"it is nested over the limit of {limits.NESTING} levels"
@@ -53,7 +53,7 @@ def not_a_record(value: Any) -> str:
     return f"it is {KINDS.get(type(value), 'a number')}, not an object like the other records"
 
 
-def to_table(job: Job, records: list[Any]) -> pa.Table:
+def to_table(job: ReadJob, records: list[Any]) -> pa.Table:
     """Objects are rows. Bare values, such as a list of texts, make one column."""
     if not all(type(record) is dict for record in records):
         name = "text" if any(type(record) is str for record in records) else "value"

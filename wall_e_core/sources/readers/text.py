@@ -6,10 +6,10 @@ import pyarrow as pa
 
 from wall_e_core.errors import WallEError
 from wall_e_core.sources.readers import limits
-from wall_e_core.sources.readers.job import Job, Reader, batched
+from wall_e_core.sources.readers.job import Reader, ReadJob, batched
 
 
-def read(job: Job) -> Iterator[pa.Table]:
+def read(job: ReadJob) -> Iterator[pa.Table]:
     unit = job.guess("text_unit", job.options.text_unit or "line")
     if unit == "line":
         texts = (line for _, line in job.lines() if line.strip())
@@ -21,7 +21,7 @@ def read(job: Job) -> Iterator[pa.Table]:
         yield pa.table({"text": pa.array(batch, pa.string())})
 
 
-def paragraphs(job: Job) -> Iterator[list[tuple[int, str]]]:
+def paragraphs(job: ReadJob) -> Iterator[list[tuple[int, str]]]:
     """Runs of lines that are not blank, each line with its number."""
     lines: list[tuple[int, str]] = []
     size = 0
@@ -38,7 +38,7 @@ def paragraphs(job: Job) -> Iterator[list[tuple[int, str]]]:
         yield lines
 
 
-def _whole(job: Job) -> str:
+def _whole(job: ReadJob) -> str:
     data = bytearray()
     for chunk in job.chunks():
         data += chunk
@@ -51,7 +51,7 @@ def _whole(job: Job) -> str:
         return ""
 
 
-def refuse_binary(job: Job) -> None:
+def refuse_binary(job: ReadJob) -> None:
     start = job.sample[:4096]
     controls = sum(char < "\t" or "\x0e" <= char < "\x1a" for char in start)
     if job.magic.startswith((b"%PDF-", b"\x89PNG", b"\xff\xd8\xff")) or controls > max(2, len(start) / 30):
