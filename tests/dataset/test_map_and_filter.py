@@ -4,8 +4,10 @@ import json
 import os
 import subprocess
 import sys
+import time
 
 import datasets
+import multiprocess
 import pytest
 
 from wall_e_core import WallEError, WallEWarning
@@ -141,6 +143,19 @@ def test_a_failure_in_another_process_arrives():
         BaseMapDataset(trees()).map(lambda row: {"x": 1 / row["label"]}, num_proc=2)
     with pytest.raises(WallEError, match="rank 0 failed"):
         BaseMapDataset(trees()).map(lambda row: os._exit(1), num_proc=2)
+
+
+def test_a_failing_rank_stops_the_others(tmp_path):
+    def work(batch, rank):
+        if rank == 0:
+            raise KeyError("word")
+        time.sleep(30)
+        (tmp_path / "finished").touch()
+
+    with pytest.raises(KeyError):
+        BaseMapDataset(trees()).map(work, batched=True, with_rank=True, num_proc=2)
+    assert not multiprocess.active_children()
+    assert not (tmp_path / "finished").exists()
 
 
 def test_an_unhashable_function_warns_and_is_run_each_time():

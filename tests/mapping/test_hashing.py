@@ -177,3 +177,14 @@ def test_a_tokenizer_counts_by_its_settings_and_not_by_its_use():
     assert function_fingerprint(used) == function_fingerprint(encoder())
     variants = [used, encoder("dog"), encoder(padding_side="left"), encoder(weight=2.0)]
     assert len({function_fingerprint(fn) for fn in variants}) == 4
+
+
+def test_a_dataset_counts_by_its_private_fingerprint():
+    import datasets
+
+    def looking_up(words):
+        table = datasets.Dataset.from_dict({"word": words})
+        return function_fingerprint(lambda row: table[row["index"]])
+
+    assert looking_up(["oak"]) is not None
+    assert looking_up(["oak"]) == looking_up(["oak"]) != looking_up(["elm"])

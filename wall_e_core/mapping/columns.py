@@ -1,18 +1,22 @@
 """Between our tables and what a script sees: Python values, PIL images and `datasets` objects."""
 
 import io
-import sys
 from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
 
 from wall_e_core.errors import WallEError, first_line
-from wall_e_core.storage.rows import to_array
+from wall_e_core.mapping.introspection import is_instance
+from wall_e_core.storage.rows import UNSTORABLE, to_array
 from wall_e_core.storage.tables import shards
 from wall_e_core.storage.values import feature_of, to_values, with_feature
 
 Row = dict[str, Any]
+
+# Few, as each row may hold a decoded image.
+DECODED_ROWS = 256
+PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA")
 
 
 def values_of(table: pa.Table, name: str) -> list[Any]:
@@ -24,7 +28,7 @@ def values_of(table: pa.Table, name: str) -> list[Any]:
     import datasets
 
     decode = datasets.Image(mode=feature.get("mode")).decode_example
-    return [value and decode(value) for value in values]
+    return [None if value is None else decode(value) for value in values]
 
 
 def batch_of(table: pa.Table) -> dict[str, list[Any]]:
@@ -36,39 +40,52 @@ def rows_of(table: pa.Table) -> list[Row]:
 
 
 def each_row(table: pa.Table) -> Iterator[Row]:
-    for shard in shards(table, 256):
+    for shard in shards(table, DECODED_ROWS):
         yield from rows_of(shard)
 
 
 def transposed(batch: dict[str, Any]) -> list[Row]:
+    """A dict of lists as a list of dicts.
+
+    >>> transposed({"word": ["oak", "elm"], "label": [0, 1]})
+    [{'word': 'oak', 'label': 0}, {'word': 'elm', 'label': 1}]
+    """
     return [dict(zip(batch, values, strict=True)) for values in zip(*batch.values(), strict=True)]
 
 
 def stored(name: str, values: list[Any]) -> tuple[pa.Field, pa.Array]:
     """Python values as a column that gives them back exactly."""
-    picture = getattr(sys.modules.get("PIL.Image"), "Image", ())
-    if isinstance(next((value for value in values if value is not None), None), picture):
-        import datasets
-
-        feature = datasets.Image()
-        array = pa.array([value and {"bytes": _encoded(value), "path": None} for value in values], feature.pa_type)
-        return with_feature(pa.field(name, array.type), datasets.Features({name: feature}).to_dict()[name]), array
+    first = next((value for value in values if value is not None), None)
+    if is_instance(first, "PIL.Image", "Image"):
+        return _stored_images(name, values)
     try:
         array = to_array(values)
         return pa.field(name, array.type), array
-    except (TypeError, ValueError, RecursionError, pa.ArrowException) as error:
+    except UNSTORABLE as error:
         raise WallEError(
             f"The column {name!r} can't be stored: {first_line(error)}.",
             "Give it text, numbers, lists, dicts, tensors or images.",
         ) from error
 
 
+def _stored_images(name: str, images: list[Any]) -> tuple[pa.Field, pa.Array]:
+    import datasets
+
+    feature = datasets.Image()
+    cells = [image and {"bytes": _encoded(image), "path": None} for image in images]
+    array = pa.array(cells, feature.pa_type)
+    description = datasets.Features({name: feature}).to_dict()[name]
+    return with_feature(pa.field(name, array.type), description), array
+
+
 def _encoded(image: Any) -> bytes:
     """Always in a lossless format: saving a JPEG again would change its pixels."""
     file = io.BytesIO()
-    image.save(file, "PNG" if image.mode in ("1", "L", "LA", "P", "RGB", "RGBA") else "TIFF")
+    image.save(file, "PNG" if image.mode in PNG_MODES else "TIFF")
     return file.getvalue()
 
 
 def assembled(columns: list[tuple[pa.Field, Any]]) -> pa.Table:
-    return pa.Table.from_arrays([array for _, array in columns], schema=pa.schema([field for field, _ in columns]))
+    """The table of what `stored` gave for each column."""
+    schema = pa.schema([field for field, _ in columns])
+    return pa.Table.from_arrays([array for _, array in columns], schema=schema)

@@ -7,7 +7,6 @@ import os
 import random
 import re
 import sqlite3
-import sys
 import threading
 import time
 import uuid
@@ -17,7 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from wall_e_core.errors import WallEError, first_line
-from wall_e_core.mapping.hashing_walk import Walk
+from wall_e_core.mapping.hashing_walk import Failure, Walk
+from wall_e_core.mapping.introspection import is_instance
 
 # Versions 1, 4, 6 and 7 come from the clock or from chance; 3 and 5 come from a name.
 FRESH_UUID = re.compile(
@@ -25,6 +25,8 @@ FRESH_UUID = re.compile(
     r"|^[0-9a-f]{12}4[0-9a-f]{3}[89ab][0-9a-f]{15}$"
 )
 RECENT_SECONDS = 24 * 3600
+# A UUID is looked for only this far into a text, which may be a whole document.
+SEARCHED_CHARACTERS = 500
 
 
 @dataclass(frozen=True)
@@ -49,33 +51,48 @@ class HashReport:
     def __str__(self) -> str:
         if self.stable:
             return "The function can be hashed, and nothing it uses is of a kind that changes between processes."
-        return "\n".join(["The function's results can't be reused from the cache:", *(f"- {p}" for p in self.problems)])
+        bullets = [f"- {problem}" for problem in self.problems]
+        return "\n".join(["The function's results can't be reused from the cache:", *bullets])
 
 
 def function_fingerprint(fn: Callable[..., Any], fn_kwargs: Mapping[str, Any] | None = None) -> str | None:
-    """A hash of the function's code and of every value it can reach, or None if one of them can't be hashed."""
+    """A hash of the function's code and of every value it can reach, or None if one of them can't be hashed.
+
+    >>> function_fingerprint(lambda row: row + 1) == function_fingerprint(lambda row: row + 1)
+    True
+    >>> function_fingerprint(lambda row: row + 1) == function_fingerprint(lambda row: row + 2)
+    False
+    """
     walk = Walk()
     digest = walk.call(fn, fn_kwargs or {})
     return None if walk.failures else digest.hex()
 
 
 def explain_hashing(fn: Callable[..., Any], *, fn_kwargs: Mapping[str, Any] | None = None) -> HashReport:
-    """Name each variable that keeps `fn` from being hashed, or gives it a new hash in each process."""
+    """Name each variable that keeps `fn` from being hashed, or gives it a new hash in each process.
+
+    >>> ids = (n for n in range(3))
+    >>> [problem] = explain_hashing(lambda row: {"id": next(ids)}).problems
+    >>> problem.variable, problem.reason
+    ('ids', "is a generator, which can't be hashed")
+    """
     if not callable(fn):
         raise WallEError(f"A {type(fn).__name__} is not a function.", "Pass the function itself, without calling it.")
-    fleeting: list[HashProblem] = []
+    unstable: list[HashProblem] = []
 
-    def look(value: Any, name: str) -> None:
-        if problem := _fleeting(value, name, fn):
-            fleeting.append(problem)
+    def visit(value: Any, name: str) -> None:
+        if problem := _unstable(value, name, fn):
+            unstable.append(problem)
 
-    walk = Walk(look)
+    walk = Walk(visit)
     walk.call(fn, fn_kwargs or {})
-    problems = tuple(dict.fromkeys([*(_unhashable(*failure) for failure in walk.failures), *fleeting]))
+    unhashable = [_unhashable(failure) for failure in walk.failures]
+    problems = tuple(dict.fromkeys(unhashable + unstable))
     return HashReport(stable=not problems, problems=problems)
 
 
-def _unhashable(name: str, value: Any, error: Exception) -> HashProblem:
+def _unhashable(failure: Failure) -> HashProblem:
+    value = failure.value
     if inspect.isgenerator(value):
         what, remedy = "a generator", "Turn it into a list first, and index that (with_indices=True gives the row)."
     elif isinstance(value, sqlite3.Connection | sqlite3.Cursor):
@@ -85,12 +102,12 @@ def _unhashable(name: str, value: Any, error: Exception) -> HashProblem:
     elif isinstance(value, io.IOBase):
         what, remedy = "an open file", "Read its content first and use that, or open it inside the function."
     else:
-        what = f"a {type(value).__name__} ({first_line(error)})"
+        what = f"a {type(value).__name__} ({first_line(failure.error)})"
         remedy = "Create it in a helper decorated with functools.cache, and call the helper inside the function."
-    return HashProblem(name, f"is {what}, which can't be hashed", remedy)
+    return HashProblem(failure.name, f"is {what}, which can't be hashed", remedy)
 
 
-def _fleeting(value: Any, name: str, fn: Any) -> HashProblem | None:
+def _unstable(value: Any, name: str, fn: Any) -> HashProblem | None:
     """The problem with a value that hashes, but is unlikely to be the same next time."""
     if _is_random_generator(value):
         return HashProblem(
@@ -98,9 +115,7 @@ def _fleeting(value: Any, name: str, fn: Any) -> HashProblem | None:
             "is a random generator, so the hash changes with every draw, and in each process unless it is seeded",
             "Create it inside the function, seeded by the row: random.Random(index) with with_indices=True.",
         )
-    if isinstance(value, uuid.UUID | str | Path) and (found := FRESH_UUID.search(str(value)[:500])):
-        if _written_in_source(found[0], fn):
-            return None
+    if _holds_fresh_uuid(value, fn):
         what = "a random UUID"
     elif _is_recent_time(value):
         what = "a recent reading of the clock"
@@ -116,21 +131,36 @@ def _fleeting(value: Any, name: str, fn: Any) -> HashProblem | None:
 
 
 def _is_random_generator(value: Any) -> bool:
-    numpy = sys.modules.get("numpy.random")
-    kinds = (numpy.Generator, numpy.RandomState) if numpy else ()
-    return isinstance(value, (random.Random, *kinds))
+    return (
+        isinstance(value, random.Random)
+        or is_instance(value, "numpy.random", "Generator")
+        or is_instance(value, "numpy.random", "RandomState")
+    )
+
+
+def _holds_fresh_uuid(value: Any, fn: Any) -> bool:
+    if not isinstance(value, uuid.UUID | str | Path):
+        return False
+    match = FRESH_UUID.search(str(value)[:SEARCHED_CHARACTERS])
+    return match is not None and not _written_in_source(match[0], fn)
 
 
 def _is_recent_time(value: Any) -> bool:
-    if type(value) is datetime.datetime and value.microsecond and abs(value.year - datetime.date.today().year) < 2:
+    """A time near now, with the fraction of a second that a typed one would lack."""
+    if type(value) is datetime.datetime:
+        # `timestamp` fails for years far from ours.
+        is_near = abs(value.year - datetime.date.today().year) <= 1
+        if not (is_near and value.microsecond):
+            return False
         value = value.timestamp()
     # Either side of now, because a naive time may be in another zone.
     return isinstance(value, float) and abs(time.time() - value) < RECENT_SECONDS and not value.is_integer()
 
 
 def _written_in_source(text: str, fn: Any) -> bool:
-    fn = getattr(fn, "func", fn)
+    fn = getattr(fn, "func", fn)  # The function in a partial.
+    definition = fn if inspect.isroutine(fn) else type(fn)
     try:
-        return text in Path(inspect.getfile(fn if inspect.isroutine(fn) else type(fn))).read_text(encoding="utf-8")
+        return text in Path(inspect.getfile(definition)).read_text(encoding="utf-8")
     except (OSError, TypeError, ValueError):
         return False

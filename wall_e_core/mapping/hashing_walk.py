@@ -5,163 +5,201 @@ user's own code is followed through its globals, and an installed library counts
 """
 
 import copyreg
-import dis
 import functools
-import importlib
-import importlib.util
 import json
-import site
 import sys
-import sysconfig
 import threading
 import types
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import xxhash
 
+from wall_e_core.mapping import introspection
+from wall_e_core.mapping.introspection import is_instance, library_identity
+
 SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes, type(...), type(NotImplemented)})
+COLLECTIONS = (list, tuple, set, frozenset, dict)
+DICT_VIEWS: tuple[type[Any], ...] = (type({}.keys()), type({}.values()), type({}.items()))
 # These hold nothing that could change a result.
 INERT = (type(threading.Lock()), type(threading.RLock()), types.MemberDescriptorType, types.GetSetDescriptorType)
 # A longer collection is data, not settings: its plain items are hashed in one go and not looked at one by one.
-FEW = 32
-MADE_AT_RUN_TIME = 1 << 9  # Py_TPFLAGS_HEAPTYPE
-# What a transformers tokenizer writes on itself when it is called.
+MAX_INSPECTED_ITEMS = 32
+PICKLE_PROTOCOL = 4
+# What a transformers tokenizer writes on itself when it is called. The names are private, so a test watches them.
 TOKENIZER_SCRATCH = frozenset({"_tokenizer", "cache", "deprecation_warnings", "_in_target_mode"})
+
+# The digests of a key and of its value.
+Pairs = list[tuple[bytes, bytes]]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A value that can't be hashed."""
+
+    name: str
+    value: Any
+    error: Exception
 
 
 class Walk:
-    """One pass over a callable. `look` sees each value with the name that the user knows it by."""
+    """One pass over a callable.
 
-    def __init__(self, look: Callable[[Any, str], None] = lambda value, name: None) -> None:
-        self.failures: list[tuple[str, Any, Exception]] = []
-        self._look = look
+    Each value comes with `name`, the expression by which the user knows it. That is only for `visit`, which sees every
+    value, and for `failures`: it never enters a digest.
+    """
+
+    def __init__(self, visit: Callable[[Any, str], None] = lambda value, name: None) -> None:
+        self.failures: list[Failure] = []
+        self._visit = visit
         # Each value is held beside its digest, so that its id is not given to another.
-        self._seen: dict[int, tuple[Any, bytes]] = {}
+        self._digests: dict[int, tuple[Any, bytes]] = {}
         self._depth = 0
 
     def call(self, fn: Any, kwargs: Mapping[str, Any]) -> bytes:
-        name = "" if isinstance(fn, types.FunctionType | functools.partial | types.MethodType) else "self"
-        return _join(sys.version_info[:2], self.digest(fn, name), self._named(kwargs.items(), "fn_kwargs[{!r}]".format))
+        """The digest of a function together with its keyword arguments."""
+        is_function = isinstance(fn, types.FunctionType | functools.partial | types.MethodType)
+        function = self.digest(fn, "" if is_function else "self")
+        arguments = self._pairs(kwargs.items(), lambda key: f"fn_kwargs[{key!r}]")
+        return _hash(sys.version_info[:2], function, arguments)
 
     def digest(self, value: Any, name: str) -> bytes:
         if type(value) in SCALARS:
-            self._look(value, name)
-            return xxhash.xxh3_128_digest(value, seed=1) if type(value) is bytes else _join(value)
-        if id(value) not in self._seen:
-            self._look(value, name)
-            self._seen[id(value)] = (value, _join("cycle", self._depth))
+            self._visit(value, name)
+            if type(value) is bytes:
+                # Without `repr`, as a tensor's bytes are many. The seed keeps them apart from text.
+                return xxhash.xxh3_128_digest(value, seed=1)
+            return _hash(value)
+        if id(value) not in self._digests:
+            self._visit(value, name)
+            # A value that refers back to itself finds this stand-in.
+            self._digests[id(value)] = (value, _hash("cycle", self._depth))
             self._depth += 1
             try:
-                self._seen[id(value)] = (value, _join(*self._parts(value, name)))
+                self._digests[id(value)] = (value, _hash(*self._parts(value, name)))
             except Exception as error:  # Any object's __reduce__ may raise anything.
-                self.failures.append((name or "self", value, error))
+                self.failures.append(Failure(name or "self", value, error))
             finally:
                 self._depth -= 1
-        return self._seen[id(value)][1]
+        _, digest = self._digests[id(value)]
+        return digest
 
-    def _named(self, items: Iterable[tuple[Any, Any]], label: Callable[[Any], str]) -> list[tuple[bytes, bytes]]:
-        return [(self.digest(key, label(key)), self.digest(value, label(key))) for key, value in items]
+    def _pairs(self, items: Iterable[tuple[Any, Any]], name_of: Callable[[Any], str] = str) -> Pairs:
+        return [(self.digest(key, name_of(key)), self.digest(value, name_of(key))) for key, value in items]
 
-    def _attributes(self, values: Mapping[Any, Any], name: str) -> list[tuple[bytes, bytes]]:
-        return sorted(self._named(list(values.items()), lambda key: f"{name}.{key}"))
+    def _attributes(self, values: Mapping[Any, Any], name: str) -> Pairs:
+        return sorted(self._pairs(list(values.items()), lambda key: f"{name}.{key}"))
 
     def _parts(self, value: Any, name: str) -> Iterable[Any]:
+        """What a value's digest is made of: plain values, and the digests of what it holds."""
         kind = type(value)
-        if kind in (list, tuple, set, frozenset, dict):
+        if kind in COLLECTIONS:
             return kind.__name__, self._collection(value, name)
         if isinstance(value, types.FunctionType):
             return self._function(value, name)
         if isinstance(value, types.CodeType):
-            shape = value.co_argcount, value.co_posonlyargcount, value.co_kwonlyargcount, value.co_flags
-            names = value.co_names, value.co_varnames, value.co_freevars
-            # Constants are the same in every process, so there is nothing to look at.
-            return value.co_code, value.co_exceptiontable, shape, names, Walk().digest(value.co_consts, name)
+            return _code(value)
         if isinstance(value, types.MethodType):
             return "method", self.digest(value.__func__, name), self.digest(value.__self__, name or "self")
         if isinstance(value, functools.partial):
-            arguments = self.digest(value.args, f"{name or 'partial'}.args"), self._named(value.keywords.items(), str)
-            return "partial", self.digest(value.func, name), arguments
+            return self._partial(value, name)
         if isinstance(value, types.ModuleType):
-            return self._module(value, name, None)
+            return self._module(value, name, mentioned=None)
         if isinstance(value, type):
             return self._class(value)
-        if isinstance(value, INERT) or any(value is stream for stream in (sys.stdout, sys.stderr)):
+        if isinstance(value, INERT) or value is sys.stdout or value is sys.stderr:
             return ("inert",)
         if (content := _content(value)) is not None:
             return self.digest(kind, name), self.digest(content, name)
-        if _is_instance(value, "transformers.tokenization_utils_base", "PreTrainedTokenizerBase"):
+        if is_instance(value, "transformers.tokenization_utils_base", "PreTrainedTokenizerBase"):
             return self._tokenizer(value, name)
         return self._object(value, name)
 
     def _collection(self, items: Any, name: str) -> Any:
-        is_dict, is_set = isinstance(items, dict), isinstance(items, set | frozenset)
-        if len(items) > FEW and SCALARS.issuperset(map(type, [*items, *items.values()] if is_dict else items)):
+        is_set = isinstance(items, set | frozenset)
+        if _is_plain_data(items):
             return sorted(map(repr, items)) if is_set else items
-        if is_dict:
+        if isinstance(items, dict):
             # Order counts: a function may apply a dict's replacements one after another.
-            return self._named(list(items.items()), lambda key: f"{name}[{key!r}]")
+            return self._pairs(list(items.items()), lambda key: f"{name}[{key!r}]")
         if is_set:
             return sorted(self.digest(item, name) for item in items)
-        return [self.digest(item, f"{name}[{i}]") for i, item in enumerate(items)]
+        return [self.digest(item, f"{name}[{index}]") for index, item in enumerate(items)]
+
+    def _partial(self, partial: "functools.partial[Any]", name: str) -> Iterator[Any]:
+        yield "partial"
+        yield self.digest(partial.args, f"{name or 'partial'}.args")
+        yield self._pairs(partial.keywords.items())
+        yield self.digest(partial.func, name)
 
     def _function(self, fn: types.FunctionType, name: str) -> Iterator[Any]:
-        code = fn.__code__
-        yield self.digest(code, name)
-        variables = dict(_closure(fn))
-        if not _is_own(code.co_filename):
+        yield self.digest(fn.__code__, name)
+        if introspection.is_own_file(fn.__code__.co_filename):
+            yield from self._defaults(fn)
+            yield self._attributes(vars(fn), fn.__name__)
+            yield from self._variables(fn)
+        else:
+            yield library_identity(fn.__globals__.get("__name__", ""))
             # A library's decorator keeps the user's function in its closure.
-            yield _library(fn.__globals__.get("__name__", "")), self._named(variables.items(), lambda key: name or key)
+            yield self._pairs(introspection.closure(fn), lambda key: name or key)
             yield self.digest(getattr(fn, "__wrapped__", None), name)
-            return
-        positional = reversed(code.co_varnames[: code.co_argcount])
-        yield self._named(zip(positional, reversed(fn.__defaults__ or ()), strict=False), str)
-        yield self._named((fn.__kwdefaults__ or {}).items(), str), self._attributes(vars(fn), fn.__name__)
+
+    def _defaults(self, fn: types.FunctionType) -> Iterator[Any]:
+        positional = fn.__code__.co_varnames[: fn.__code__.co_argcount]
+        # Defaults belong to the last parameters.
+        yield self._pairs(zip(reversed(positional), reversed(fn.__defaults__ or ()), strict=False))
+        yield self._pairs((fn.__kwdefaults__ or {}).items())
+
+    def _variables(self, fn: types.FunctionType) -> Iterator[Any]:
+        """What the function takes from outside: its closure, globals and imports."""
+        variables = dict(introspection.closure(fn))
         mentioned: set[str] = set()
-        for inner in _nested(code):
-            mentioned.update(inner.co_names)
-            variables.update(_globals_and_imports(inner, fn.__globals__))
+        for code in introspection.nested_code(fn.__code__):
+            mentioned.update(code.co_names)
+            variables.update(introspection.globals_and_imports(code, fn.__globals__))
+        may_read_any_attribute = "getattr" in mentioned or "vars" in mentioned
         for key, value in sorted(variables.items()):
             if isinstance(value, types.ModuleType):
-                yield key, self._module(value, key, None if mentioned & {"getattr", "vars"} else mentioned)
+                yield key, self._module(value, key, mentioned=None if may_read_any_attribute else mentioned)
             else:
                 yield key, self.digest(value, key)
 
-    def _module(self, module: types.ModuleType, name: str, mentioned: set[str] | None) -> list[Any]:
-        """A module of the user's counts by the attributes that are `mentioned`, or by all of them."""
-        if not _is_own_module(module):
-            return [_library(module.__name__)]
+    def _module(self, module: types.ModuleType, name: str, *, mentioned: set[str] | None) -> list[Any]:
+        """A module of the user's counts by the attributes that are `mentioned`. None means all of them."""
+        if not introspection.is_own_module(module):
+            return [library_identity(module.__name__)]
         parts: list[Any] = []
         for key, value in sorted(vars(module).items()):
             if key.startswith("__") or (mentioned is not None and key not in mentioned):
                 continue
             if isinstance(value, types.ModuleType) and mentioned is not None:
-                parts.append((key, self._module(value, f"{name}.{key}", mentioned - {key})))
+                # Without its own name, so that modules which import each other come to an end.
+                parts.append((key, self._module(value, f"{name}.{key}", mentioned=mentioned - {key})))
             else:
                 parts.append((key, self.digest(value, f"{name}.{key}")))
         return parts
 
     def _class(self, kind: type) -> Iterator[Any]:
         yield kind.__qualname__
-        module = sys.modules.get(kind.__module__)
-        # A class made by exec() claims to be a builtin.
-        typed_in = kind.__module__ == "builtins" and kind.__flags__ & MADE_AT_RUN_TIME
-        if module is not None and not _is_own_module(module) and not typed_in:
-            yield _library(kind.__module__)
+        if not introspection.is_own_class(kind):
+            yield library_identity(kind.__module__)
             return
-        members = {
-            key: value
-            for key, value in vars(kind).items()
-            if isinstance(value, types.FunctionType | staticmethod | classmethod) or not key.startswith(("__", "_abc_"))
-        }
-        yield self.digest(kind.__bases__, kind.__name__), self._attributes(members, kind.__name__)
+        members = {}
+        for key, value in vars(kind).items():
+            is_method = isinstance(value, types.FunctionType | staticmethod | classmethod)
+            is_bookkeeping = key.startswith(("__", "_abc_"))
+            if is_method or not is_bookkeeping:
+                members[key] = value
+        yield self.digest(kind.__bases__, kind.__name__)
+        yield self._attributes(members, kind.__name__)
 
     def _tokenizer(self, tokenizer: Any, name: str) -> Iterator[Any]:
         yield self.digest(type(tokenizer), name)
-        yield self._attributes({k: v for k, v in vars(tokenizer).items() if k not in TOKENIZER_SCRATCH}, name)
-        if backend := getattr(tokenizer, "_tokenizer", None):
+        settings = {key: value for key, value in vars(tokenizer).items() if key not in TOKENIZER_SCRATCH}
+        yield self._attributes(settings, name)
+        if backend := getattr(tokenizer, "backend_tokenizer", None):
             # Each call sets these two afresh from its arguments.
             yield {**json.loads(backend.to_str()), "truncation": None, "padding": None}
 
@@ -169,27 +207,43 @@ class Walk:
         """Anything else counts by what pickle would store of it."""
         yield self.digest(type(value), name)
         reducer = copyreg.dispatch_table.get(type(value))
-        reduced: Any = reducer(value) if reducer else value.__reduce_ex__(4)
-        if isinstance(reduced, str):
-            yield reduced, _library(getattr(value, "__module__", None) or "")
+        reduced: Any = reducer(value) if reducer else value.__reduce_ex__(PICKLE_PROTOCOL)
+        if isinstance(reduced, str):  # The name of a global, as for a function under functools.cache.
+            yield reduced, library_identity(getattr(value, "__module__", None) or "")
             yield self.digest(getattr(value, "__wrapped__", None), name)
             return
+        # Only the first two are always there.
         padded: list[Any] = [*reduced, None, None, None]
-        build, arguments, state, items, pairs = padded[:5]
-        yield self.digest(build, name), [self.digest(argument, name) for argument in arguments]
+        constructor, arguments, state, list_items, dict_items = padded[:5]
+        yield self.digest(constructor, name)
+        yield [self.digest(argument, name) for argument in arguments]
         # With __slots__, the state is a pair of dicts.
-        for part in state if isinstance(state, tuple) else [state]:
+        states = state if isinstance(state, tuple) else [state]
+        for part in states:
             yield self._attributes(part, name) if type(part) is dict else self.digest(part, name)
-        yield self.digest(list(items or ()), name), self.digest(dict(pairs or ()), name)
+        yield self.digest(list(list_items or ()), name)
+        yield self.digest(dict(dict_items or ()), name)
 
 
-def _join(*parts: Any) -> bytes:
+def _hash(*parts: Any) -> bytes:
     return xxhash.xxh3_128_digest(repr(parts).encode("utf-8", "backslashreplace"))
 
 
-def _is_instance(value: Any, module: str, name: str) -> bool:
-    """`isinstance` without the import: nothing is an instance of a class that was never loaded."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+def _is_plain_data(items: Any) -> bool:
+    if len(items) <= MAX_INSPECTED_ITEMS:
+        return False
+    if isinstance(items, dict):
+        items = [*items, *items.values()]
+    return SCALARS.issuperset(map(type, items))
+
+
+def _code(code: types.CodeType) -> Iterator[Any]:
+    """What the code does, without its file and line numbers."""
+    yield code.co_code, code.co_exceptiontable
+    yield code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags
+    yield code.co_names, code.co_varnames, code.co_freevars
+    # Constants are the same in every process, so they get a walk that nobody visits.
+    yield Walk().digest(code.co_consts, "")
 
 
 def _content(value: Any) -> Any:
@@ -202,77 +256,16 @@ def _content(value: Any) -> Any:
         return value.func
     if isinstance(value, types.MappingProxyType):
         return dict(value)
-    if isinstance(value, type({}.keys()) | type({}.values()) | type({}.items())):
+    if isinstance(value, DICT_VIEWS):
         return list(value)
     if isinstance(value, weakref.ref):
         return (value(),)
-    if _is_instance(value, "torch", "Tensor"):
-        raw = value.detach().cpu().contiguous().reshape(-1).view(sys.modules["torch"].uint8)
+    if is_instance(value, "torch", "Tensor"):
+        flat = value.detach().cpu().contiguous().reshape(-1)
+        # As bytes, because numpy lacks some of torch's types.
+        raw = flat.view(sys.modules["torch"].uint8)
         return str(value.dtype), tuple(value.shape), raw.numpy().tobytes()
-    if _is_instance(value, "datasets", "Dataset"):
+    if is_instance(value, "datasets", "Dataset"):
+        # Private, but the only way to tell datasets apart without reading them. A test watches it.
         return value._fingerprint
     return None
-
-
-def _closure(fn: types.FunctionType) -> Iterator[tuple[str, Any]]:
-    for name, cell in zip(fn.__code__.co_freevars, fn.__closure__ or (), strict=True):
-        try:
-            yield name, cell.cell_contents
-        except ValueError:  # Not assigned yet.
-            continue
-
-
-def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _nested(constant)
-
-
-def _globals_and_imports(code: types.CodeType, scope: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    for i, step in enumerate(steps):
-        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in scope:
-            yield step.argval, scope[step.argval]
-        elif step.opname == "IMPORT_NAME":
-            level, members = steps[i - 2].argval, steps[i - 1].argval
-            try:
-                target = importlib.util.resolve_name("." * level + step.argval, scope.get("__package__"))
-                spec = importlib.util.find_spec(target.partition(".")[0])
-                if spec and _is_own(spec.origin or next(iter(spec.submodule_search_locations or ()), None)):
-                    # Importing now gives the same hash before and after the function's first call.
-                    yield target, __import__(target, fromlist=members or ["__name__"])
-            except (ImportError, ValueError):
-                continue
-
-
-def _is_own_module(module: types.ModuleType) -> bool:
-    attributes = vars(module)
-    place = attributes.get("__file__") or next(iter(attributes.get("__path__", ())), None)
-    if place:
-        return _is_own(place)
-    # No file: a notebook's __main__, typed-in code, a builtin, or a submodule that a compiled library made.
-    top, dot, _ = module.__name__.partition(".")
-    package = sys.modules.get(top) if dot else None
-    return _is_own_module(package) if package else attributes.get("__spec__") is None
-
-
-@functools.cache
-def _is_own(file: str | None) -> bool:
-    """Whether code is the user's, and not Python's, an installed package's or ours."""
-    if not file or file in ("built-in", "frozen") or file.startswith("<frozen"):
-        return False
-    if file.startswith("<"):
-        return True
-    roots = [sysconfig.get_path("stdlib"), *site.getsitepackages(), str(Path(__file__).parent.parent)]
-    path = Path(file).resolve()
-    installed = {"site-packages", "dist-packages"} & set(path.parts)
-    return not installed and not any(path.is_relative_to(Path(root).resolve()) for root in roots if root != sys.prefix)
-
-
-@functools.cache
-def _library(module: str) -> tuple[str, str, str]:
-    version = getattr(sys.modules.get(module.partition(".")[0]), "__version__", "")
-    file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
-    source = file.read_bytes() if file.suffix == ".py" and file.is_file() else b""
-    return module, version if isinstance(version, str) else "", xxhash.xxh3_64_hexdigest(source)

@@ -5,7 +5,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, repeat
 from typing import Any
@@ -13,23 +13,40 @@ from typing import Any
 import pyarrow as pa
 
 from wall_e_core.errors import WallEError, unknown
+from wall_e_core.mapping import returned
 from wall_e_core.mapping.columns import Row, assembled, stored, transposed, values_of
 from wall_e_core.storage import regrouping
 from wall_e_core.storage.rows import unify
-from wall_e_core.storage.values import feature_of, is_json
+from wall_e_core.storage.values import feature_of
 
 Names = str | Sequence[str] | None
 CHUNK_ROWS = 1000
+# The first chunks are small, so that a stream's first row does not wait for a thousand.
+FIRST_CHUNK_ROWS = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 
 
 def as_names(names: Names) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names or ())
+    if isinstance(names, str):
+        return (names,)
+    return tuple(names or ())
 
 
 @dataclass
 class Operation:
+    """A function and the options of `Dataset.map`.
+
+    >>> sizing = Operation(
+    ...     lambda row, index: {"size": len(row["word"]), "index": index},
+    ...     filters=False, batched=False, batch_size=None, with_indices=True, with_rank=False,
+    ...     input_columns=(), remove_columns=("word",), fn_kwargs={},
+    ... )
+    >>> unify(list(sizing.run([pa.table({"word": ["oak", "birch"]})]))).to_pydict()
+    {'size': [3, 5], 'index': [0, 1]}
+    """
+
     fn: Callable[..., Any] | None
     filters: bool
+    """Whether this is `filter` and not `map`."""
     batched: bool
     batch_size: int | None
     with_indices: bool
@@ -45,137 +62,130 @@ class Operation:
             return
         if not callable(self.fn):
             raise WallEError(f"A {type(self.fn).__name__} is not a function.", "Pass the function without calling it.")
-        data = self.input_columns or ("batch" if self.batched else "row",)
-        given = [*data, *["indices" if self.batched else "index"] * self.with_indices, *["rank"] * self.with_rank]
+        names = self._argument_names()
         try:
-            inspect.signature(self.fn, follow_wrapped=False).bind(*given, **self.fn_kwargs)
+            inspect.signature(self.fn, follow_wrapped=False).bind(*names, **self.fn_kwargs)
         except TypeError as error:
+            names += [f"{key}=..." for key in self.fn_kwargs]
             raise WallEError(
-                f"The function does not fit these options: {error}.",
-                f"It is called as fn({', '.join([*given, *(f'{key}=...' for key in self.fn_kwargs)])}).",
+                f"The function does not fit these options: {error}.", f"It is called as fn({', '.join(names)})."
             ) from None
         except ValueError:  # A builtin that does not tell its signature.
             return
 
+    def _argument_names(self) -> list[str]:
+        data, index = ("batch", "indices") if self.batched else ("row", "index")
+        names = list(self.input_columns) or [data]
+        if self.with_indices:
+            names.append(index)
+        if self.with_rank:
+            names.append("rank")
+        return names
+
     def check(self, table: pa.Table) -> None:
+        """Refuse a table that lacks a column which the options name."""
         for name in (*self.input_columns, *self.remove_columns):
             if name not in table.column_names:
                 raise unknown("column", name, table.column_names)
 
     def run(self, tables: Iterable[pa.Table], start: int = 0, rank: int | None = None) -> Iterator[pa.Table]:
         """The result, piece by piece. `start` is the index of the first row."""
-        for table in self._chunks(tables):
+        apply = self._filter if self.filters else self._map
+        for group in regrouping.by_rows(tables, self._chunk_sizes()):
+            table = unify(group)
             self.check(table)
-            result = self._apply(table, start, rank)
+            result = apply(table, range(start, start + table.num_rows), rank)
             start += table.num_rows
             if result.num_rows:
                 yield result
 
-    def _chunks(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    def _chunk_sizes(self) -> Iterator[int]:
+        if not self.batched:
+            return chain(FIRST_CHUNK_ROWS, repeat(CHUNK_ROWS))
+        if self.batch_size and self.batch_size > 0:
+            return repeat(self.batch_size)
+        # As in `datasets`, any other batch size means the whole split.
+        return repeat(sys.maxsize)
+
+    def _given_columns(self, table: pa.Table) -> dict[str, list[Any]]:
+        return {name: values_of(table, name) for name in self.input_columns or table.column_names}
+
+    def _inputs(self, columns: dict[str, list[Any]]) -> list[Row]:
+        """The data for each call: one batch, or each row."""
         if self.batched:
-            whole_split = not self.batch_size or self.batch_size < 0
-            sizes: Iterator[int] = repeat(sys.maxsize if whole_split else self.batch_size or 0)
-        else:
-            # The pieces start small, so that a stream's first row does not wait for a thousand.
-            sizes = chain((2**power for power in range(10)), repeat(CHUNK_ROWS))
-        return map(unify, regrouping.by_rows(tables, sizes))
+            return [{name: list(values) for name, values in columns.items()}]
+        return transposed(columns)
+
+    def _call_each(self, inputs: list[Row], indices: range, rank: int | None) -> list[Any]:
+        if self.batched:
+            return [self._call(inputs[0], list(indices), rank)]
+        return [self._call(row, index, rank) for row, index in zip(inputs, indices, strict=True)]
 
     def _call(self, data: Row, index: int | list[int], rank: int | None) -> Any:
+        if self.fn is None:
+            return None
         arguments = [data[name] for name in self.input_columns] or [data]
-        arguments += [index] * self.with_indices + [rank] * self.with_rank
-        return self.fn(*arguments, **self.fn_kwargs) if self.fn else None
+        if self.with_indices:
+            arguments.append(index)
+        if self.with_rank:
+            arguments.append(rank)
+        return self.fn(*arguments, **self.fn_kwargs)
 
-    def _apply(self, table: pa.Table, start: int, rank: int | None) -> pa.Table:
-        given = {name: values_of(table, name) for name in self.input_columns or table.column_names}
-        indices = range(start, start + table.num_rows)
-        inputs = [{name: list(values) for name, values in given.items()}] if self.batched else transposed(given)
-        handed = [dict(data) for data in inputs]
-        calls: Iterable[Any] = [list(indices)] if self.batched else indices
-        results = [self._call(data, index, rank) for data, index in zip(inputs, calls, strict=True)]
-        if self.filters:
-            kept = table.filter(self._mask(results[0] if self.batched else results, table.num_rows))
-            return kept.drop_columns(list(self.remove_columns))
-        gone = set(self.remove_columns)
+    def _filter(self, table: pa.Table, indices: range, rank: int | None) -> pa.Table:
+        results = self._call_each(self._inputs(self._given_columns(table)), indices, rank)
+        answers = results[0] if self.batched else results
+        returned.check_answers(answers, table.num_rows)
+        kept = pa.array([self.fn is None or bool(answer) for answer in answers], pa.bool_())
+        return table.filter(kept).drop_columns(list(self.remove_columns))
+
+    def _map(self, table: pa.Table, indices: range, rank: int | None) -> pa.Table:
+        given = self._given_columns(table)
+        inputs = self._inputs(given)
+        shallow_copies = [dict(data) for data in inputs]
+        results = self._call_each(inputs, indices, rank)
+        deep_copies = self._inputs(returned.unedited(table, given))
+
+        removed = set(self.remove_columns)
         updates = []
-        # Lists and dicts can be edited in place, so they are compared with a second copy.
-        fresh = {name: values_of(table, name) if _is_editable(table.field(name)) else given[name] for name in given}
-        for data, result, was, copy in zip(
-            inputs, results, handed, [fresh] if self.batched else transposed(fresh), strict=True
-        ):
-            update = {} if result is data else self._update(result)
+        for data, result, shallow_copy, deep_copy in zip(inputs, results, shallow_copies, deep_copies, strict=True):
+            update = {} if result is data else returned.as_columns(result, batched=self.batched)
             if result is not None and not self.input_columns:
                 # As in `datasets`, what the function did to its argument counts too.
-                gone |= given.keys() - data.keys()
-                edits = {k: v for k, v in data.items() if k not in was or v is not was[k] or _differs(v, copy[k])}
-                update = self._update({k: v for k, v in edits.items() if k not in self.remove_columns}) | update
+                removed |= given.keys() - data.keys()
+                edits = returned.edits(data, shallow_copy, deep_copy)
+                for name in self.remove_columns:
+                    edits.pop(name, None)
+                update = returned.as_columns(edits, batched=self.batched) | update
             updates.append(update)
-        new = updates[0] if self.batched else _by_column(updates, table, gone)
-        return self._merged(table, new, gone)
+        new_columns = updates[0] if self.batched else returned.by_column(updates, table, removed)
+        return self._merged(table, new_columns, removed)
 
-    def _mask(self, answers: Any, rows: int) -> pa.Array:
-        if isinstance(answers, Mapping | str) or not hasattr(answers, "__len__") or len(answers) != rows:
-            raise WallEError(f"A batched filter must give one answer for each of its {rows} rows.", "Return a list.")
-        if any(isinstance(answer, Mapping) for answer in answers):
-            raise WallEError("A filter returned a dict.", "Return True to keep the row, or use map to change it.")
-        return pa.array([self.fn is None or bool(answer) for answer in answers], pa.bool_())
-
-    def _update(self, result: Any) -> Row:
-        if isinstance(result, pa.Table):
-            result = result.to_pydict()
-        elif hasattr(result, "to_dict") and hasattr(result, "columns"):
-            result = result.to_dict("list")
-        if result is not None and not isinstance(result, Mapping):
-            raise WallEError(f"The function returned a {type(result).__name__}.", "Return a dict of columns.")
-        if not self.batched:
-            return dict(result or {})
-        for name, values in (result or {}).items():
-            if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__len__"):
-                raise WallEError(f"With batched=True, {name!r} must be a list.", "Return a value for each row.")
-        return {
-            name: values.tolist() if hasattr(values, "tolist") else list(values)
-            for name, values in (result or {}).items()
-        }
-
-    def _merged(self, table: pa.Table, new: dict[str, list[Any]], gone: set[str]) -> pa.Table:
-        columns = {f.name: (f, table[f.name]) for f in table.schema if f.name not in gone}
-        for name, values in new.items():
-            columns[name] = stored(name, values)
-            if name not in table.column_names:
-                continue
-            old, array = table.field(name), columns[name][1]
-            # Values that came back as they were keep their narrow type, class names or image bytes.
-            if feature_of(old) or old.type != array.type:
-                if array.equals(stored(name, values_of(table, name))[1]):
-                    columns[name] = old, table[name]
-                elif not feature_of(columns[name][0]):
-                    self.changed.add(name)
+    def _merged(self, table: pa.Table, new_columns: dict[str, list[Any]], removed: set[str]) -> pa.Table:
+        columns = {old.name: (old, table[old.name]) for old in table.schema if old.name not in removed}
+        for name, values in new_columns.items():
+            columns[name] = self._stored(table, name, values)
         if not columns:
             raise WallEError("No column would be left.", "Return a column, or remove fewer.")
-        if len({len(array) for _, array in columns.values()}) > 1:
-            lengths = ", ".join(f"{name} {len(array)}" for name, (_, array) in columns.items())
+        lengths = {name: len(array) for name, (_, array) in columns.items()}
+        if len(set(lengths.values())) > 1:
+            listed = ", ".join(f"{name} {length}" for name, length in lengths.items())
             raise WallEError(
-                f"The columns have different numbers of rows: {lengths}.",
+                f"The columns have different numbers of rows: {listed}.",
                 "To change the number of rows, name the old columns in remove_columns.",
             )
         return assembled(list(columns.values()))
 
-
-def _is_editable(column: pa.Field) -> bool:
-    return (pa.types.is_nested(column.type) or is_json(column.type)) and not feature_of(column)
-
-
-def _differs(value: Any, copy: Any) -> bool:
-    try:
-        return value is not copy and bool(value != copy)
-    except (ValueError, RuntimeError):  # An array or a tensor was put into it.
-        return True
-
-
-def _by_column(updates: list[Row], table: pa.Table, gone: set[str]) -> dict[str, list[Any]]:
-    """A row that does not return a column keeps the value that it had."""
-    columns = {}
-    for name in dict.fromkeys(name for update in updates for name in update):
-        partly = name in table.column_names and name not in gone and any(name not in update for update in updates)
-        before = values_of(table, name) if partly else [None] * len(updates)
-        columns[name] = [update.get(name, old) for update, old in zip(updates, before, strict=True)]
-    return columns
+    def _stored(self, table: pa.Table, name: str, values: list[Any]) -> tuple[pa.Field, Any]:
+        """Values that came back as they were keep their narrow type, class names or image bytes."""
+        new_field, array = stored(name, values)
+        if name not in table.column_names:
+            return new_field, array
+        old_field = table.field(name)
+        if old_field.type == array.type and not feature_of(old_field):
+            return new_field, array
+        _, old_array = stored(name, values_of(table, name))
+        if array.equals(old_array):
+            return old_field, table[name]
+        if not feature_of(new_field):
+            self.changed.add(name)
+        return new_field, array

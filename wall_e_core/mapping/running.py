@@ -1,9 +1,15 @@
-"""Running an operation over a whole split, in one process or several."""
+"""Running an operation over a whole split, in one process or several.
+
+Each rank is a plain process, because every ready-made pool fails an ordinary case:
+- `multiprocess.Pool` waits for ever when a worker is killed, say for using too much memory.
+- `ProcessPoolExecutor` can't stop its workers before Python 3.14, so an error waits for every other rank to finish.
+- `Dataset.map` refuses a function that can't be pickled, which a forked process simply inherits.
+"""
 
 import tempfile
 import traceback
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +23,23 @@ from wall_e_core.storage.tables import shards
 
 # Called with the number of rows that were just finished.
 Advance = Callable[[int], object]
+# A rank stores its result as one split of this name.
+RESULT = "rows"
 
 
 def run(operation: Operation, table: pa.Table, num_proc: int | None, advance: Advance) -> Iterator[pa.Table]:
+    """The result, piece by piece and in order."""
     if num_proc and table.num_rows:
         return _in_processes(operation, table, num_proc, advance)
     return operation.run(_counted(table, advance))
 
 
 def rank_starts(rows: int, count: int) -> list[int]:
-    """The first row of each of `count` processes, then the number of rows."""
+    """The first row of each of `count` processes, then the number of rows.
+
+    >>> rank_starts(10, 3)
+    [0, 4, 7, 10]
+    """
     share, extra = divmod(rows, count)
     return [rank * share + min(rank, extra) for rank in range(count + 1)]
 
@@ -44,51 +57,68 @@ def _counted(table: pa.Table, advance: Advance) -> Iterator[pa.Table]:
 
 
 def _in_processes(operation: Operation, table: pa.Table, count: int, advance: Advance) -> Iterator[pa.Table]:
-    """Each rank takes a run of rows. `multiprocess`, unlike the standard library, can send a lambda."""
-    import multiprocess  # type: ignore[import-untyped]
-
-    count = min(count, table.num_rows)
-    cuts = rank_starts(table.num_rows, count)
+    """Each rank takes a run of rows, and writes its result to a folder of its own."""
+    starts = rank_starts(table.num_rows, min(count, table.num_rows))
     cache.folder().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache.folder(), ignore_cleanup_errors=True) as scratch:
-        workers = []
+        workers: list[_Worker] = []
         try:
-            for rank in range(count):
-                ours, theirs = multiprocess.Pipe(duplex=False)
-                rows = table.slice(cuts[rank], cuts[rank + 1] - cuts[rank])
-                job = (operation, rows, cuts[rank], rank, Path(scratch, str(rank)), theirs)
-                process = multiprocess.Process(target=_work, args=job, daemon=True)
-                process.start()
-                workers.append((process, ours))
-                theirs.close()
-            for rank, (_, ours) in enumerate(workers):
-                operation.changed |= _outcome(ours, rank)
-                advance(cuts[rank + 1] - cuts[rank])
+            for rank, (start, stop) in enumerate(pairwise(starts)):
+                folder = Path(scratch, str(rank))
+                workers.append(_Worker(operation, table[start:stop], start=start, rank=rank, folder=folder))
+            for worker in workers:
+                operation.changed |= worker.wait()
+                advance(worker.num_rows)
         finally:
-            for process, ours in workers:
-                process.terminate()
-                process.join()
-                ours.close()
-        results = (parts.read(Path(scratch, str(rank)))["rows"] for rank in range(count))
-        yield from chain.from_iterable(shards(result) for result in results if result.num_rows)
+            for worker in workers:
+                worker.stop()
+        for worker in workers:
+            result = parts.read(worker.folder)[RESULT]
+            if result.num_rows:
+                yield from shards(result)
 
 
-def _work(operation: Operation, table: pa.Table, start: int, rank: int, folder: Path, pipe: Any) -> None:
+class _Worker:
+    """The process of one rank, started at once."""
+
+    def __init__(self, operation: Operation, table: pa.Table, *, start: int, rank: int, folder: Path) -> None:
+        # Unlike the standard library, it can send a lambda where processes are not forked.
+        import multiprocess  # type: ignore[import-untyped]
+
+        self.num_rows = table.num_rows
+        self.folder = folder
+        self._rank = rank
+        self._receiver, sender = multiprocess.Pipe(duplex=False)
+        arguments = (operation, table, start, rank, folder, sender)
+        self._process = multiprocess.Process(target=_work, args=arguments, daemon=True)
+        self._process.start()
+        # Now only the child holds the sender, so its death ends the pipe.
+        sender.close()
+
+    def wait(self) -> set[str]:
+        """The columns that the rank changed. Raises the error that it met."""
+        try:
+            outcome: set[str] | Exception = self._receiver.recv()
+        except (EOFError, TypeError):  # It died, or its error can't be unpickled.
+            raise WallEError(
+                f"The process of rank {self._rank} failed.", "Run it without num_proc to see why."
+            ) from None
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def stop(self) -> None:
+        self._process.terminate()
+        self._process.join()
+        self._receiver.close()
+
+
+def _work(operation: Operation, table: pa.Table, start: int, rank: int, folder: Path, sender: Any) -> None:
     try:
         folder.mkdir()
-        parts.write(folder, {"rows": operation.run([table], start, rank)})
-        pipe.send(operation.changed)
+        parts.write(folder, {RESULT: operation.run([table], start, rank)})
+        sender.send(operation.changed)
     except Exception as error:
         if not isinstance(error, WallEError):
             error.add_note(f"In the process of rank {rank}:\n{traceback.format_exc()}")
-        pipe.send(error)
-
-
-def _outcome(pipe: Any, rank: int) -> set[str]:
-    try:
-        outcome: set[str] | Exception = pipe.recv()
-    except (EOFError, TypeError):
-        raise WallEError(f"The process of rank {rank} failed.", "Run it without num_proc to see why.") from None
-    if isinstance(outcome, Exception):
-        raise outcome
-    return outcome
+        sender.send(error)
