@@ -31,7 +31,11 @@ STEPS = {step.kind: step for step in _ALL}
 
 
 def parse(config: StepConfig) -> Step:
-    """The step's validated settings. Nothing is run."""
+    """The step's validated settings. Nothing is run.
+
+    >>> parse(StepConfig(kind="rename", column="review", to="text")).describe()
+    'Rename review to text'
+    """
     if config.kind not in STEPS:
         raise unknown("kind of step", config.kind, STEPS)
     return STEPS[config.kind].parse(config.options)

@@ -26,6 +26,7 @@ class Step(Settings):
         """What it does, in a line."""
 
     def drop_reason(self) -> str:
+        """What the ledger says of a row that it dropped."""
         return self.describe()
 
     def ingredients(self) -> dict[str, Any]:
@@ -77,7 +78,11 @@ def require_free(table: pa.Table, name: str) -> None:
 
 
 def put(table: pa.Table, field: str | pa.Field, values: pa.Array | pa.ChunkedArray) -> pa.Table:
-    """Replace a column, or add it."""
+    """Replace a column, or add it.
+
+    >>> put(pa.table({"word": ["oak"]}), "size", pa.array([3])).to_pydict()
+    {'word': ['oak'], 'size': [3]}
+    """
     name = field if isinstance(field, str) else field.name
     if name in column_names(table):
         return table.set_column(table.column_names.index(name), field, values)

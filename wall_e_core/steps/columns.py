@@ -63,10 +63,12 @@ class Flatten(RowStep):
                 f"{self.column} does not have the same fields in every row.",
                 "Take one field out with a compute step, such as column ->> 'key'.",
             )
-        result, nested = table, values.fields(table.schema)
-        for name in (f"{self.column}.{child.name}" for child in kind):
+        fields = values.fields(table.schema)
+        result = table
+        for child in kind:
+            name = f"{self.column}.{child.name}"
             require_free(result, name)
-            result = put(result, nested[name].with_name(name), values.column(table, name))
+            result = put(result, fields[name].with_name(name), values.column(table, name))
         return result.drop_columns([self.column])
 
 
@@ -86,33 +88,39 @@ class Cast(RowStep):
     def apply(self, table: pa.Table) -> pa.Table:
         require(table, self.column)
         field, column = table.field(self.column), table[self.column]
-        listed = values.is_list(field.type) and not pa.types.is_nested(field.type.value_type)
-        if self.to == "text" and not listed:
+        is_flat_list = values.is_list(field.type) and not pa.types.is_nested(field.type.value_type)
+        if self.to == "text" and not is_flat_list:
             return put(table, self.column, as_text(column, field))
         if values.is_json(field.type):
             column = pa.chunked_array([as_text(column)])
-        target = pa.list_(TYPES[self.to]) if listed else TYPES[self.to]
+        target = pa.list_(TYPES[self.to]) if is_flat_list else TYPES[self.to]
         try:
             cast = _cast(column, target)
         except pa.ArrowNotImplementedError:
             raise WallEError(f"{field.type} cannot be cast to {self.to}.", "Use a compute step.") from None
-        return put(table, self.column, cast).filter(pc.or_(cast.is_valid(), column.is_null()))
+        survived = pc.or_(cast.is_valid(), column.is_null())
+        return put(table, self.column, cast).filter(survived)
 
 
 def _cast(column: pa.ChunkedArray, target: pa.DataType) -> pa.ChunkedArray:
-    """Null where a value does not survive. Arrow refuses the whole array, so halve it until the culprits are alone."""
+    """The column in the target type, with null where a value would change.
+
+    >>> _cast(pa.chunked_array([[1.0, 2.5, 3.0]]), pa.int64()).to_pylist()
+    [1, None, 3]
+    """
     try:
         cast = column.cast(target)
         if pa.types.is_boolean(target) and values.is_number(column.type):
+            # Arrow calls every number but 0 true. Only 0 and 1 come back as they were.
             return pc.if_else(pc.equal(cast.cast(column.type), column), cast, None)
         return cast
     except pa.ArrowInvalid:
         if len(column) == 1:
             return pa.chunked_array([pa.nulls(1, target)])
+    # Arrow refuses the whole column for one bad value, so halve it until each bad value is alone.
     half = len(column) // 2
-    return pa.chunked_array(
-        [pa.concat_arrays(_cast(column[:half], target).chunks + _cast(column[half:], target).chunks)]
-    )
+    chunks = _cast(column[:half], target).chunks + _cast(column[half:], target).chunks
+    return pa.chunked_array([pa.concat_arrays(chunks)])
 
 
 class MapLabels(RowStep):
@@ -144,5 +152,8 @@ class MapLabels(RowStep):
 
     def _mapped(self, labels: pa.Array, field: pa.Field) -> pa.Array:
         names = as_text(labels, field)
-        found = pc.index_in(names, pa.array(list(self.mapping)))
-        return pc.coalesce(pa.array(list(self.mapping.values())).take(found), names)
+        old_names = pa.array(list(self.mapping))
+        new_names = pa.array(list(self.mapping.values()))
+        # Null for a label that the mapping does not mention.
+        renamed = new_names.take(pc.index_in(names, old_names))
+        return pc.coalesce(renamed, names)

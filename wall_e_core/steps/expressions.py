@@ -9,12 +9,22 @@ from wall_e_core.errors import WallEError
 from wall_e_core.steps.base import Code, RowStep, put
 from wall_e_core.storage import sql
 
+# The limits for one shard.
+SECONDS = 60
+MEMORY = "2GB"
+
 
 def evaluate(table: pa.Table, expression: str) -> pa.ChunkedArray:
+    """The value of a SQL expression for each row.
+
+    >>> evaluate(pa.table({"word": ["oak", "birch"]}), "length(word) > 3").to_pylist()
+    [False, True]
+    """
     import duckdb
 
-    with sql.connect(seconds=60, memory="2GB") as connection:
-        rows, parsed = connection.from_arrow(table), duckdb.SQLExpression(expression)
+    with sql.connect(seconds=SECONDS, memory=MEMORY) as connection:
+        rows = connection.from_arrow(table)
+        parsed = duckdb.SQLExpression(expression)
         # WHERE refuses aggregates and windows, which would see one shard and give a wrong answer.
         rows.filter(parsed.isnull()).limit(0).fetchall()
         result = rows.select(parsed).to_arrow_table()
@@ -38,9 +48,9 @@ class Compute(RowStep):
     def apply(self, table: pa.Table) -> pa.Table:
         result = evaluate(table, self.expression)
         # DuckDB takes a literal such as 0.5 for a decimal, which torch cannot.
-        return put(
-            table, self.to, result.cast(pa.string()).cast(pa.float64()) if pa.types.is_decimal(result.type) else result
-        )
+        if pa.types.is_decimal(result.type):
+            result = result.cast(pa.string()).cast(pa.float64())
+        return put(table, self.to, result)
 
 
 class Where(RowStep):

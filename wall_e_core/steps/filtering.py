@@ -13,10 +13,10 @@ from wall_e_core.errors import WallEError
 from wall_e_core.steps.base import RowStep
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import Array
-from wall_e_core.storage.text import as_text, is_blank, text_leaves
+from wall_e_core.storage.text import as_text, is_blank, regex_literal, text_leaves
 
-# Made of the characters of numbers, dates, true, false, nan and inf.
-MAY_BE_NO_TEXT = re.compile(r"[-+.:\d eZ]+|[truefalsni]{1,5}", re.IGNORECASE)
+# A search that could match a number, a date, true, false, nan or inf, going by its characters.
+MAY_MATCH_NON_TEXT = re.compile(r"[-+.:\d eZ]+|[truefalsni]{1,5}", re.IGNORECASE)
 
 
 def checked_regex(pattern: str) -> str:
@@ -42,72 +42,109 @@ class Condition(Settings):
     @field_validator("value", mode="before")
     @classmethod
     def _as_shown(cls, value: Any) -> Any:
+        """YAML reads 5 and true as a number and a boolean, but values are compared as text."""
         return str(value).lower() if isinstance(value, int | float) else value
 
     def __str__(self) -> str:
         subject = self.column or "any column"
-        if self.test in ("between", "length"):
-            bounds = [
-                f"{word} {n:.10g}" for word, n in (("from", self.minimum), ("up to", self.maximum)) if n is not None
-            ]
-            return f"{subject} {'is' if self.test == 'between' else 'has a length'} {' '.join(bounds)}"
-        verb = {"regex": "matches", "empty": "is empty"}.get(self.test, self.test)
-        return f"{subject} {verb}" + ("" if self.test == "empty" else f" {self.value!r}")
+        match self.test:
+            case "between":
+                return f"{subject} is {self._bounds_in_words()}"
+            case "length":
+                return f"{subject} has a length {self._bounds_in_words()}"
+            case "empty":
+                return f"{subject} is empty"
+            case "regex":
+                return f"{subject} matches {self.value!r}"
+            case "contains" | "equals":
+                return f"{subject} {self.test} {self.value!r}"
+
+    def _bounds_in_words(self) -> str:
+        bounds = []
+        if self.minimum is not None:
+            bounds.append(f"from {self.minimum:.10g}")
+        if self.maximum is not None:
+            bounds.append(f"up to {self.maximum:.10g}")
+        return " ".join(bounds)
 
     @property
     def pattern(self) -> str:
         """The RE2 pattern of a search."""
         if self.test == "regex":
             return checked_regex(self.value)
-        return "(?i)" + "".join(char if char.isalnum() else f"\\x{{{ord(char):x}}}" for char in self.value)
+        return "(?i)" + regex_literal(self.value)
 
     def mask(self, table: pa.Table) -> Array:
-        """Which rows meet the condition."""
+        """Which rows meet the condition.
+
+        >>> words = pa.table({"word": ["Oak", "birch", None]})
+        >>> Condition(test="contains", value="oak").mask(words).tolist()
+        [True, False, False]
+        >>> Condition(test="length", column="word", minimum=4).mask(words).tolist()
+        [False, True, False]
+        """
         if self.test in ("contains", "regex"):
-            if not self.value:
-                raise WallEError("There is nothing to look for.", "Give a value.")
             return self._search(table)
         if not self.column:
             raise WallEError(f"The test {self.test} needs a column.", "Choose one.")
-        column, field = values.column(table, self.column).combine_chunks(), values.fields(table.schema).get(self.column)
+        column = values.column(table, self.column).combine_chunks()
         if self.test == "empty":
-            empty = is_blank(column) if values.is_text(column.type) else pc.equal(lengths(column), 0).fill_null(True)
-            return np.asarray(empty)
+            return _is_empty(column)
         if self.test == "equals":
-            return self._equals(column, field)
-        if self.test == "between" and not values.is_number(column.type):
+            return self._equals(column, values.fields(table.schema).get(self.column))
+        if self.test == "length":
+            return self._within_bounds(lengths(column))
+        if not values.is_number(column.type):
             raise WallEError(f"{self.column} does not hold numbers.", "Test its length, or cast it first.")
-        numbers = np.asarray((column if self.test == "between" else lengths(column)).cast(pa.float64(), safe=False))
-        low, high = (
-            -np.inf if self.minimum is None else self.minimum,
-            np.inf if self.maximum is None else self.maximum,
-        )
+        return self._within_bounds(column)
+
+    def _within_bounds(self, column: pa.Array) -> Array:
+        # A null becomes NaN, which is within no bounds.
+        numbers = np.asarray(column.cast(pa.float64(), safe=False))
+        low = -np.inf if self.minimum is None else self.minimum
+        high = np.inf if self.maximum is None else self.maximum
         return np.asarray((numbers >= low) & (numbers <= high))
 
     def _equals(self, column: pa.Array, field: pa.Field | None) -> Array:
         """A list equals a value if one of its items does."""
-        listed = values.is_list(column.type)
-        items = column.flatten() if listed else column
-        wanted = self.value.removesuffix(".0") if pa.types.is_floating(items.type) else self.value
-        hits = np.asarray(pc.equal(as_text(items, field), wanted).fill_null(False))
-        if not listed:
-            return hits
+        if not values.is_list(column.type):
+            return self._equal_as_text(column, field)
+        hits = self._equal_as_text(column.flatten(), field)
         owners = np.repeat(np.arange(len(column)), pc.list_value_length(column).fill_null(0))
         return np.bincount(owners[hits], minlength=len(column)) > 0
 
+    def _equal_as_text(self, items: pa.Array, field: pa.Field | None) -> Array:
+        wanted = self.value
+        if pa.types.is_floating(items.type):
+            # Arrow writes 2.0 as 2.
+            wanted = wanted.removesuffix(".0")
+        return np.asarray(pc.equal(as_text(items, field), wanted).fill_null(False))
+
     def _search(self, table: pa.Table) -> Array:
-        found, pattern, known = np.zeros(table.num_rows, bool), self.pattern, values.fields(table.schema)
+        if not self.value:
+            raise WallEError("There is nothing to look for.", "Give a value.")
+        pattern = self.pattern
+        fields = values.fields(table.schema)
+        names = [self.column] if self.column else values.column_names(table)
         # Writing out every number is slow, and no word is among them.
-        all_kinds = self.test == "regex" or bool(MAY_BE_NO_TEXT.fullmatch(self.value))
-        for name in [self.column] if self.column else values.column_names(table):
+        all_kinds = self.test == "regex" or bool(MAY_MATCH_NON_TEXT.fullmatch(self.value))
+        matching = np.zeros(table.num_rows, bool)
+        for name in names:
             start = 0
             for chunk in values.column(table, name).chunks:
-                if name in known and values.class_names(known[name]):
-                    chunk = _class_names(chunk, known[name])
+                if name in fields and values.class_names(fields[name]):
+                    chunk = _class_names(chunk, fields[name])
                 for texts, owners in text_leaves(chunk, all_kinds=all_kinds):
-                    found[start + owners[np.asarray(pc.match_substring_regex(texts, pattern).fill_null(False))]] = True
+                    hits = np.asarray(pc.match_substring_regex(texts, pattern).fill_null(False))
+                    matching[start + owners[hits]] = True
                 start += len(chunk)
-        return found
+        return matching
+
+
+def _is_empty(column: pa.Array) -> Array:
+    if values.is_text(column.type):
+        return is_blank(column)
+    return np.asarray(pc.equal(lengths(column), 0).fill_null(True))
 
 
 def _class_names(ids: pa.Array, field: pa.Field) -> pa.Array:
@@ -117,7 +154,11 @@ def _class_names(ids: pa.Array, field: pa.Field) -> pa.Array:
 
 
 def lengths(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """A list's items, or a value's characters."""
+    """How many items each list has, or how many characters each other value.
+
+    >>> lengths(pa.array([["a", "b"], []])).to_pylist(), lengths(pa.array([1000, 5])).to_pylist()
+    ([2, 0], [4, 1])
+    """
     if values.is_list(column.type):
         return pc.list_value_length(column)
     return pc.utf8_length(column if values.is_text(column.type) else as_text(column))

@@ -26,6 +26,7 @@ from wall_e_core.storage.rows import unify
 from wall_e_core.storage.tables import ROW
 from wall_e_core.storage.values import INTERNAL
 
+# What the name of a built-in example starts with.
 EXAMPLE = "example:"
 
 
@@ -72,11 +73,26 @@ class Python(TableStep):
         return self.example is None
 
     def signature(self) -> str:
-        """The signature that these options require."""
-        data = list(self.input_columns) or ["batch: dict[str, list]" if self.batched else "example: dict"]
-        index = ["indices: list[int]" if self.batched else "index: int"] * self.with_indices
-        parameters = [*data, *index, *["rank: int | None"] * self.with_rank, *self.fn_kwargs]
-        return f"def function({', '.join(parameters)}) -> {'dict[str, list]' if self.batched else 'dict'}"
+        """The signature that these options require.
+
+        >>> Python(with_indices=True).signature()
+        'def function(example: dict, index: int) -> dict'
+        """
+        parameters = ", ".join([*self._positional_parameters(), *self.fn_kwargs])
+        result = "dict[str, list]" if self.batched else "dict"
+        return f"def function({parameters}) -> {result}"
+
+    def _positional_parameters(self) -> list[str]:
+        if self.batched:
+            data, index = "batch: dict[str, list]", "indices: list[int]"
+        else:
+            data, index = "example: dict", "index: int"
+        parameters = list(self.input_columns) or [data]
+        if self.with_indices:
+            parameters.append(index)
+        if self.with_rank:
+            parameters.append("rank: int | None")
+        return parameters
 
     @functools.cached_property
     def callable(self) -> Callable[..., Any]:
@@ -86,13 +102,14 @@ class Python(TableStep):
             example = EXAMPLES[self.example]
             return example.function() if example.is_factory else example.function
         name = "" if self.function.startswith(EXAMPLE) else self.function
-        if ":" in name and self.code.strip():
+        is_imported = ":" in name
+        if is_imported and self.code.strip():
             raise WallEError(f"The step has both typed code and the function {name}.", "Remove one of them.")
         with _users_errors("Loading the function"):
-            found: Callable[..., Any] = _imported(name) if ":" in name else _typed(self.code, name)
-        if not callable(found):
+            function: Callable[..., Any] = _imported(name) if is_imported else _typed(self.code, name)
+        if not callable(function):
             raise WallEError("No function was found.", "Give module:function, or type code with a def in it.")
-        return found
+        return function
 
     @functools.cached_property
     def _hash(self) -> str | None:
@@ -112,6 +129,7 @@ class Python(TableStep):
         mapped = [self._map(operation, table) for table in splits.values() if table.num_rows]
         if not mapped:
             return splits
+        # The splits are put together, so that they get the same column types.
         whole = running.without_stale_classes(unify(mapped), operation.changed)
         if taken := INTERNAL.intersection(whole.column_names):
             raise WallEError(f"Wall-E uses the column name {min(taken)} itself.", "Return it under another name.")
@@ -123,20 +141,24 @@ class Python(TableStep):
 
     def first_call(self, table: pa.Table) -> Call:
         """Make the step's first call on this split once more, and record it."""
+        rank = 0 if self.num_proc else None
+        rows = 1
+        if self.batched:
+            rows_of_first_rank = running.rank_starts(table.num_rows, self.num_proc or 1)[1]
+            rows = min(self.batch_size, rows_of_first_rank)
         calls: list[Call] = []
 
         def recording(*arguments: Any, **keywords: Any) -> Any:
+            # A copy, as the function may edit its arguments.
             given = copy.deepcopy(arguments)
             returned = self.callable(*arguments, **keywords)
-            calls.append(Call(given, keywords, dict(returned) if isinstance(returned, Mapping) else returned, rows))
+            shown = dict(returned) if isinstance(returned, Mapping) else returned
+            calls.append(Call(arguments=given, keywords=keywords, returned=shown, rows=rows))
             return returned
 
-        rank, share = None, table.num_rows
-        if self.num_proc:
-            rank, share = 0, running.rank_starts(table.num_rows, self.num_proc)[1]
-        rows = min(self.batch_size, share) if self.batched else 1
+        data = table.slice(0, rows).drop_columns([ROW])
         with _users_errors("The function"):
-            list(self._operation(recording).run([table.slice(0, rows).drop_columns([ROW])], rank=rank))
+            list(self._operation(recording).run([data], rank=rank))
         return calls[0]
 
     def _operation(self, function: Callable[..., Any]) -> Operation:
@@ -166,9 +188,8 @@ class Python(TableStep):
         return result
 
     def _check_signature(self) -> None:
-        count = (len(self.input_columns) or 1) + self.with_indices + self.with_rank
         try:
-            inspect.signature(self.callable).bind(*range(count), **self.fn_kwargs)
+            inspect.signature(self.callable).bind(*self._positional_parameters(), **self.fn_kwargs)
         except TypeError as error:
             raise WallEError(
                 f"The function does not fit these options: {error}.", f"Write: {self.signature()}"
@@ -179,6 +200,7 @@ class Python(TableStep):
 
 @contextlib.contextmanager
 def _users_errors(subject: str) -> Iterator[None]:
+    """Whatever the user's code raises becomes a `WallEError`."""
     try:
         yield
     except WallEError:
@@ -190,7 +212,9 @@ def _users_errors(subject: str) -> Iterator[None]:
 
 
 def _imported(reference: str) -> Any:
+    """What `module:function` names."""
     name, _, attribute = reference.partition(":")
+    # It stays on the path, as the function may import its neighbours only when it is called.
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     importlib.invalidate_caches()
@@ -203,8 +227,11 @@ def _imported(reference: str) -> Any:
 
 
 def _typed(code: str, name: str) -> Any:
+    """The function of this name in the code, or with no name its last function."""
     tree = ast.parse(code)
     namespace: dict[str, Any] = {"__name__": "__main__"}
     exec(compile(tree, "<typed code>", "exec"), namespace)
     defined = [node.name for node in tree.body if isinstance(node, ast.FunctionDef)]
-    return namespace.get(name or (defined[-1] if defined else ""))
+    if defined and not name:
+        name = defined[-1]
+    return namespace.get(name)

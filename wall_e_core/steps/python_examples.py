@@ -69,9 +69,12 @@ class Example:
     function: Callable[..., Any]
     options: dict[str, Any] = field(default_factory=dict)
     is_factory: bool = False
+    """Whether `function` is called to make the one that runs."""
 
 
-INDICES, RANK, BATCHED = {"with_indices": True}, {"with_rank": True}, {"batched": True, "batch_size": 4}
+INDICES = {"with_indices": True}
+RANK = {"with_rank": True}
+BATCHED = {"batched": True, "batch_size": 4}
 EXAMPLES = {
     "plain": Example("One row at a time", plain),
     "indices": Example("A row and its index", indices, INDICES),

@@ -17,10 +17,16 @@ from wall_e_core.storage.text import show
 
 Key = Annotated[str, Field(pattern=r"^[0-9a-f]{16}(\+\d+)?$")]
 LISTED_ROWS = 5
+# The position of a row that a stream has not reached.
 NOWHERE = -1
 
 
 def listed_rows(rows: Sequence[int]) -> str:
+    """Row numbers in words.
+
+    >>> listed_rows([7]), listed_rows(range(8))
+    ('row 7', 'rows 0, 1, 2, 3, 4 and 3 more')
+    """
     if not rows:
         return "no rows"
     if len(rows) == 1:
@@ -82,13 +88,16 @@ class Pick(RecordStep):
         line = f"{self.action.title()} {listed_rows(self.rows)}"
         if self.split:
             line += f" of {self.split}"
-        return f"{line} ({self.why})" if self.why else line
+        if self.why:
+            line += f" ({self.why})"
+        return line
 
     def apply(self, table: pa.Table) -> pa.Table:
         rows = np.asarray(table[ROW])
         kept = np.isin(rows, self.rows) == (self.action == "keep")
         if self._span is not None:
-            kept |= (rows < self._span.start) | (rows >= self._span.stop)
+            in_other_split = (rows < self._span.start) | (rows >= self._span.stop)
+            kept |= in_other_split
         return table.filter(kept)
 
 
@@ -130,8 +139,9 @@ class Edit(RecordStep):
                 return pa.array([self.value], field.type)
             value = names.index(self.value) if self.value in names else json.loads(self.value)
             stored = pa.array([_storable(value, field.type)], _storage(field.type)).cast(field.type)
-            if values.to_values(stored) != [value]:
-                raise ValueError(f"it would be stored as {show(values.to_values(stored)[0])}")
+            read_back = values.to_values(stored)
+            if read_back != [value]:
+                raise ValueError(f"it would be stored as {show(read_back[0])}")
         except (ValueError, TypeError, OverflowError, pa.ArrowException) as error:
             raise WallEError(
                 f"The value does not fit {self.column}, which holds {field.type}: {first_line(error)}.",
@@ -141,6 +151,7 @@ class Edit(RecordStep):
 
 
 def _storage(kind: pa.DataType) -> pa.DataType:
+    """The type with text in place of JSON, which Arrow can't build inside a list or a struct."""
     if values.is_list(kind):
         return pa.list_(_storage(kind.value_type))
     if pa.types.is_struct(kind):
@@ -149,6 +160,7 @@ def _storage(kind: pa.DataType) -> pa.DataType:
 
 
 def _storable(value: object, kind: pa.DataType) -> object:
+    """The value as `_storage(kind)` holds it."""
     if values.is_json(kind) and value is not None:
         return json.dumps(value, ensure_ascii=False)
     if values.is_list(kind) and isinstance(value, list):

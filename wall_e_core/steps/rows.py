@@ -6,7 +6,7 @@ from pydantic import Field
 
 from wall_e_core.steps.base import ColumnNames, SelectStep
 from wall_e_core.storage import sql, values
-from wall_e_core.storage.tables import Array, counting
+from wall_e_core.storage.tables import Array, counting, sample_positions
 
 
 class Deduplicate(SelectStep):
@@ -19,7 +19,9 @@ class Deduplicate(SelectStep):
     """Ignore case and spacing."""
 
     def describe(self) -> str:
-        return "Remove duplicates" + (f" of {', '.join(self.columns)}" if self.columns else "")
+        if self.columns:
+            return f"Remove duplicates of {', '.join(self.columns)}"
+        return "Remove duplicates"
 
     def drop_reason(self) -> str:
         return "Repeats an earlier row"
@@ -58,4 +60,4 @@ class Sample(SelectStep):
         return "Not in the sample"
 
     def select(self, table: pa.Table) -> Array:
-        return np.sort(np.random.default_rng(self.seed).choice(len(table), min(self.size, len(table)), replace=False))
+        return sample_positions(table.num_rows, self.size, seed=self.seed)

@@ -1,5 +1,6 @@
 """Steps that change text."""
 
+import json
 import re
 from abc import abstractmethod
 from collections.abc import Callable
@@ -14,7 +15,11 @@ from wall_e_core.errors import WallEError
 from wall_e_core.steps.base import Code, FieldName, RowStep, put
 from wall_e_core.steps.filtering import checked_regex
 from wall_e_core.storage import values
-from wall_e_core.storage.text import as_text, show
+from wall_e_core.storage.text import as_text
+
+# In a template: an escaped brace, or a column's name in braces.
+PLACEHOLDER = re.compile(r"(\{\{|\}\}|\{[^{}]+\})")
+ESCAPED_BRACES = {"{{": "{", "}}": "}"}
 
 
 class TextStep(RowStep):
@@ -27,41 +32,42 @@ class TextStep(RowStep):
 
     def apply(self, table: pa.Table) -> pa.Table:
         kind = values.column(table, self.column).type
-        if not any(name in str(kind) for name in ("string", "json")):
+        if not (values.holds(kind, values.is_text) or values.holds(kind, values.is_json)):
             raise WallEError(f"{self.column} holds {kind}, not text.", "Choose a text column, or cast it first.")
-        top = max((name for name in table.column_names if _within(self.column, name)), key=len)
-        return put(table, table.field(top), self._walk(table[top].combine_chunks(), top))
+        # Names may hold dots, so several columns can look like the field's. The longest is meant.
+        owner = max((name for name in table.column_names if values.is_within(self.column, name)), key=len)
+        return put(table, table.field(owner), self._changed_array(table[owner].combine_chunks(), owner))
 
-    def _walk(self, array: pa.Array, path: str) -> pa.Array:
+    def _changed_array(self, array: pa.Array, path: str) -> pa.Array:
+        """`path` is the array's dotted name."""
         kind = array.type
-        if not (_within(path, self.column) or _within(self.column, path)):
+        if not (values.is_within(path, self.column) or values.is_within(self.column, path)):
             return array
         if values.is_text(kind) or pa.types.is_dictionary(kind):
             return self.change(array.cast(pa.string())).cast(kind)
         if values.is_list(kind):
-            return values.with_items(array, self._walk(array.flatten(), path)).cast(kind)
+            return values.with_items(array, self._changed_array(array.flatten(), path)).cast(kind)
         if pa.types.is_struct(kind):
-            children = [self._walk(child, f"{path}.{f.name}") for f, child in zip(kind, array.flatten(), strict=True)]
+            children = [
+                self._changed_array(child, f"{path}.{field.name}")
+                for field, child in zip(kind, array.flatten(), strict=True)
+            ]
             return pa.StructArray.from_arrays(children, fields=list(kind), mask=array.is_null())
         if values.is_json(kind):
-            changed = [self._walk_value(value, path) for value in values.to_values(array)]
-            return pa.array([None if value is None else show([value])[1:-1] for value in changed], kind)
+            changed = [self._changed_value(value, path) for value in values.to_values(array)]
+            texts = [None if value is None else json.dumps(value, ensure_ascii=False) for value in changed]
+            return pa.array(texts, kind)
         return array
 
-    def _walk_value(self, value: object, path: str) -> object:
+    def _changed_value(self, value: object, path: str) -> object:
+        """The same for one value of a JSON column."""
         if isinstance(value, dict):
-            return {key: self._walk_value(item, f"{path}.{key}") for key, item in value.items()}
+            return {key: self._changed_value(item, f"{path}.{key}") for key, item in value.items()}
         if isinstance(value, list):
-            return [self._walk_value(item, path) for item in value]
-        return (
-            self.change(pa.array([value]))[0].as_py()
-            if isinstance(value, str) and _within(path, self.column)
-            else value
-        )
-
-
-def _within(path: str, parent: str) -> bool:
-    return path == parent or path.startswith(parent + ".")
+            return [self._changed_value(item, path) for item in value]
+        if isinstance(value, str) and values.is_within(path, self.column):
+            return self.change(pa.array([value]))[0].as_py()
+        return value
 
 
 def _each(texts: pa.Array, change: Callable[[str], str]) -> pa.Array:
@@ -138,11 +144,21 @@ class Template(RowStep):
         return f"Build {self.to} from a template"
 
     def apply(self, table: pa.Table) -> pa.Table:
-        known = values.fields(table.schema)
+        """The shard with the filled-in template as a column.
+
+        >>> step = Template(to="text", template="Q: {question} {{?}}")
+        >>> step.apply(pa.table({"question": ["Why", None]}))["text"].to_pylist()
+        ['Q: Why {?}', 'Q:  {?}']
+        """
+        fields = values.fields(table.schema)
+        # The empty column gives a value for each row even if the template names no column.
         parts = [pa.repeat("", table.num_rows)]
-        for index, piece in enumerate(re.split(r"(\{\{|\}\}|\{[^{}]+\})", self.template)):
-            if index % 2 and piece not in ("{{", "}}"):
-                parts.append(as_text(values.column(table, piece[1:-1]), known.get(piece[1:-1])).fill_null(""))
+        for piece in PLACEHOLDER.split(self.template):
+            if piece in ESCAPED_BRACES:
+                parts.append(ESCAPED_BRACES[piece])
+            elif PLACEHOLDER.fullmatch(piece):
+                name = piece[1:-1]
+                parts.append(as_text(values.column(table, name), fields.get(name)).fill_null(""))
             else:
-                parts.append(piece[0] if index % 2 else piece)
+                parts.append(piece)
         return put(table, self.to, pc.binary_join_element_wise(*parts, ""))
