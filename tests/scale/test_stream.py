@@ -28,7 +28,7 @@ from wall_e_core.errors import HubUnreachable, WallEError
 from wall_e_core.export import export_run
 from wall_e_core.pipeline import Run
 from wall_e_core.pipeline.stage import in_process
-from wall_e_core.sources import local
+from wall_e_core.sources import local, reading
 from wall_e_core.sources.hub import client
 from wall_e_core.storage import tables
 from wall_e_core.storage.rows import rows_to_table
@@ -157,7 +157,7 @@ def test_an_interrupted_export_resumes(tmp_path, recipe, preset):
 
 def test_a_hub_stream_resumes_after_an_outage(tmp_path, hub, monkeypatch):  # noqa: F811
     monkeypatch.setattr(client, "RETRY_SECONDS", (0,))
-    monkeypatch.setattr(local, "LOOK_AHEAD_BYTES", 0)
+    monkeypatch.setattr(reading, "LOOK_AHEAD_BYTES", 0)
     files = {f"train-{n}.jsonl": "\n".join(map(json.dumps, ROWS[n * 200 : n * 200 + 200])) for n in range(3)}
     commit = hub.add("acme/reviews", files)
     recipe = streamed(recipe_for("acme/reviews")).edit("dataset", preview_rows=5)

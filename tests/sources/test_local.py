@@ -14,7 +14,7 @@ import pytest
 
 from wall_e_core.config.source import DatasetConfig
 from wall_e_core.errors import WallEError
-from wall_e_core.sources import local
+from wall_e_core.sources import local, reading
 from wall_e_core.storage.features import to_datasets
 from wall_e_core.storage.values import class_names, to_rows
 
@@ -108,7 +108,7 @@ def test_another_process_finds_the_same_key_without_heavy_imports(write):
 
 
 def test_a_stream_is_lazy_widens_and_lists_each_bad_line_once(write, small_blocks, monkeypatch):
-    monkeypatch.setattr(local, "LOOK_AHEAD_BYTES", 1)
+    monkeypatch.setattr(reading, "LOOK_AHEAD_BYTES", 1)
     path = write("a.jsonl", '{"a": 1}\n' * 1000 + 'bad\n{"b": "x"}\n' + '{"a": 2}\n' * 500)
     stream = local.stream(config(path))
     assert next(stream.tables()).num_rows < 1000

@@ -14,7 +14,7 @@ from wall_e_core.config.source import DatasetConfig
 from wall_e_core.dataset import BaseIterableDataset
 from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Run
-from wall_e_core.sources import local
+from wall_e_core.sources import local, reading
 from wall_e_core.storage.values import to_rows
 
 HUNGARIAN = ["Jó minőségű termék, időben megérkezett.", "A csomagolás sérült, de a készülék működik."]
@@ -44,7 +44,7 @@ def test_a_file_that_keeps_changing_is_refused(write):
 
 
 def test_a_stream_stops_before_it_gives_a_row_of_another_version(write, small_blocks, monkeypatch):
-    monkeypatch.setattr(local, "LOOK_AHEAD_BYTES", 1)
+    monkeypatch.setattr(reading, "LOOK_AHEAD_BYTES", 1)
     path, seen = write("a.jsonl", version("old")), set()
     with pytest.raises(WallEError, match="changed while it was being read"):
         for table in local.stream(DatasetConfig(path=str(path))).tables():

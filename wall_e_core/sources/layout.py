@@ -49,6 +49,15 @@ class Layout:
     features: dict[str, Any] | None = None
     """The columns' true types, where the files can't hold them."""
 
+    @property
+    def files(self) -> list[Input]:
+        return [file for files in self.splits.values() for file in files]
+
+    @property
+    def file_paths(self) -> list[Path]:
+        """Each file on disk once: the members of an archive share theirs."""
+        return list(dict.fromkeys(file.path for file in self.files))
+
 
 def matches(name: str) -> list[Path]:
     """What a path or a pattern names. A file that is really called `data[1].csv` wins over the pattern."""

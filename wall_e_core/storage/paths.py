@@ -3,12 +3,38 @@
 import contextlib
 import errno
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 
 from wall_e_core.errors import WallEError, first_line
+
+# File times move in ticks, so a file this fresh could change again and keep them.
+TICK_SECONDS = 0.02
+
+
+class FileVersion(NamedTuple):
+    """Differs after any edit. Neither time is enough alone.
+
+    A program can put the time of modification back, and on Windows `st_ctime` is that of creation.
+    """
+
+    size: int
+    modified_ns: int
+    changed_ns: int
+    inode: int
+
+
+def file_version(path: Path) -> FileVersion:
+    stat = path.stat()
+    ages = (time.time() - moment for moment in (stat.st_mtime, stat.st_ctime))
+    if any(0 <= age < TICK_SECONDS for age in ages):
+        time.sleep(TICK_SECONDS)
+        stat = path.stat()
+    return FileVersion(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino)
 
 
 def home() -> Path:

@@ -2,9 +2,7 @@
 
 import contextlib
 import dataclasses
-import json
 from collections.abc import Callable, Iterator
-from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -14,13 +12,12 @@ from wall_e_core.config.source import DatasetConfig
 from wall_e_core.config.splits import streamed_split, training_split
 from wall_e_core.errors import HubUnreachable, WallEError, unknown
 from wall_e_core.progress import Progress, silent
-from wall_e_core.sources import local, parts
+from wall_e_core.sources import parts, reading
 from wall_e_core.sources.hub import builders, client, lookup
 from wall_e_core.sources.hub.plan import Plan
 from wall_e_core.sources.hub.remote import RemotePath
 from wall_e_core.sources.layout import Layout
-from wall_e_core.sources.model import Reading, Rejected, Source, Stream
-from wall_e_core.sources.readers.cells import Typing
+from wall_e_core.sources.model import Reading, Source, Stream
 from wall_e_core.sources.readers.columnar import is_special
 from wall_e_core.sources.readers.inputs import Input
 from wall_e_core.storage import cache
@@ -133,7 +130,8 @@ def _load(plan: Plan, config: DatasetConfig, progress: Progress) -> Source:
             return _store(folder, plan, {split: builders.tables(plan, split, streaming=False) for split in splits})
         paths = dict(zip(sizes, client.download(plan.id, plan.commit, sizes, progress), strict=True))
         files = {split: [Input(paths[name], name) for name in plan.splits[split]] for split in splits}
-        local._build(folder, *_for_readers(plan, config, files), progress)
+        read_with, layout = _for_readers(plan, config, files)
+        reading.save_reading(folder, reading.store(folder, layout, read_with, progress))
 
     if not plan.ours and sizes and not cache.has(key):
         client.probe(plan.id, plan.commit, next(iter(sizes)))
@@ -144,19 +142,14 @@ def _load(plan: Plan, config: DatasetConfig, progress: Progress) -> Source:
 
 def _store(folder: Path, plan: Plan, tables: dict[str, Iterator[pa.Table]]) -> None:
     parts.write(folder, tables)
-    (folder / "reading.json").write_text(json.dumps(dataclasses.asdict(_reading(plan))), encoding="utf-8")
+    reading.save_reading(folder, _reading(plan))
 
 
 def _opened(key: str, folder: Path, plan: Plan, config: DatasetConfig) -> Source:
-    stored = json.loads((folder / "reading.json").read_bytes())
-    stored |= {
-        "digest": plan.commit,
-        "metadata": plan.metadata,
-        "rejected": [Rejected(**r) for r in stored["rejected"]],
-    }
+    how = dataclasses.replace(reading.saved_reading(folder), digest=plan.commit, metadata=plan.metadata)
     label = _labeller(plan)
     splits = {WHOLE if plan.unsplit else name: label(table) for name, table in parts.read(folder).items()}
-    return Source(key, splits, Reading(**stored))
+    return Source(key, splits, how)
 
 
 def _labeller(plan: Plan) -> Callable[[pa.Table], pa.Table]:
@@ -179,13 +172,13 @@ def _labeller(plan: Plan) -> Callable[[pa.Table], pa.Table]:
 
 
 def _stream(plan: Plan, config: DatasetConfig) -> Stream:
-    reading = _reading(plan)
-    split = streamed_split(_splits(plan, config), config.train_split, reading.notes)
+    how = _reading(plan)
+    split = streamed_split(_splits(plan, config), config.train_split, how.notes)
     key, sizes = cache.fingerprint("stream", _key(plan, config)), plan.splits[split]
     if missing := next((name for name in sizes if not client.cached(plan.id, plan.commit, name)), None):
         client.probe(plan.id, plan.commit, missing)
     if not plan.ours:
-        return Stream(key, lambda: builders.tables(plan, split, streaming=True), reading)
+        return Stream(key, lambda: builders.tables(plan, split, streaming=True), how)
     files = [
         Input(
             client.cached(plan.id, plan.commit, name) or cast(Path, RemotePath(plan.id, plan.commit, name, size)), name
@@ -194,18 +187,4 @@ def _stream(plan: Plan, config: DatasetConfig) -> Stream:
     ]
     config, layout = _for_readers(plan, config, {split: files})
     label = _labeller(plan)
-
-    def tables() -> Iterator[pa.Table]:
-        # Each pass keeps its own count, so that a bad line is listed once however often it is met.
-        this_pass = dataclasses.replace(reading, rejected=[], rejected_count=0)
-        typing = Typing(config.read, this_pass)
-        read = local._tables(config, layout, files, this_pass, typing, silent)
-        # Parquet states its types, so there is no need to fetch ahead to settle them.
-        settled = filter(len, read) if layout.format else local._widening(read, typing, this_pass)
-        for table in chain(settled, [None]):
-            if this_pass.rejected_count > reading.rejected_count:
-                reading.rejected, reading.rejected_count = list(this_pass.rejected), this_pass.rejected_count
-            if table is not None:
-                yield label(table)
-
-    return Stream(key, tables, reading)
+    return Stream(key, lambda: map(label, reading.one_pass(layout, config, how)), how)
