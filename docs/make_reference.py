@@ -8,9 +8,10 @@ import typer
 from wall_e_core import cli
 from wall_e_core.checks import rules
 from wall_e_core.config.base import Settings
+from wall_e_core.config.collators import COLLATORS
 from wall_e_core.config.recipe import BatchConfig, CheckConfig, ExportConfig, PresetConfig
 from wall_e_core.config.source import DatasetConfig, ReadOptions
-from wall_e_core.presets.collators import COLLATORS
+from wall_e_core.presets import PRESETS
 from wall_e_core.steps import STEPS
 
 SECTIONS: dict[str, type[Settings]] = {
@@ -63,6 +64,10 @@ def reference() -> str:
     lines += ["## Recipe settings", ""]
     for name, model in SECTIONS.items():
         lines += [f"### {name}", "", *settings(model)]
+    lines += ["## Options of single presets", "", "These go under `preset` too.", ""]
+    for name, preset in PRESETS.items():
+        if preset.task.options.model_fields:
+            lines += [f"### {name}", "", *settings(preset.task.options)]
     lines += ["## Collators", "", *table(["Name", "Runs"], [[f"`{n}`", f"`{c.title}`"] for n, c in COLLATORS.items()])]
     lines += ["## Steps", "", "Every step also takes `enabled`, which is true by default.", ""]
     for kind, step in STEPS.items():

@@ -14,7 +14,7 @@ else:
 
 if state.recipe() or "failed" in st.session_state:
     # Imported only now, so that the first page is drawn without waiting for Arrow.
-    from wall_e_core import presets
+    from wall_e_core import suggestion
     from wall_e_core.storage.values import column_names
     from wall_e_core.ui.sections import reading, rows
 
@@ -29,7 +29,7 @@ if state.recipe():
             "Rows previewed" if run.recipe.dataset.streaming else "Rows": source.size,
             "Columns": len(column_names(source.table)),
             "Lines set aside": run.source.reading.rejected_count,
-            "Looks like": (presets.suggest(run.profile) or ["no known task"])[0],
+            "Looks like": (suggestion.suggest(run.profile) or ["no known task"])[0],
         }
     )
     reading.how_it_was_read(run)

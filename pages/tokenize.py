@@ -1,12 +1,12 @@
 import streamlit as st
 
-from wall_e_core import presets
+from wall_e_core import suggestion
 from wall_e_core.ui import page, state
 from wall_e_core.ui.sections import preset, tokens
 
 page.begin("tokenize")
 run = page.need_rows()
-if run.recipe.preset is None and presets.suggest(run.profile):
+if run.recipe.preset is None and suggestion.suggest(run.profile):
     state.edit("preset")
     run = state.run()
 

@@ -14,9 +14,9 @@ from helpers import BERT, write_jsonl
 import wall_e_core as we
 from wall_e_core import cli
 from wall_e_core.checks.rules import RULES
+from wall_e_core.config.collators import COLLATORS
 from wall_e_core.config.samples import SAMPLES
-from wall_e_core.presets import PRESETS
-from wall_e_core.presets.collators import COLLATORS
+from wall_e_core.presets import PRESETS, AllOptions
 from wall_e_core.sources.readers import FORMATS
 from wall_e_core.steps import STEPS
 from wall_e_core.steps.python_examples import EXAMPLES
@@ -125,7 +125,7 @@ def settings():
     models["dataset.read"] = type(recipe.dataset.read)
     models |= {f"steps.{kind}": step for kind, step in STEPS.items()}
     found = {}
-    for section, model in models.items():
+    for section, model in [*models.items(), ("preset", AllOptions)]:
         schema = model.model_json_schema()["properties"]
         for name, field in model.model_fields.items():
             forms = schema[name].get("anyOf", [schema[name]])
@@ -142,7 +142,7 @@ def vocabulary():
     """The names that recipes, options, reports and links spell out."""
     return {
         "finding codes": [rule.code for rule in RULES],
-        "presets and roles": {name: list(preset.roles) for name, preset in PRESETS.items()},
+        "presets and roles": {name: list(preset.task.roles) for name, preset in PRESETS.items()},
         "collators": list(COLLATORS),
         "formats": list(FORMATS),
         "samples": list(SAMPLES),

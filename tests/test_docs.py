@@ -55,7 +55,7 @@ def test_every_preset_and_role_is_documented():
     lines = (DOCS / "presets.md").read_text(encoding="utf-8").splitlines()
     for name, preset in PRESETS.items():
         (line,) = [line for line in lines if line.startswith(f"| `{name}` |")]
-        assert all(f"`{word}`" in line for word in (*preset.roles, preset.sample))
+        assert all(f"`{word}`" in line for word in (*preset.task.roles, preset.task.sample))
 
 
 @pytest.mark.parametrize("module", ["", ".dataset", ".dataset.utils", ".config.load_config"])

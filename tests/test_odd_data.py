@@ -14,11 +14,11 @@ from wall_e_core.batching import Loader, padding
 from wall_e_core.checks import run_checks
 from wall_e_core.errors import WallEError
 from wall_e_core.explore import summary
+from wall_e_core.explore.length_planner import Planner, sample_texts
+from wall_e_core.explore.tokens import view_row
 from wall_e_core.explore.view import View
 from wall_e_core.export.save import run_contents
 from wall_e_core.pipeline import Run
-from wall_e_core.presets.planner import Planner, sample_texts
-from wall_e_core.presets.view import view_row
 from wall_e_core.storage.rows import to_array
 from wall_e_core.ui import cases, tensor_view, token_view
 
@@ -89,7 +89,7 @@ def source(tmp_path_factory):
 def look_at(run):
     preset, table = run.preset, run.rows.table
     for row in (table.slice(at, 1) for at in range(len(table))):
-        cases.case(row, preset.name, preset.columns)
+        cases.case(row, preset.task.name, preset.columns)
         token_view.row_markup(view_row(preset, row), preset, [])
     assert len(set(run.tokens.table["__row__"].to_pylist())) + len(run.tokens.dropped) == len(table)
     Planner(run.tokens.lengths, preset).plan(8)
@@ -107,7 +107,7 @@ def look_at(run):
 
 @pytest.mark.parametrize("name", presets.PRESETS)
 def test_any_column_in_any_role(source, name):
-    roles = presets.PRESETS[name].roles
+    roles = presets.PRESETS[name].task.roles
     needed = [role for role in roles if roles[role].required or (name, role) in OPTIONAL_BUT_NEEDED]
     usual = {role: FITTING.get(role, "text") if role in needed else "" for role in roles}
     pairs = [(role, column) for role in roles for column in COLUMNS]

@@ -5,7 +5,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from wall_e_core import presets
+from wall_e_core import suggestion
 from wall_e_core.batching import Batch, Loader
 from wall_e_core.checks import Report, run_checks, saved_result
 from wall_e_core.config import samples
@@ -75,7 +75,7 @@ def as_recipe(source: Named) -> Recipe:
 
 def describe(run: Run) -> dict[str, Any]:
     table, reading = run.rows.table, run.source.reading
-    preset, guess = presets.suggest(run.profile) or (None, None)
+    preset, guess = suggestion.suggest(run.profile) or (None, None)
     return {
         "source": reading.name,
         "rows": run.rows.size,

@@ -108,7 +108,7 @@ def test_preference_batches_equal_trls_and_train(tmp_path, settings):
     loader = Loader(Run(recipe))
     preset = loader.run.preset
     data = datasets.load_from_disk(export_dataset(recipe, tmp_path / "out") / "dataset")
-    limits = {"max_steps": 1, "max_length": preset.max_length, "per_device_train_batch_size": 4}
+    limits = {"max_steps": 1, "max_length": preset.length.max_length, "per_device_train_batch_size": 4}
     trainer = trl.DPOTrainer(
         model=models.shrunken(preset, None),
         ref_model=models.shrunken(preset, None),

@@ -106,7 +106,7 @@ def test_a_signature_is_written_back_as_valid_python(required, takes_kwargs):
 def test_the_default_length_fits_the_models_positions(tmp_path):
     run = Run(example("seq2seq", tokenizer=checkpoint(tmp_path, "bart", max_position_embeddings=1024)))
     assert run.preset.tokenizer.max_length is None
-    assert run.preset.max_length == 1024
+    assert run.preset.length.max_length == 1024
 
 
 @pytest.mark.parametrize("byte_level", [True, False])

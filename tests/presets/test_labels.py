@@ -1,7 +1,7 @@
 import pytest
 from helpers import BERT, EXAMPLES, MBERT, drops_of, example, recipe_for, run_rows, tokens_of, write_jsonl
 
-from wall_e_core import presets
+from wall_e_core import presets, suggestion
 from wall_e_core.config.recipe import PresetConfig
 from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Run
@@ -110,24 +110,24 @@ def test_a_split_with_no_rows_left_is_not_fatal(name):
 
 @pytest.mark.parametrize("name", sorted(set(EXAMPLES) - {"masked-lm"}))
 def test_each_sample_suggests_its_preset_and_says_why(name):
-    suggested, guess = presets.suggest(Run(recipe_for(f"sample:{presets.PRESETS[name].sample}")).profile)
+    suggested, guess = suggestion.suggest(Run(recipe_for(f"sample:{presets.PRESETS[name].task.sample}")).profile)
     assert suggested == name
     assert guess.why
 
 
 def test_columns_are_found_from_content_when_names_say_nothing(tmp_path):
     rows = [{"c1": i, "c2": "xy"[i % 2], "c3": f"A longer piece of free text, number {i}."} for i in range(40)]
-    name, guess = presets.suggest(run_rows(tmp_path, rows).profile)
+    name, guess = suggestion.suggest(run_rows(tmp_path, rows).profile)
     assert (name, guess.columns) == ("classification", {"text": "c3", "label": "c2"})
 
 
 @pytest.mark.parametrize(("sample", "tokenizer"), [("intents", BERT), ("sentiment-zh", MBERT)])
 def test_the_suggested_tokenizer_fits_the_script(sample, tokenizer):
-    assert presets.settle(PresetConfig(), Run(recipe_for(f"sample:{sample}")).profile).tokenizer == tokenizer
+    assert suggestion.settle(PresetConfig(), Run(recipe_for(f"sample:{sample}")).profile).tokenizer == tokenizer
 
 
 def test_choosing_the_target_as_source_turns_the_pair_around():
-    settled = presets.settle(PresetConfig(columns={"source": "translation.fr"}), Run(example("seq2seq")).profile)
+    settled = suggestion.settle(PresetConfig(columns={"source": "translation.fr"}), Run(example("seq2seq")).profile)
     assert settled.columns == {"source": "translation.fr", "target": "translation.en"}
 
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from planting import sentence
 
 from wall_e_core.batching import Loader, padding
+from wall_e_core.explore.length_planner import Planner
 from wall_e_core.pipeline import Run
-from wall_e_core.presets.planner import Planner
 
 CUT_PRESETS = [name for name in EXAMPLES if name not in ("pretokenized", "question-answering")]
 ENOUGH = 500
@@ -32,13 +32,13 @@ def sequences_of(example, preset):
 
 def tokens_by_row(run):
     examples = zip(rows_in(run.tokens.table), tokens_of(run), strict=True)
-    return {row: sum(map(len, sequences_of(example, run.preset.name))) for row, example in examples}
+    return {row: sum(map(len, sequences_of(example, run.preset.task.name))) for row, example in examples}
 
 
 def trained(run):
-    first = int(run.preset.next_token)
+    first = int(run.preset.task.head.shifts_labels)
     labels = [value for row in tokens_of(run) for name, value in row.items() if name.endswith("labels")]
-    return sum(label != -100 for each in labels if run.preset.name != "multi-label" for label in each[first:])
+    return sum(label != -100 for each in labels if run.preset.task.name != "multi-label" for label in each[first:])
 
 
 @pytest.mark.parametrize("name", CUT_PRESETS)

@@ -1,5 +1,6 @@
 """The layouts of well-known datasets, filled with made-up rows."""
 
+import dataclasses
 import random
 
 import pyarrow as pa
@@ -7,7 +8,7 @@ import pytest
 from helpers import recipe_for
 from hub_standin import hub  # noqa: F401
 
-from wall_e_core import presets
+from wall_e_core import presets, profiling, suggestion
 from wall_e_core.pipeline import Run
 from wall_e_core.storage.rows import rows_to_table
 from wall_e_core.tokens import loading
@@ -102,15 +103,17 @@ def row_of(layout, draw):
 )
 def test_the_preset_and_columns_suggested(layout, preset, columns):
     draw = random.Random(0)
-    name, guess = presets.suggest(presets.Profile(rows_to_table([row_of(layout, draw) for _ in range(120)])))
-    found = [guess.columns[role] for role in presets.PRESETS[name].roles if role in guess.columns]
+    name, guess = suggestion.suggest(profiling.Profile(rows_to_table([row_of(layout, draw) for _ in range(120)])))
+    found = [guess.columns[role] for role in presets.PRESETS[name].task.roles if role in guess.columns]
     assert (name, " ".join(n if isinstance(n, str) else " ".join(n) for n in found)) == (preset, columns)
 
 
 def test_nothing_is_suggested_without_text():
-    assert presets.suggest(presets.Profile(pa.table({"a": [1, 2, 3], "b": [0.5, 1.5, 2.5]}))) is None
+    assert suggestion.suggest(profiling.Profile(pa.table({"a": [1, 2, 3], "b": [0.5, 1.5, 2.5]}))) is None
 
 
 def test_the_next_suggestion_is_used_if_the_hub_lacks_the_first(hub, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(presets.PRESETS["classification"], "tokenizers", ("nobody/nothing", loading.TRAINED))
+    preset = presets.PRESETS["classification"]
+    task = dataclasses.replace(preset.task, tokenizers=("nobody/nothing", loading.TRAINED))
+    monkeypatch.setattr(preset, "task", task)
     assert Run(recipe_for("sample:intents", "classification")).preset.tokenizer.name == loading.TRAINED

@@ -1,9 +1,9 @@
 import pytest
 from helpers import BERT, EXAMPLES, GPT2, T5, example, hf_tokenizer, run_rows, tokens_of
 
+from wall_e_core.explore.length_planner import measure_fit
+from wall_e_core.explore.tokens import view_row
 from wall_e_core.pipeline import Run
-from wall_e_core.presets.planner import measure_fit
-from wall_e_core.presets.view import view_row
 from wall_e_core.tokens import loading
 
 

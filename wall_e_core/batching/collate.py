@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from wall_e_core.batching.problems import Fix, Problem
+from wall_e_core.config.collators import COLLATORS, collator_name
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.errors import first_line
 from wall_e_core.presets import Preset
-from wall_e_core.presets.collators import COLLATORS, collator_name
 from wall_e_core.storage.text import strings_in
 
 Rows = list[dict[str, Any]]
@@ -27,7 +27,7 @@ class Collation:
 
     @property
     def name(self) -> str:
-        return collator_name(self.recipe, self.preset)
+        return collator_name(self.recipe, self.preset.task.collator)
 
     def build(self) -> Callable[[Rows], Any]:
         spec = COLLATORS[self.name]
@@ -118,7 +118,7 @@ class Collation:
 
     def _other(self, rows: Rows) -> Fix | None:
         """A collator that does work on these rows."""
-        for name in (self.preset.collator, "with-padding", "seq2seq") if self.preset.loaded else ():
+        for name in (self.preset.task.collator, "with-padding", "seq2seq") if self.preset.tokenizer_or_none else ():
             fix = Fix.setting(f"Use {COLLATORS[name].title}", self.recipe, "batching", collator=name)
             if Collation(fix.recipe, self.preset).works(rows):
                 return fix

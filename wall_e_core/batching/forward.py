@@ -55,8 +55,8 @@ class Forward:
 
 def forward_for(recipe: Recipe, preset: Preset) -> Forward:
     if recipe.batching.forward:
-        return parse(recipe.batching.forward, f"your ModelFor{preset.head}")
-    if preset.collator == "preference":
+        return parse(recipe.batching.forward, f"your ModelFor{preset.task.head}")
+    if preset.task.collator == "preference":
         return Forward(
             "TRL's DPOTrainer", ("input_ids", "attention_mask", "completion_mask"), also_kept=preference.COLUMNS
         )
@@ -155,7 +155,7 @@ def _no_labels(tensors: dict[str, Any], recipe: Recipe, preset: Preset) -> Probl
     error = "ValueError: The model did not return a loss from the inputs"
     if preset.config.label_name:
         message += f": {preset.label_column} is not a name that Trainer keeps."
-        fix = Fix.setting(f"Call the column {preset.target}", recipe, "preset", label_name=None)
-        return Problem("no-labels", message, f"Call the column {preset.target}.", preset.label_column, error, fix)
+        fix = Fix.setting(f"Call the column {preset.task.target}", recipe, "preset", label_name=None)
+        return Problem("no-labels", message, f"Call the column {preset.task.target}.", preset.label_column, error, fix)
     advice = "Call the label column label or labels, and use a collator that passes it on."
     return Problem("no-labels", f"{message}, so there is no loss.", advice, None, error)

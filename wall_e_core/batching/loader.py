@@ -15,11 +15,11 @@ from wall_e_core.batching.fate import Fate, fates
 from wall_e_core.batching.forward import Forward, forward_for, predict
 from wall_e_core.batching.problems import Fix, Problem
 from wall_e_core.batching.sampler import batch_count, epoch_order, sampling
+from wall_e_core.config.collators import COLLATORS
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.config.splits import is_named_for_training
 from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Run
-from wall_e_core.presets.collators import COLLATORS
 from wall_e_core.storage.tables import PACKED_ROWS, ROW, Array, gather
 from wall_e_core.storage.values import is_list, to_rows
 

@@ -20,7 +20,7 @@ STAND_INS = {"CausalLM": "llama", "Seq2SeqLM": "t5"}
 
 def checkpoint_config(preset: Preset) -> Any:
     """The checkpoint's config, if it has one with a head for this task."""
-    config = model_config(preset.loaded) if preset.loaded else None
+    config = model_config(preset.tokenizer_or_none) if preset.tokenizer_or_none else None
     return config if config is not None and type(config) in _mapping(preset) else None
 
 
@@ -31,22 +31,25 @@ def model_class(preset: Preset) -> Any:
 def _mapping(preset: Preset) -> Any:
     import transformers
 
-    return getattr(transformers, MAPPINGS[preset.head])
+    return getattr(transformers, MAPPINGS[preset.task.head])
 
 
 def _stand_in(preset: Preset) -> Any:
     from transformers import AutoConfig
 
-    sizes = {"vocab_size": len(preset.loaded.hf) if preset.loaded else 1 << 18, "decoder_start_token_id": 0}
-    positions = max(preset.max_length, 512)
-    return AutoConfig.for_model(STAND_INS.get(preset.head, "bert"), max_position_embeddings=positions, **sizes)
+    sizes = {
+        "vocab_size": len(preset.tokenizer_or_none.hf) if preset.tokenizer_or_none else 1 << 18,
+        "decoder_start_token_id": 0,
+    }
+    positions = max(preset.length.max_length, 512)
+    return AutoConfig.for_model(STAND_INS.get(preset.task.head, "bert"), max_position_embeddings=positions, **sizes)
 
 
 def shrunken(preset: Preset, num_labels: int | None) -> Any:
     settings: dict[str, Any] = {}
     if num_labels:
         settings |= {"num_labels": num_labels, "problem_type": None}
-    if preset.loaded:
+    if preset.tokenizer_or_none:
         settings["pad_token_id"] = preset.padding_tokenizer().pad_token_id
     config = checkpoint_config(preset) or _stand_in(preset)
-    return shrinking.shrunken(model_class(preset), config, preset.head, settings)
+    return shrinking.shrunken(model_class(preset), config, preset.task.head, settings)

@@ -50,12 +50,12 @@ def _choices(loader: Loader) -> dict[str, Recipe]:
         recipe = recipe.edit("batching", sampler="random")
     dynamic = recipe.edit("preset", padding="dynamic", pack=False)
     choices = {}
-    if not preset.passes_through:
+    if not preset.task.passes_through:
         choices["fixed"] = dynamic.edit("preset", padding="fixed")
     choices["dynamic"] = dynamic
     if not recipe.dataset.streaming:
         choices["length-grouped"] = dynamic.edit("batching", sampler="length-grouped")
-    if "pack" in preset.options:
+    if "pack" in preset.task.options.model_fields:
         choices["packed"] = dynamic.edit("preset", pack=True)
     return choices
 
@@ -80,19 +80,19 @@ def _strategy(name: str, recipe: Recipe, loader: Loader, epoch: int) -> Strategy
 def _lengths_under(recipe: Recipe, loader: Loader) -> Lengths:
     preset, config = loader.run.preset, recipe.preset
     assert config is not None
-    if preset.passes_through:
+    if preset.task.passes_through:
         return Lengths(_measured(loader, with_padding=False), _measured(loader, with_padding=True), loader.lengths)
     if config.pack:
-        tokens = block_lengths(int(_uncut(loader).sum()), preset.max_length)[:, None]
-    elif preset.packs:
+        tokens = block_lengths(int(_uncut(loader).sum()), preset.length.max_length)[:, None]
+    elif preset.length.packs:
         uncut = _uncut(loader)
-        kept = uncut[uncut <= preset.max_length] if config.overlong == "drop" else uncut
-        tokens = np.minimum(kept, preset.max_length)[:, None]
+        kept = uncut[uncut <= preset.length.max_length] if config.overlong == "drop" else uncut
+        tokens = np.minimum(kept, preset.length.max_length)[:, None]
     else:
         tokens = _measured(loader, with_padding=False)
-    stored = np.full_like(tokens, preset.max_length) if config.padding == "fixed" else tokens
+    stored = np.full_like(tokens, preset.length.max_length) if config.padding == "fixed" else tokens
     # Where input_ids is a list of sequences, the sampler sorts by how many there are.
-    return Lengths(tokens, stored, loader.lengths if preset.head == "MultipleChoice" else stored[:, 0])
+    return Lengths(tokens, stored, loader.lengths if preset.task.head == "MultipleChoice" else stored[:, 0])
 
 
 def _uncut(loader: Loader) -> Array:

@@ -41,12 +41,12 @@ def try_step(loader: Loader, index: int = 0, epoch: int = 0) -> Trial:
     from wall_e_core.storage.exact_dataset import to_dataset
 
     preset, batch = loader.run.preset, loader.batch(index, epoch)
-    if preset.collator == "preference":
+    if preset.task.collator == "preference":
         raise WallEError("Trainer does not train on preference pairs.", "Give the export to TRL's DPOTrainer.")
     model = models.shrunken(preset, _label_count(loader))
     name = type(model).__name__
     positions = getattr(batch.tensors.get("input_ids"), "numel", int)()
-    if preset.head.endswith("LM") and positions * getattr(model.config, "vocab_size", 0) > MAX_LOGITS:
+    if preset.task.head.predicts_tokens and positions * getattr(model.config, "vocab_size", 0) > MAX_LOGITS:
         raise WallEError("This batch's logits would take gigabytes of memory.", "Lower the batch size for the trial.")
     table = loader.examples(loader.indices(index, epoch))
     try:
@@ -88,12 +88,12 @@ def _arguments(loader: Loader, folder: str) -> Any:
 
 def _label_count(loader: Loader) -> int | None:
     preset = loader.run.preset
-    if not preset.head.endswith("Classification") or preset.label_names:
+    if not preset.task.head.predicts_classes or preset.label_names:
         return len(preset.label_names or ()) or None
     if preset.label_column not in loader.table.column_names:
         return None
     labels = loader.table[preset.label_column]
-    if values.is_list(labels.type) and preset.head == "SequenceClassification":
+    if values.is_list(labels.type) and preset.task.head == "SequenceClassification":
         return int(pc.max(pc.list_value_length(labels)).as_py())
     labels = pc.list_flatten(labels) if values.is_list(labels.type) else labels
     if pa.types.is_floating(labels.type):

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wall_e_core.checks import conversations, identity, similarity
+from wall_e_core.checks import identity, similarity
 from wall_e_core.checks.subject import Subject
 from wall_e_core.config.load_config import load_cfg
 from wall_e_core.config.recipe import Recipe
@@ -103,7 +103,7 @@ def _comparisons(subject: Subject, other: Subject) -> Iterator[tuple[Texts, Text
     yield _joined(inputs), every, False
     for name in _text_columns(subject):
         is_input = name in subject.input_columns
-        if not (is_input and parts == 1 and subject.task not in conversations.TASKS):
+        if not (is_input and parts == 1 and not subject.conversational):
             yield _distinctive(subject, _column(subject, name)), every, is_input and parts > 1
 
 

@@ -13,8 +13,6 @@ from wall_e_core.presets.shard import Shard
 from wall_e_core.storage.tables import Array
 from wall_e_core.tokens.messages import ROLES, BadConversation, Message, conversation, side, tool_list
 
-TASKS = ("sft", "preference")
-
 
 @dataclass(frozen=True)
 class Conversations:

@@ -12,9 +12,6 @@ from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, Array
 from wall_e_core.storage.text import as_text, is_blank
 
-# These give one sequence for a row, made of its input alone.
-COMPARED_BY_IDS = ("classification", "regression", "multi-label", "seq2seq", "causal-lm", "masked-lm")
-
 
 def first_of(*keys: Array) -> Array:
     """For each position, the first position with the same keys."""
@@ -39,9 +36,7 @@ def as_texts(subject: Subject, table: pa.Table, names: tuple[str, ...]) -> pa.Ta
 
 
 def input_texts(subject: Subject) -> pa.Table:
-    if subject.task in conversations.TASKS and (
-        subject.columns("messages", "history") or not _plain(subject, "prompt")
-    ):
+    if subject.conversational and (subject.columns("messages", "history") or not _plain(subject, "prompt")):
         return subject.shared(conversations.read).texts.select(["asked"]).rename_columns(["0"])
     return as_texts(subject, subject.table, subject.input_columns)
 
@@ -87,14 +82,14 @@ def _digests(column: pa.ChunkedArray) -> Array:
 def same_input(subject: Subject) -> Array:
     """As `same_text`, but also joining texts that the tokenizer gives the same ids."""
     first = subject.shared(same_text)
-    if not (subject.tokenized and subject.task in COMPARED_BY_IDS):
+    if not (subject.tokenized and subject.run.preset.task.ids_identify_input):
         return first
     preset = subject.run.preset
     keys, unknown = first.astype(np.uint64), preset.tokenizer.unknown_id
     # Rows that are alike only because text was cut or unknown are reported as that.
     lengths, whole = subject.run.tokens.lengths, np.ones(len(first), bool)
-    if not preset.packs:
-        whole[subject.positions(lengths[ROW])[np.asarray(lengths["length"]) > preset.max_length]] = False
+    if not preset.length.packs:
+        whole[subject.positions(lengths[ROW])[np.asarray(lengths["length"]) > preset.length.max_length]] = False
     for part in sequences.parts(subject):
         at = subject.positions(part.rows)
         usable = whole[at] if unknown is None else whole[at] & (part.ids.count(part.ids.values == unknown) == 0)

@@ -13,7 +13,7 @@ from wall_e_core.batching.problems import Problem
 from wall_e_core.checks import classes, sequences
 from wall_e_core.checks.rule import Skip
 from wall_e_core.checks.subject import Subject
-from wall_e_core.presets.collators import COLLATORS, collator_name
+from wall_e_core.config.collators import COLLATORS, collator_name
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import PACKED_ROWS, ROW, Array
 from wall_e_core.tokens.ragged import IGNORE
@@ -69,7 +69,11 @@ def uneven_rows(subject: Subject) -> dict[str, Array]:
         return (part.ids if lists is None else lists).lengths != part.ids.lengths  # type: ignore[no-any-return]
 
     preset = subject.run.preset
-    names = ["attention_mask", "token_type_ids", *[preset.label_column] * (preset.head in ("CausalLM", "MaskedLM"))]
+    names = [
+        "attention_mask",
+        "token_type_ids",
+        *[preset.label_column] * (preset.task.head in ("CausalLM", "MaskedLM")),
+    ]
     present = subject.run.tokens.table.column_names
     return {name: sequences.flagged(subject, partial(uneven, name)) for name in names if name in present}
 
@@ -77,7 +81,7 @@ def uneven_rows(subject: Subject) -> dict[str, Array]:
 def probe(subject: Subject) -> dict[str, list[Probed]]:
     """What the real collator and forward()'s signature make of those batches, by code."""
     preset = sequences.preset_of(subject)
-    if COLLATORS[collator_name(subject.recipe, preset)].pads:
+    if COLLATORS[collator_name(subject.recipe, preset.task.collator)].pads:
         sequences.tokenizer_of(subject)
     if not subject.run.tokens.size:
         raise Skip("The preset drops every row, so there is no batch.")

@@ -93,7 +93,7 @@ def preset_of(subject: Subject) -> Preset:
 
 
 def tokenizer_of(subject: Subject) -> Tokenizer:
-    if (tokenizer := preset_of(subject).loaded) is None:
+    if (tokenizer := preset_of(subject).tokenizer_or_none) is None:
         raise Skip("The tokenizer that made the ids is not named.")
     return tokenizer
 
@@ -101,7 +101,7 @@ def tokenizer_of(subject: Subject) -> Tokenizer:
 def _row_by_row(subject: Subject) -> pa.Table:
     """The tokens. A packed block mixes rows, so those are looked at before packing."""
     run = subject.run
-    if preset_of(subject).packs:
+    if preset_of(subject).length.packs:
         whole = run.preset.config.replace(pack=False, max_length=NO_LIMIT, padding="dynamic")
         run = Run(run.recipe.replace(preset=whole), progress=run.progress, allow_code=run.allow_code, source=run.source)
     return run.tokens.table
@@ -114,7 +114,7 @@ def parts(subject: Subject) -> Iterator[Part]:
         names = [(subject.roles["input_ids"], "attention_mask", preset.label_column)]
     elif subject.task == "preference":
         names = [(f"{s}_input_ids", f"{s}_attention_mask", f"{s}_labels") for s in ("chosen", "rejected")]
-    per_token = preset.head not in ("SequenceClassification", "MultipleChoice", "QuestionAnswering")
+    per_token = preset.task.head not in ("SequenceClassification", "MultipleChoice", "QuestionAnswering")
     for shard in subject.pieces(subject.shared(_row_by_row)):
         for name, mask, labels in names if len(shard) else ():
             ids, counts = _sequences(values.column(shard, name))

@@ -8,19 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wall_e_core import presets
+from wall_e_core import presets, suggestion
 from wall_e_core.config.recipe import PresetConfig
 from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Run
+from wall_e_core.presets import RoleKind
 from wall_e_core.presets.multiple_choice import MultipleChoice
 from wall_e_core.presets.shard import Shard
 from wall_e_core.storage import ledger, values
 from wall_e_core.storage.tables import ROW, Array, shards
 
 T = TypeVar("T")
-INPUT_ROLES = ("text", "text_pair", "words", "question", "context", "choices", "source", "input_ids")
-CHAT_INPUT_ROLES = ("messages", "history", "prompt", "input")
-LABEL_ROLES = ("label", "tags", "answer_start", "answers")
 
 
 class Subject:
@@ -47,11 +45,11 @@ class Subject:
         """The recipe's preset, or else the suggested one without a tokenizer."""
         if self.tokenized:
             return self.run.preset
-        if not presets.suggest(self.run.profile):
+        if not suggestion.suggest(self.run.profile):
             return None
         try:
-            preset = presets.build(PresetConfig(), self.run.profile, tokenized=False)
-            if preset.passes_through or isinstance(preset, MultipleChoice):
+            preset = suggestion.build(PresetConfig(), self.run.profile, tokenized=False)
+            if preset.task.passes_through or isinstance(preset, MultipleChoice):
                 preset.fit(self.run.splits_to_fit())
         except WallEError:
             # The user did not ask for this preset, so its refusal only means that the suggestion was wrong.
@@ -60,11 +58,18 @@ class Subject:
 
     @property
     def task(self) -> str | None:
-        return self.preset.name if self.preset else None
+        return self.preset.task.name if self.preset else None
 
     @property
     def head(self) -> str | None:
-        return self.preset.head if self.preset else None
+        return self.preset.task.head if self.preset else None
+
+    @property
+    def conversational(self) -> bool:
+        return self.preset is not None and self.preset.task.conversational
+
+    def roles_of(self, *kinds: RoleKind) -> list[str]:
+        return self.preset.task.roles_of(*kinds) if self.preset else []
 
     @property
     def foreign(self) -> bool:
@@ -74,8 +79,8 @@ class Subject:
     @cached_property
     def roles(self) -> dict[str, Any]:
         roles = dict(self.preset.columns) if self.preset else {}
-        if self.preset and self.foreign and self.preset.target in self.table.column_names:
-            roles["label"] = self.preset.target
+        if self.preset and self.foreign and self.preset.task.target in self.table.column_names:
+            roles["label"] = self.preset.task.target
         if "prompt" in roles and "completion" in roles:
             roles.pop("messages", None)
         return roles
@@ -91,12 +96,14 @@ class Subject:
 
     @cached_property
     def input_columns(self) -> tuple[str, ...]:
-        return self.columns(*INPUT_ROLES, *CHAT_INPUT_ROLES) or self.used_columns
+        return self.columns(*self.roles_of(RoleKind.INPUT)) or self.used_columns
 
     @cached_property
     def text_columns(self) -> tuple[str, ...]:
         """Those whose text reaches the tokenizer."""
-        return tuple(name for name in self.used_columns if name not in self.columns(*LABEL_ROLES))
+        return tuple(
+            name for name in self.used_columns if name not in self.columns("label", *self.roles_of(RoleKind.LABEL))
+        )
 
     def advance(self, share: float) -> None:
         self.run.progress(self.label, share)

@@ -28,7 +28,7 @@ class Settings(BaseModel):
         if first["type"] == "extra_forbidden":
             is_own_setting = len(first["loc"]) == 1
             if is_own_setting:
-                return unknown("setting", setting, cls.model_fields)
+                return unknown("setting", setting, cls.setting_names())
             reason = "there is no such setting"
         elif first["type"] == "value_error":
             # One of our validators raised it, and pydantic's message adds a prefix.
@@ -37,6 +37,10 @@ class Settings(BaseModel):
             reason = first["msg"]
         subject = f"The setting {setting} is" if setting else "The settings are"
         return WallEError(f"{subject} not valid: {reason}.", "Correct it and try again.")
+
+    @classmethod
+    def setting_names(cls) -> list[str]:
+        return list(cls.model_fields)
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some settings changed."""

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
 from wall_e_core.config.base import Settings
 from wall_e_core.config.source import DatasetConfig
@@ -26,7 +26,12 @@ class StepConfig(Settings):
 
 
 class PresetConfig(Settings):
-    """How rows become tokens. What is left unset is suggested from the data."""
+    """How rows become tokens. What is left unset is suggested from the data.
+
+    Its other keys are options that only some presets have.
+    """
+
+    model_config = ConfigDict(extra="allow")
 
     name: str = "auto"
     """The preset, or auto."""
@@ -50,26 +55,39 @@ class PresetConfig(Settings):
     """Store the target under this name instead of label or labels."""
     engine: Literal["auto", "reference"] = "auto"
     """Reference forces the Hugging Face tokenizer."""
-    prefix: str = ""
-    """Text put before every source, such as "summarize: "."""
-    max_target_length: int | None = Field(default=None, ge=1, le=NO_LIMIT)
-    """The most tokens in a target. Unset: max_length."""
-    source_lang: str | None = None
-    """The source's language code, for tokenizers such as NLLB and mBART."""
-    target_lang: str | None = None
-    """The target's language code."""
-    target_lists: Literal["first", "join"] = "first"
-    """A target that is a list holds alternatives (use the first) or sentences (join them)."""
-    label_all_tokens: bool = False
-    """Label every sub-token of a word, not only the first."""
-    stride: int = Field(default=128, ge=0)
-    """Tokens shared by neighbouring windows. At most half of a window is used."""
-    pack: bool = False
-    """Join the rows and cut them into blocks of max_length."""
-    chat_template: str | None = None
-    """A Jinja template to use instead of the tokenizer's; none for plain prompt and completion."""
-    loss: Literal["assistant", "last", "all"] = "assistant"
-    """Train on every assistant turn, on the last one, or on everything."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _validate_options(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        common = {name: value for name, value in given.items() if name in cls.model_fields}
+        options = {name: value for name, value in given.items() if name not in common}
+        if not options:
+            return common
+        return common | _all_options().model_validate(options).model_dump(exclude_defaults=True)
+
+    @classmethod
+    def setting_names(cls) -> list[str]:
+        return [*cls.model_fields, *_all_options().model_fields]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The preset's own settings that differ from their defaults."""
+        return dict(self.model_extra or {})
+
+    def __getattr__(self, name: str) -> Any:
+        """An option that was never set reads as its default."""
+        if name.startswith("_") or name not in _all_options().model_fields:
+            raise AttributeError(f"There is no preset setting {name}")
+        return getattr(_all_options().model_validate(self.options), name)
+
+
+def _all_options() -> type[Settings]:
+    # The one import from a higher layer. It lets each preset declare its options in its own file.
+    from wall_e_core.presets import AllOptions
+
+    return AllOptions
 
 
 class BatchConfig(Settings):

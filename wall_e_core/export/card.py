@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wall_e_core.config.collators import COLLATORS, collator_name
 from wall_e_core.config.formats import CARD_KEYS, FORMAT_VERSION
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.pipeline import Run
 from wall_e_core.presets import Preset
-from wall_e_core.presets.collators import COLLATORS, collator_name
 from wall_e_core.sources.model import Reading
 from wall_e_core.storage import ledger
 from wall_e_core.storage.tables import WHOLE, shards
@@ -85,19 +85,22 @@ def row_account(read: int, dropped: list[tuple[str, str, int]]) -> dict[str, Any
 
 def preset_provenance(recipe: Recipe, preset: Preset, used: list[str], statistics: "TokenStatistics") -> dict[str, Any]:
     tokenizer = None
-    if preset.loaded:
-        name = preset.loaded.name
-        tokenizer = {"name": Path(name).name if Path(name).is_absolute() else name, "revision": preset.loaded.revision}
-        tokenizer["fingerprint"] = preset.loaded.fingerprint[:16]
+    if preset.tokenizer_or_none:
+        name = preset.tokenizer_or_none.name
+        tokenizer = {
+            "name": Path(name).name if Path(name).is_absolute() else name,
+            "revision": preset.tokenizer_or_none.revision,
+        }
+        tokenizer["fingerprint"] = preset.tokenizer_or_none.fingerprint[:16]
     return {
-        "preset": preset.name,
+        "preset": preset.task.name,
         "columns": preset.columns,
-        "max_length": None if preset.passes_through else preset.max_length,
+        "max_length": None if preset.task.passes_through else preset.length.max_length,
         "preset_settings": preset.config.model_dump(mode="json", exclude_defaults=True, exclude=SHOWN_APART),
         "label_names": preset.label_names,
         "tokenizer": tokenizer,
         "engine": ", ".join(used),
-        "collator": COLLATORS[collator_name(recipe, preset)].title,
+        "collator": COLLATORS[collator_name(recipe, preset.task.collator)].title,
         "tokens": statistics.summary(),
     }
 
@@ -116,9 +119,7 @@ class TokenStatistics:
             if name.endswith("input_ids") and is_list(column.type):
                 mask = name.replace("input_ids", "attention_mask")
                 self._add_sequences(
-                    examples[mask]
-                    if self.preset.config.padding == "fixed" and mask in examples.column_names
-                    else column
+                    examples[mask] if self.preset.length.fixed_padding and mask in examples.column_names else column
                 )
             elif name in (self.preset.label_column, "rejected_labels") and is_list(column.type):
                 labels = pc.list_flatten(column)
@@ -129,19 +130,17 @@ class TokenStatistics:
 
     def _add_sequences(self, column: pa.ChunkedArray) -> None:
         rows = Ragged.from_arrow(pc.list_flatten(column) if is_list(column.type.value_type) else column)
-        lengths = rows.count(rows.values != 0) if self.preset.config.padding == "fixed" else rows.lengths
+        lengths = rows.count(rows.values != 0) if self.preset.length.fixed_padding else rows.lengths
         self.sums["sequences"] += len(lengths)
         self.sums["total"] += int(lengths.sum())
         self.sums["longest"] = max(self.sums["longest"], int(lengths.max(initial=0)))
 
     def add_lengths(self, lengths: pa.Table) -> None:
-        if self.preset.passes_through or self.preset.packs:
+        if self.preset.task.passes_through or self.preset.length.packs:
             return
         for shard in shards(lengths):
             is_target = np.asarray(pc.equal(shard["part"].cast(pa.string()), "target"))
-            limits = np.where(
-                is_target, self.preset.config.max_target_length or self.preset.max_length, self.preset.max_length
-            )
+            limits = np.where(is_target, self.preset.length.target_limit, self.preset.length.max_length)
             self.sums["sequences_over_length"] += int((np.asarray(shard["length"]) > limits).sum())
 
     def summary(self) -> dict[str, Any]:

@@ -237,8 +237,10 @@ def case_text(row: dict[str, Any], schema: pa.Schema | None = None) -> str:
 def _portable(contents: Contents, recipe: Recipe, out: Path) -> Recipe:
     """The recipe with every suggestion settled and its paths relative to the export."""
     if preset := contents.preset:
-        settled = preset.config.replace(max_length=None if preset.passes_through else preset.max_length)
-        recipe = recipe.replace(preset=settled.replace(revision=preset.loaded and preset.loaded.revision))
+        settled = preset.config.replace(max_length=None if preset.task.passes_through else preset.length.max_length)
+        recipe = recipe.replace(
+            preset=settled.replace(revision=preset.tokenizer_or_none and preset.tokenizer_or_none.revision)
+        )
     if contents.reading:
         recipe = recipe.edit("dataset", digest=contents.reading.digest)
     recipe = map_paths(recipe.replace(export=contents.config), lambda name: _relative(name, out))

@@ -6,22 +6,12 @@ from typing import Any
 import yaml
 
 from wall_e_core.config.formats import CARD_KEYS
+from wall_e_core.presets import PRESETS
 from wall_e_core.storage.text import show
 
-HUB_TASKS = {
-    "classification": "text-classification",
-    "regression": "text-classification",
-    "multi-label": "text-classification",
-    "token-classification": "token-classification",
-    "question-answering": "question-answering",
-    "multiple-choice": "multiple-choice",
-    "masked-lm": "fill-mask",
-    "causal-lm": "text-generation",
-    "sft": "text-generation",
-    "preference": "text-generation",
-    "translation": "translation",
-    "summarization": "summarization",
-}
+# What a card's own `task` may name. Text to text is one preset, but two of the Hub's categories.
+HUB_TASKS = {name: preset.task.hub_category for name, preset in PRESETS.items()}
+HUB_TASKS |= {"translation": "translation", "summarization": "summarization"}
 # The Hub refuses a card whose licence is not on its list, so any other is given as "other", and named in the text.
 HUB_LICENSES = re.compile(
     r"mit|apache-2\.0|bsd(-[23]-clause)?|[al]?gpl-3\.0|gpl-2\.0|mpl-2\.0|cc0-1\.0|cc-by(-nc)?(-sa)?-[34]\.0"
@@ -75,13 +65,8 @@ def _front_matter(card: dict[str, Any], config: dict[str, Any] | None) -> dict[s
         matter["language"] = codes
     if licence := str(card.get("license") or "").strip().lower().replace(" ", "-"):
         matter["license"] = licence if HUB_LICENSES.fullmatch(licence) else "other"
-    task = str(card.get("task"))
-    if (
-        task := task
-        if task in HUB_TASKS.values()
-        else HUB_TASKS.get(task) or HUB_TASKS.get(card["provenance"].get("preset"), "")
-    ):
-        matter["task_categories"] = [task]
+    if category := _hub_category(card):
+        matter["task_categories"] = [category]
     if config:
         matter["configs"] = [config]
     return matter
@@ -101,3 +86,10 @@ def literal(value: Any) -> str:
     text = " ".join(show(value).splitlines())
     fence = "`" * (max(map(len, re.findall(r"`+", text)), default=0) + 1)
     return f"{fence} {text} {fence}" if "`" in text or not text.strip() else f"`{text}`"
+
+
+def _hub_category(card: dict[str, Any]) -> str | None:
+    task = str(card.get("task"))
+    if task in HUB_TASKS.values():
+        return task
+    return HUB_TASKS.get(task) or HUB_TASKS.get(card["provenance"].get("preset"))

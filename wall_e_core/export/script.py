@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from wall_e_core.config.collators import COLLATORS, collator_name
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.presets import Preset
-from wall_e_core.presets.collators import COLLATORS, collator_name
 from wall_e_core.storage.values import column_names
 from wall_e_core.tokens.loading import TRAINED
 
@@ -101,7 +101,11 @@ class Files:
 
 def carries_tokenizer(preset: Preset | None) -> bool:
     """A tokenizer that is not on the Hub travels with the export."""
-    return bool(preset and preset.loaded and (preset.loaded.name == TRAINED or Path(preset.loaded.name).is_absolute()))
+    return bool(
+        preset
+        and preset.tokenizer_or_none
+        and (preset.tokenizer_or_none.name == TRAINED or Path(preset.tokenizer_or_none.name).is_absolute())
+    )
 
 
 def collated_columns(tokens: pa.Table) -> list[str]:
@@ -116,7 +120,7 @@ def script(files: Files, recipe: Recipe | None, preset: Preset | None) -> str:
     ending = PRINT_DATA
     if recipe and preset:
         lines += ["", *_tokenizer(recipe, preset)]
-        if preset.collator == "preference":
+        if preset.task.collator == "preference":
             lines += _dpo_settings(preset)
         else:
             lines += _collator(recipe, preset)
@@ -163,9 +167,9 @@ def _train(files: Files) -> str:
 
 
 def _tokenizer(recipe: Recipe, preset: Preset) -> list[str]:
-    if not preset.loaded:
+    if not preset.tokenizer_or_none:
         return []
-    where = f"{preset.loaded.name!r}, revision={preset.loaded.revision!r}"
+    where = f"{preset.tokenizer_or_none.name!r}, revision={preset.tokenizer_or_none.revision!r}"
     if carries_tokenizer(preset):
         where = 'HERE / "tokenizer"'
     lines = [f"tokenizer = transformers.AutoTokenizer.from_pretrained({where})"]
@@ -177,16 +181,16 @@ def _tokenizer(recipe: Recipe, preset: Preset) -> list[str]:
 
 
 def _dpo_settings(preset: Preset) -> list[str]:
-    mode = "keep_start" if preset.config.truncation_side == "right" else "keep_end"
+    mode = "keep_start" if preset.length.side == "right" else "keep_end"
     return [
         "",
         "# TRL's DPOTrainer tokenizes prompt, chosen and rejected itself. Give its DPOConfig these:",
-        f"dpo_settings = dict(max_length={preset.max_length}, truncation_mode={mode!r})",
+        f"dpo_settings = dict(max_length={preset.length.max_length}, truncation_mode={mode!r})",
     ]
 
 
 def _collator(recipe: Recipe, preset: Preset) -> list[str]:
-    collator = COLLATORS[collator_name(recipe, preset)]
+    collator = COLLATORS[collator_name(recipe, preset.task.collator)]
     line = f"collator = {collator.module}.{collator.callable}"
     if collator.is_class:
         arguments = [f"{name}={value!r}" for name, value in collator.arguments(recipe).items()]

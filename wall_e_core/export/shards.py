@@ -151,7 +151,7 @@ class Shards:
         done.tokens = statistics.sums
         done.engines = sorted({*done.engines, *job.part.open("engines")["engine"].to_pylist()})
         for split, table in splits.items():
-            tokens = self._blocks(split, table, preset, last) if preset.packs else table
+            tokens = self._blocks(split, table, preset, last) if preset.length.packs else table
             statistics.add(tokens)
             done.inputs = script.collated_columns(tokens)
             yield split, tokenizing.with_source_columns(preset, tokens, fetch, self.source_columns)
@@ -161,7 +161,7 @@ class Shards:
         waiting = pa.table([[self.done.unpacked.get(split, [])], [0]], schema=rows.schema)
         rows = pa.concat_tables([waiting, rows])
         full, *short = packed([rows], preset)
-        rest = pc.list_flatten(rows["input_ids"])[full.num_rows * preset.max_length :]
+        rest = pc.list_flatten(rows["input_ids"])[full.num_rows * preset.length.max_length :]
         self.done.unpacked[split] = np.asarray(rest).tolist()
         return pa.concat_tables([full, *short]) if last else full
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wall_e_core import presets, sources, steps
+from wall_e_core import presets, profiling, sources, steps, suggestion
 from wall_e_core.config import splits
-from wall_e_core.config.recipe import Recipe, StepConfig
+from wall_e_core.config.recipe import PresetConfig, Recipe, StepConfig
 from wall_e_core.errors import WallEError, unknown
 from wall_e_core.pipeline import following, history, records, stepping, tokenizing
 from wall_e_core.pipeline.records import Records
@@ -41,6 +41,8 @@ SPLIT_SETTINGS = {"split_ratios", "shuffle", "seed", "stratify", "group", "keep_
 class Run:
     """Each stage is computed when first read, or comes from the cache: source, steps, rows, tokens."""
 
+    _built_config: PresetConfig | None = None
+
     def __init__(
         self,
         recipe: Recipe,
@@ -71,7 +73,7 @@ class Run:
         if old.dataset.replace(metadata={}) == recipe.dataset.replace(metadata={}) and old.steps == recipe.steps:
             shared += ["_stages", "_history", "rows", "profile"]
             if (old.preset, old.batching.padding_side) == (recipe.preset, recipe.batching.padding_side):
-                shared += ["preset", "tokens"]
+                shared += ["preset", "_built_config", "tokens"]
         vars(run).update({name: value for name, value in vars(self).items() if name in shared})
         return run
 
@@ -214,9 +216,9 @@ class Run:
         return [(splits.TRAIN if name == training else "held out", table) for name, table in self.rows.splits.items()]
 
     @cached_property
-    def profile(self) -> presets.Profile:
+    def profile(self) -> profiling.Profile:
         """What the cleaned rows look like, from which presets and columns are suggested."""
-        return presets.Profile(self.cleaned.table)
+        return profiling.Profile(self.cleaned.table)
 
     @cached_property
     def preset(self) -> presets.Preset:
@@ -230,11 +232,22 @@ class Run:
         preset.fit(self.splits_to_fit())
         return preset
 
+    @property
+    def preset_config(self) -> PresetConfig:
+        """The preset's settings with what was left open filled in, without loading a tokenizer.
+
+        Until one is loaded, a suggested tokenizer may still give way to the next suggestion.
+        """
+        if self._built_config is not None:
+            return self._built_config
+        return suggestion.settle(self.recipe.preset or PresetConfig(), self.profile)
+
     def unfitted_preset(self) -> presets.Preset:
         """As `preset`, before it has learnt the label names."""
         assert self.recipe.preset is not None
-        preset = presets.build(self.recipe.preset, self.profile, only_local=self.recipe.dataset.only_local)
+        preset = suggestion.build(self.recipe.preset, self.profile, only_local=self.recipe.dataset.only_local)
         preset.chosen_padding_side = self.recipe.batching.padding_side
+        self._built_config = preset.config
         return preset
 
     @cached_property
@@ -279,7 +292,7 @@ class Run:
         """The commonest reason why a split has no rows, or no examples."""
         if self.rows.sizes[split]:
             dropped, rows = self.tokens.dropped, self.rows.splits[split][ROW]
-            culprit = f"The {self.preset.name} preset drops"
+            culprit = f"The {self.preset.task.name} preset drops"
         else:
             source = self.after(0)
             dropped, rows = self.dropped(tokenized=False), source.splits.get(split, source.table)[ROW]

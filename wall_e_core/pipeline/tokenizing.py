@@ -25,7 +25,7 @@ RESERVED = frozenset(
 
 def apply(key: str, preset: Preset, rows: Stage, *, progress: Progress, executor: Executor) -> Stage:
     stage = _encoded(key, preset, rows, progress=progress, executor=executor)
-    if not preset.packs:
+    if not preset.length.packs:
         return stage
     blocks = {name: packed(shards(table), preset) for name, table in stage.splits.items()}
     result = stored(cache.fingerprint(stage.key, "packed"), lambda: WholeSplits(blocks, stage.ledger))
@@ -47,10 +47,10 @@ def with_source_columns(
 ) -> pa.Table:
     """The preset's columns after those of the rows that `fetch` gives by position."""
     own = column_names(tokens)
-    if not source_columns or preset.packs or preset.passes_through:
+    if not source_columns or preset.length.packs or preset.task.passes_through:
         return tokens.select(own)
     source = fetch(np.asarray(tokens[ROW_POSITION]))
-    clashing = {*RESERVED, *preset.reserved, *own}
+    clashing = {*RESERVED, *preset.task.reserved, *own}
     taken = {*clashing, *source.column_names}
     result = tokens.select(own)
     for index, name in enumerate(column_names(source)):

@@ -1,22 +1,27 @@
 """One class for a text or a pair of texts."""
 
 from collections.abc import Iterable
-from typing import ClassVar
 
 import pyarrow as pa
 
-from wall_e_core.presets.base import Guess, Role
+from wall_e_core.presets.base import Guess
 from wall_e_core.presets.labels import MISSING, OUT_OF_RANGE, Classes
-from wall_e_core.presets.profile import LABEL_NAME, Profile, names
 from wall_e_core.presets.shard import Shard
+from wall_e_core.presets.task import Head, Role, RoleKind, Task
 from wall_e_core.presets.text_label import TEXT_ROLES, TextWithLabel, text_columns
+from wall_e_core.profiling import LABEL_NAME, Profile, names
 
 
 class Classification(TextWithLabel):
-    name = "classification"
-    about = "One class for a text or a pair of texts."
-    roles: ClassVar = {**TEXT_ROLES, "label": Role("The class")}
-    sample = "intents"
+    task = Task(
+        name="classification",
+        about="One class for a text or a pair of texts.",
+        roles={**TEXT_ROLES, "label": Role("The class", RoleKind.LABEL)},
+        sample="intents",
+        head=Head.SEQUENCE_CLASSIFICATION,
+        hub_category="text-classification",
+        ids_identify_input=True,
+    )
 
     @classmethod
     def guess(cls, profile: Profile) -> Guess:

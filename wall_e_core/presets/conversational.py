@@ -6,22 +6,28 @@ from typing import Any
 from wall_e_core.errors import WallEError
 from wall_e_core.presets.base import Preset
 from wall_e_core.presets.shard import Shard
+from wall_e_core.presets.task import Options
 from wall_e_core.tokens.chat import Template, Tools
 from wall_e_core.tokens.messages import BadConversation, Message, tool_list
 
+CHAT_TOKENIZERS = (
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "Qwen/Qwen2.5-0.5B-Instruct",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+)
+
+
+class TemplateOptions(Options):
+    chat_template: str | None = None
+    """A Jinja template to use instead of the tokenizer's; none for plain prompt and completion."""
+
 
 class Conversational(Preset):
-    tokenizers = (
-        "HuggingFaceTB/SmolLM2-135M-Instruct",
-        "Qwen/Qwen2.5-0.5B-Instruct",
-        "HuggingFaceTB/SmolLM2-135M-Instruct",
-    )
-    head = "CausalLM"
-    target = "labels"
+    options: TemplateOptions
 
     @cached_property
     def template(self) -> Template | None:
-        return Template.of(self.tokenizer, self.config.chat_template)
+        return Template.of(self.tokenizer, self.options.chat_template)
 
     def no_template(self) -> WallEError:
         return WallEError(

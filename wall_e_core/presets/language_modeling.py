@@ -1,12 +1,15 @@
 """Plain text, for causal and masked language models."""
 
-from typing import ClassVar
+import dataclasses
 
 from wall_e_core.errors import WallEError
-from wall_e_core.presets.base import Built, Guess, Preset, Role
-from wall_e_core.presets.profile import Profile, names
+from wall_e_core.presets.base import Guess, Preset
+from wall_e_core.presets.examples import Examples
+from wall_e_core.presets.length import LengthPolicy
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
+from wall_e_core.presets.task import Head, Options, Role, Task
+from wall_e_core.profiling import Profile, names
 from wall_e_core.tokens.tokenizer import Frame, Tokenizer
 
 
@@ -17,46 +20,77 @@ def closed_frame(tokenizer: Tokenizer) -> Frame:
     return Frame((before, after if eos is None or eos in after else (*after, eos)))
 
 
+class PackOptions(Options):
+    pack: bool = False
+    """Join the rows and cut them into blocks of max_length."""
+
+
 class CausalLM(Preset):
-    name = "causal-lm"
-    about = "Predict the next token of plain text. Every row ends in EOS, even if it is cut."
-    roles: ClassVar = {"text": Role("The text")}
-    options = ("pack",)
-    tokenizers = ("openai-community/gpt2", "Qwen/Qwen2.5-0.5B", "openai-community/gpt2")
-    head = "CausalLM"
-    # The language-modelling collator would mask every EOS when it is also the pad token.
-    collator = "seq2seq"
-    target = "labels"
-    sample = "prose"
+    task = Task(
+        name="causal-lm",
+        about="Predict the next token of plain text. Every row ends in EOS, even if it is cut.",
+        roles={"text": Role("The text")},
+        tokenizers=("openai-community/gpt2", "Qwen/Qwen2.5-0.5B", "openai-community/gpt2"),
+        head=Head.CAUSAL_LM,
+        # The language-modelling collator would mask every EOS when it is also the pad token.
+        collator="seq2seq",
+        target="labels",
+        sample="prose",
+        options=PackOptions,
+        hub_category="text-generation",
+        ids_identify_input=True,
+    )
+    options: PackOptions
 
     @classmethod
     def guess(cls, profile: Profile) -> Guess:
         text = profile.main_text()
         return Guess(names(text=text), 10 * bool(text), f"{text and text.name} is free text, with no label beside it")
 
-    def build(self, shard: Shard) -> Built:
+    def length_policy(self) -> LengthPolicy:
+        policy = super().length_policy()
+        if self.options.pack:
+            return dataclasses.replace(policy, overlong="blocks")
+        return policy
+
+    def build(self, shard: Shard) -> Examples:
         text = shard.text("text")
         ids = self.ids(text)
-        return Built(
-            [Sequences("input", closed_frame(self.tokenizer), [ids], [text], self.max_length, ids, True, True)]
+        return Examples(
+            [
+                Sequences(
+                    "input",
+                    closed_frame(self.tokenizer),
+                    [ids],
+                    [text],
+                    self.length.max_length,
+                    labels=ids,
+                    trains_head=True,
+                    trains_tail=True,
+                )
+            ]
         )
 
 
 class MaskedLM(Preset):
-    name = "masked-lm"
-    about = "Fill in hidden tokens. The collator masks each batch, from the recipe's seed."
-    roles: ClassVar = {"text": Role("The text")}
-    head = "MaskedLM"
-    collator = "masked-lm"
-    target = "labels"
-    sample = "prose"
+    task = Task(
+        name="masked-lm",
+        about="Fill in hidden tokens. The collator masks each batch, from the recipe's seed.",
+        roles={"text": Role("The text")},
+        head=Head.MASKED_LM,
+        collator="masked-lm",
+        target="labels",
+        sample="prose",
+        hub_category="fill-mask",
+        ids_identify_input=True,
+    )
 
     @classmethod
     def guess(cls, profile: Profile) -> Guess:
         return Guess(names(text=profile.main_text()))
 
-    def build(self, shard: Shard) -> Built:
+    def build(self, shard: Shard) -> Examples:
         if self.tokenizer.hf.mask_token is None:
             raise WallEError(f"{self.tokenizer.name} has no mask token.", "Choose one such as BERT's, or causal-lm.")
         text = shard.text("text")
-        return Built([Sequences("input", self.tokenizer.frame(), [self.ids(text)], [text], self.max_length)])
+        return Examples([Sequences("input", self.tokenizer.frame(), [self.ids(text)], [text], self.length.max_length)])

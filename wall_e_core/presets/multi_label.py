@@ -1,17 +1,17 @@
 """Any number of classes for a text."""
 
 from collections.abc import Iterable
-from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wall_e_core.presets.base import Guess, Role
+from wall_e_core.presets.base import Guess
 from wall_e_core.presets.labels import Classes, as_lists
-from wall_e_core.presets.profile import LABEL_NAME, Profile, Seen
 from wall_e_core.presets.shard import Shard
+from wall_e_core.presets.task import Head, Role, RoleKind, Task
 from wall_e_core.presets.text_label import TEXT_ROLES, TextWithLabel, text_columns
+from wall_e_core.profiling import LABEL_NAME, ColumnProfile, Profile
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import Array
 from wall_e_core.storage.text import as_text
@@ -19,10 +19,18 @@ from wall_e_core.tokens.ragged import Ragged
 
 
 class MultiLabel(TextWithLabel):
-    name = "multi-label"
-    about = "Any number of classes for a text, as a float multi-hot vector."
-    roles: ClassVar = {**TEXT_ROLES, "label": Role("A list of classes, or one 0/1 column for each class", many=True)}
-    sample = "topics"
+    task = Task(
+        name="multi-label",
+        about="Any number of classes for a text, as a float multi-hot vector.",
+        roles={
+            **TEXT_ROLES,
+            "label": Role("A list of classes, or one 0/1 column for each class", RoleKind.LABEL, many=True),
+        },
+        sample="topics",
+        head=Head.SEQUENCE_CLASSIFICATION,
+        hub_category="text-classification",
+        ids_identify_input=True,
+    )
 
     @classmethod
     def guess(cls, profile: Profile) -> Guess:
@@ -94,7 +102,7 @@ def _flags(column: pa.Array) -> Array:
     return np.asarray(np.asarray(found.cast(pa.float32())) % 2)
 
 
-def _is_label_list(seen: Seen) -> bool:
+def _is_label_list(seen: ColumnProfile) -> bool:
     if not seen.items or not all(isinstance(item, str | int | float) for item in seen.items) or seen.length > 40:
         return False
     if LABEL_NAME.search(seen.key) or values.class_names(seen.field):

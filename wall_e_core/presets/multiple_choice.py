@@ -3,17 +3,19 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.errors import WallEError
-from wall_e_core.presets.base import Built, Guess, Preset, Role
-from wall_e_core.presets.profile import Profile, names
+from wall_e_core.presets.base import Guess, Preset
+from wall_e_core.presets.examples import Examples
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
+from wall_e_core.presets.task import Head, Role, RoleKind, Task
+from wall_e_core.profiling import Profile, names
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import shards
 from wall_e_core.storage.text import is_blank, show
@@ -23,17 +25,20 @@ MAX_CHOICES = 100
 
 
 class MultipleChoice(Preset):
-    name = "multiple-choice"
-    about = "A question paired with each of its choices."
-    roles: ClassVar = {
-        "question": Role("The question"),
-        "choices": Role("A list of choices, or one column for each", many=True),
-        "label": Role("The right choice: its number, letter or text"),
-        "context": Role("Text put before the question", required=False),
-    }
-    head = "MultipleChoice"
-    collator = "multiple-choice"
-    sample = "quiz"
+    task = Task(
+        name="multiple-choice",
+        about="A question paired with each of its choices.",
+        roles={
+            "question": Role("The question"),
+            "choices": Role("A list of choices, or one column for each", many=True),
+            "label": Role("The right choice: its number, letter or text", RoleKind.LABEL),
+            "context": Role("Text put before the question", required=False),
+        },
+        head=Head.MULTIPLE_CHOICE,
+        collator="multiple-choice",
+        sample="quiz",
+        hub_category="multiple-choice",
+    )
 
     @classmethod
     def guess(cls, profile: Profile) -> Guess:
@@ -78,7 +83,7 @@ class MultipleChoice(Preset):
         self.by_text = spelled > 0.9 * rows
         self.first_number = int("0" not in answers and str(self.count) in answers)
 
-    def build(self, shard: Shard) -> Built:
+    def build(self, shard: Shard) -> Examples:
         question = shard.text("question")
         if "context" in self.columns:
             question = pc.utf8_ltrim_whitespace(
@@ -87,10 +92,10 @@ class MultipleChoice(Preset):
         texts, labels = self.screened(shard)
         frame, asked = self.tokenizer.frame(2), self.ids(question)
         sequences = [
-            Sequences(f"choice {index}", frame, [asked, self.ids(text)], [question, text], self.max_length)
+            Sequences(f"choice {index}", frame, [asked, self.ids(text)], [question, text], self.length.max_length)
             for index, text in enumerate(texts)
         ]
-        return Built(sequences, {"label": labels})
+        return Examples(sequences, {"label": labels})
 
     def screened(self, shard: Shard) -> tuple[list[pa.Array], pa.Array]:
         """Each choice's text and the labels, having dropped the rows at fault. It needs no tokenizer."""
@@ -113,10 +118,10 @@ class MultipleChoice(Preset):
             return ord(text.strip("(.)").upper()) - ord("A")
         return choices.index(answer) if answer in choices else -1
 
-    def assemble(self, built: Built) -> dict[str, Any]:
-        each = [self.inputs(sequences) for sequences in built.sequences]
-        rows = len(built.targets["label"])
+    def assemble(self, examples: Examples) -> dict[str, Any]:
+        each = [self.inputs(sequences) for sequences in examples.sequences]
+        rows = len(examples.targets["label"])
         by_row = np.arange(rows * self.count).reshape(self.count, rows).T.ravel()
         offsets = pa.array(np.arange(rows + 1) * self.count, pa.int32())
         stacked = {name: pa.concat_arrays([inputs[name] for inputs in each]).take(by_row) for name in each[0]}
-        return {name: pa.ListArray.from_arrays(offsets, flat) for name, flat in stacked.items()} | built.targets
+        return {name: pa.ListArray.from_arrays(offsets, flat) for name, flat in stacked.items()} | examples.targets

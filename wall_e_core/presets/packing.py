@@ -15,7 +15,7 @@ SHORTEST_BLOCK = 2
 
 def packed(tables: Iterable[pa.Table], preset: Preset) -> Iterator[pa.Table]:
     """Blocks of `max_length` tokens, each listing its source rows. The last is kept, though short."""
-    size = preset.max_length
+    size = preset.length.max_length
     ids, rows = np.empty(0, np.int32), np.empty(0, np.int64)
     for table in tables:
         more = Ragged.from_arrow(table["input_ids"])
@@ -40,6 +40,6 @@ def _blocks(ids: Array, rows: Array, size: int, preset: Preset) -> pa.Table:
     begins = np.diff(rows, prepend=-1) != 0
     begins[::size] = True
     columns = {"input_ids": blocks, "attention_mask": Ragged.filled(1, blocks.lengths, np.int8), "labels": blocks}
-    arrays = {name: preset.padded(name, lists, preset.max_length).to_arrow() for name, lists in columns.items()}
+    arrays = {name: preset.padded(name, lists, preset.length.max_length).to_arrow() for name, lists in columns.items()}
     arrays |= {ROW: pa.array(rows[::size]), PACKED_ROWS: Ragged(rows[begins], blocks.count(begins)).to_arrow()}
     return pa.table(arrays).rename_columns({"labels": preset.label_column})

@@ -3,16 +3,18 @@
 import json
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from wall_e_core.presets.base import Built, Guess, Role, Shortest
-from wall_e_core.presets.conversational import Conversational, check_answers
-from wall_e_core.presets.profile import Profile, names
+from wall_e_core.presets.base import Guess
+from wall_e_core.presets.conversational import CHAT_TOKENIZERS, Conversational, TemplateOptions, check_answers
+from wall_e_core.presets.examples import Examples, Shortest
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
+from wall_e_core.presets.task import Head, Role, RoleKind, Task
+from wall_e_core.profiling import Profile, names
 from wall_e_core.storage.tables import Array
 from wall_e_core.tokens.messages import (
     PROMPT_COLUMNS,
@@ -38,21 +40,27 @@ class Pair:
 
 
 class Preference(Conversational):
-    name = "preference"
-    about = "A prompt with a chosen and a rejected answer, stored in the layout that TRL's DPOTrainer takes."
-    roles: ClassVar = {
-        "prompt": Role("The prompt; leave it out if both answers begin with it", required=False),
-        "input": Role("Alpaca's input, added to the prompt", required=False, follows="prompt"),
-        "chosen": Role("The better answer"),
-        "rejected": Role("The worse answer"),
-        "system": Role("The system prompt", required=False),
-        "tools": Role("The tools on offer", required=False),
-    }
-    options = ("chat_template",)
-    collator = "preference"
-    target = "chosen_labels"
-    sample = "preference"
-    reserved = ("messages", "completion", "tools")
+    task = Task(
+        name="preference",
+        about="A prompt with a chosen and a rejected answer, stored in the layout that TRL's DPOTrainer takes.",
+        roles={
+            "prompt": Role("The prompt; leave it out if both answers begin with it", required=False),
+            "input": Role("Alpaca's input, added to the prompt", required=False, follows="prompt"),
+            "chosen": Role("The better answer", RoleKind.ANSWER),
+            "rejected": Role("The worse answer", RoleKind.ANSWER),
+            "system": Role("The system prompt", RoleKind.CONTEXT, required=False),
+            "tools": Role("The tools on offer", RoleKind.CONTEXT, required=False),
+        },
+        collator="preference",
+        target="chosen_labels",
+        sample="preference",
+        reserved=("messages", "completion", "tools"),
+        head=Head.CAUSAL_LM,
+        tokenizers=CHAT_TOKENIZERS,
+        conversational=True,
+        options=TemplateOptions,
+        hub_category="text-generation",
+    )
 
     @classmethod
     def guess(cls, profile: Profile) -> Guess:
@@ -68,7 +76,7 @@ class Preference(Conversational):
             return Guess(columns)
         return Guess(columns, 95, f"{chosen.name} and {rejected.name} are two answers to one prompt")
 
-    def build(self, shard: Shard) -> Built:
+    def build(self, shard: Shard) -> Examples:
         pairs, chat = [], self._is_chat(shard)
         for row, cells in enumerate(shard.cells()):
             try:
@@ -84,15 +92,15 @@ class Preference(Conversational):
         sequences = []
         for name, ids, text in zip(SIDES, answers, texts[1:], strict=True):
             labels = concatenate([Ragged.filled(IGNORE, shared), ids.window(shared, ids.lengths - shared)])
-            sequences.append(Sequences(name, frame, [ids], [text], self.max_length, labels))
+            sequences.append(Sequences(name, frame, [ids], [text], self.length.max_length, labels))
         chosen, rejected = answers
         alike = _common_prefix(chosen, rejected)
         same = (chosen.lengths == rejected.lengths) & (alike == chosen.lengths)
         shard.drop(same, "identical-pair", "Chosen and rejected are the same")
-        if self.config.truncation_side == "left":
+        if self.length.side == "left":
             alike = _common_prefix(_reversed(chosen), _reversed(rejected))
         shortest = Shortest(frame.size + alike + 1, "identical-pair", "Chosen and rejected are the same once cut")
-        return Built(sequences, self._stored(pairs, chat), shortest=shortest)
+        return Examples(sequences, self._stored(pairs, chat), shortest=shortest)
 
     def _is_chat(self, shard: Shard) -> bool:
         """Two plain answers with no prompt are whole transcripts, which a template would only wrap again."""
@@ -154,10 +162,10 @@ class Preference(Conversational):
             )
         return columns
 
-    def assemble(self, built: Built) -> dict[str, Any]:
-        return built.targets | {
+    def assemble(self, examples: Examples) -> dict[str, Any]:
+        return examples.targets | {
             f"{sequences.name}_{name}": column
-            for sequences in built.sequences
+            for sequences in examples.sequences
             for name, column in self.inputs(sequences).items()
         }
 

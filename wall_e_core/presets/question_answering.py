@@ -1,35 +1,52 @@
 """An answer that is a span of its context."""
 
-from typing import Any, ClassVar
+import dataclasses
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pydantic import Field
 
 from wall_e_core.errors import WallEError
-from wall_e_core.presets.base import Built, Guess, Preset, Role, Shortest
-from wall_e_core.presets.profile import Profile, names
+from wall_e_core.presets.base import Guess, Preset
+from wall_e_core.presets.examples import Examples, Shortest
+from wall_e_core.presets.length import LengthPolicy
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
+from wall_e_core.presets.task import Head, Options, Role, RoleKind, Task
+from wall_e_core.profiling import Profile, names
 from wall_e_core.storage.tables import Array
 from wall_e_core.tokens.ragged import Ragged
 from wall_e_core.tokens.tokenizer import Frame, Span
 
 
+class WindowOptions(Options):
+    stride: int = Field(default=128, ge=0)
+    """Tokens shared by neighbouring windows. At most half of a window is used."""
+
+
 class QuestionAnswering(Preset):
-    name = "question-answering"
-    about = "An answer that is a span of its context, which is read in overlapping windows."
-    roles: ClassVar = {
-        "question": Role("The question"),
-        "context": Role("The passage"),
-        "answers": Role("SQuAD's text and answer_start, or the answer's text; empty if there is none"),
-        "answer_start": Role("Where the answer starts, if in a column of its own", required=False, follows="answers"),
-    }
-    options = ("stride",)
-    head = "QuestionAnswering"
-    target = "start_positions"
-    sample = "reading"
-    windowed = True
-    default_length = 384
+    task = Task(
+        name="question-answering",
+        about="An answer that is a span of its context, which is read in overlapping windows.",
+        roles={
+            "question": Role("The question"),
+            "context": Role("The passage"),
+            "answers": Role(
+                "SQuAD's text and answer_start, or the answer's text; empty if there is none", RoleKind.LABEL
+            ),
+            "answer_start": Role(
+                "Where the answer starts, if in a column of its own", RoleKind.LABEL, required=False, follows="answers"
+            ),
+        },
+        head=Head.QUESTION_ANSWERING,
+        target="start_positions",
+        sample="reading",
+        default_length=384,
+        options=WindowOptions,
+        hub_category="question-answering",
+    )
+    options: WindowOptions
 
     @classmethod
     def guess(cls, profile: Profile) -> Guess:
@@ -46,13 +63,16 @@ class QuestionAnswering(Preset):
             columns, 90 * (inside > 0.7 * len(pairs)), f"the answers in {answers.name} occur in {context.name}"
         )
 
-    def build(self, shard: Shard) -> Built:
+    def length_policy(self) -> LengthPolicy:
+        return dataclasses.replace(super().length_policy(), overlong="windows")
+
+    def build(self, shard: Shard) -> Examples:
         questions, contexts = shard.text("question"), shard.text("context")
         frame, passages = self.tokenizer.frame(2), contexts.to_pylist()
-        room = self.max_length - frame.size
+        room = self.length.max_length - frame.size
         if room < 4:
             raise WallEError(
-                f"A length of {self.max_length} leaves no room for a question and its context.", "Raise it."
+                f"A length of {self.length.max_length} leaves no room for a question and its context.", "Raise it."
             )
         distinct = list(dict.fromkeys(passages))
         encoded = dict(zip(distinct, self.tokenizer.encode_with_offsets(distinct), strict=True))
@@ -71,12 +91,12 @@ class QuestionAnswering(Preset):
         bodies = [asked.take(at).window(at * 0, asked_kept[at]), read.take(at).window(skipped, sizes)]
         texts = [questions.take(at), contexts.take(at)]
         targets = {"start_positions": pa.array(first), "end_positions": pa.array(last)}
-        whole = Sequences("input", frame, [asked, read], [questions, contexts], self.max_length)
+        whole = Sequences("input", frame, [asked, read], [questions, contexts], self.length.max_length)
         # The answer has the room that the question leaves, which is never less than half.
         least_room = np.minimum(asked.lengths + answer_lengths, 2 * answer_lengths - 1)
         shortest = Shortest(frame.size + least_room, "truncated", "The answer is longer than a window")
-        windowed = Sequences("window", frame, bodies, texts, self.max_length, skipped=skipped)
-        return Built([windowed], targets, at, [whole], shortest)
+        windowed = Sequences("window", frame, bodies, texts, self.length.max_length, skipped=skipped)
+        return Examples([windowed], targets, rows=at, whole=[whole], shortest=shortest)
 
     def _token_span(
         self, shard: Shard, row: int, context: str, offsets: list[Span], answer: Any, given: Any
@@ -98,8 +118,8 @@ class QuestionAnswering(Preset):
 
     def _windows(self, frame: Frame, asked: int, length: int, span: Span | None) -> list[tuple[int, int, int, int]]:
         """Each window's start, size, and answer positions, which point at the first token if it is not there."""
-        size = max(self.max_length - frame.size - asked, 1)
-        overlap = min(self.config.stride, size // 2)
+        size = max(self.length.max_length - frame.size - asked, 1)
+        overlap = min(self.options.stride, size // 2)
         starts = list(range(0, max(length - overlap, 1), size - overlap))
         if span and span[1] - span[0] < size and not any(a <= span[0] and span[1] < a + size for a in starts):
             # An answer longer than the overlap can fall between two windows.
@@ -107,7 +127,7 @@ class QuestionAnswering(Preset):
         windows = []
         for start in starts:
             count = min(size, length - start)
-            left_padded = self.config.padding == "fixed" and self.padding_side == "left"
+            left_padded = self.length.fixed_padding and self.padding_side == "left"
             origin = (size - count) * left_padded
             shift = origin + len(frame.specials[0]) + asked + len(frame.specials[1]) - start
             if span and start <= span[0] and span[1] < start + count:

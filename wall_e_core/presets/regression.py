@@ -2,15 +2,16 @@
 
 import math
 import re
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from wall_e_core.presets.base import Guess, Role
-from wall_e_core.presets.profile import Profile, names
+from wall_e_core.presets.base import Guess
 from wall_e_core.presets.shard import Shard
+from wall_e_core.presets.task import Head, Role, RoleKind, Task
 from wall_e_core.presets.text_label import TEXT_ROLES, TextWithLabel, text_columns
+from wall_e_core.profiling import Profile, names
 from wall_e_core.storage.tables import Array
 from wall_e_core.storage.text import as_text, is_blank
 from wall_e_core.storage.values import is_number, to_values
@@ -19,10 +20,15 @@ TARGET_NAME = re.compile(r"score|label|similar|rating|target|relatedness|value|^
 
 
 class Regression(TextWithLabel):
-    name = "regression"
-    about = "One number for a text or a pair of texts."
-    roles: ClassVar = {**TEXT_ROLES, "label": Role("The number")}
-    sample = "similarity"
+    task = Task(
+        name="regression",
+        about="One number for a text or a pair of texts.",
+        roles={**TEXT_ROLES, "label": Role("The number", RoleKind.LABEL)},
+        sample="similarity",
+        head=Head.SEQUENCE_CLASSIFICATION,
+        hub_category="text-classification",
+        ids_identify_input=True,
+    )
 
     @classmethod
     def guess(cls, profile: Profile) -> Guess:

@@ -1,16 +1,22 @@
 """Translation, summarisation and any other text to text."""
 
+import dataclasses
 import re
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, Literal
 
 import pyarrow.compute as pc
+from pydantic import Field
 
+from wall_e_core.config.recipe import NO_LIMIT
 from wall_e_core.errors import WallEError
-from wall_e_core.presets.base import Built, Guess, Preset, Role
-from wall_e_core.presets.profile import Profile, names
+from wall_e_core.presets.base import Guess, Preset
+from wall_e_core.presets.examples import Examples
+from wall_e_core.presets.length import LengthPolicy
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
+from wall_e_core.presets.task import Head, Options, Role, RoleKind, Task
+from wall_e_core.profiling import Profile, names
 from wall_e_core.tokens.tokenizer import Frame
 
 SOURCES = ("source", "src", "source_text", "article", "document", "dialogue", "input_text", "original", "text")
@@ -18,16 +24,34 @@ TARGETS = ("target", "tgt", "target_text", "summary", "highlights", "abstract", 
 LANGUAGE = re.compile(r"[a-z]{2}([_-][a-z]{2,4})?|[a-z]{3}_[a-z]{4}|english|french|german|spanish|chinese|japanese")
 
 
+class Seq2SeqOptions(Options):
+    prefix: str = ""
+    """Text put before every source, such as "summarize: "."""
+    max_target_length: int | None = Field(default=None, ge=1, le=NO_LIMIT)
+    """The most tokens in a target. Unset: max_length."""
+    source_lang: str | None = None
+    """The source's language code, for tokenizers such as NLLB and mBART."""
+    target_lang: str | None = None
+    """The target's language code."""
+    target_lists: Literal["first", "join"] = "first"
+    """A target that is a list holds alternatives (use the first) or sentences (join them)."""
+
+
 class Seq2Seq(Preset):
-    name = "seq2seq"
-    about = "Translation, summarisation and any other text to text."
-    roles: ClassVar = {"source": Role("The text to read"), "target": Role("The text to write")}
-    options = ("prefix", "max_target_length", "source_lang", "target_lang", "target_lists")
-    tokenizers = ("google-t5/t5-small", "google/mt5-small", "FacebookAI/xlm-roberta-base")
-    head = "Seq2SeqLM"
-    collator = "seq2seq"
-    target = "labels"
-    sample = "translation"
+    task = Task(
+        name="seq2seq",
+        about="Translation, summarisation and any other text to text.",
+        roles={"source": Role("The text to read"), "target": Role("The text to write", RoleKind.ANSWER)},
+        tokenizers=("google-t5/t5-small", "google/mt5-small", "FacebookAI/xlm-roberta-base"),
+        head=Head.SEQ2SEQ_LM,
+        collator="seq2seq",
+        target="labels",
+        sample="translation",
+        options=Seq2SeqOptions,
+        hub_category=None,
+        ids_identify_input=True,
+    )
+    options: Seq2SeqOptions
 
     @classmethod
     def guess(cls, profile: Profile) -> Guess:
@@ -42,20 +66,23 @@ class Seq2Seq(Preset):
         if named[0] and named[1]:
             why = f"{named[0].name} and {named[1].name} are a text and what is written from it"
             return Guess(names(source=named[0], target=named[1]), 65, why)
-        columns = names(**dict(zip(cls.roles, texts, strict=False)))
+        columns = names(**dict(zip(cls.task.roles, texts, strict=False)))
         fits = len(texts) == 2 and not profile.named("text", "content", among=texts)
         return Guess(columns, 20 * fits, "there are two columns of free text and no label")
 
     @classmethod
-    def suggested_tokenizer(cls, profile: Profile, texts: list[str]) -> str:
+    def suggested_tokenizers(cls, profile: Profile, texts: list[str]) -> tuple[str, ...]:
         # T5's vocabulary also covers French, German and Romanian.
         others = [name for name in texts if name.rsplit(".", 1)[-1].lower() not in ("fr", "de", "ro")]
-        return super().suggested_tokenizer(profile, others)
+        return super().suggested_tokenizers(profile, others)
+
+    def length_policy(self) -> LengthPolicy:
+        return dataclasses.replace(super().length_policy(), max_target_length=self.options.max_target_length)
 
     @cached_property
     def _frames(self) -> list[Frame]:
-        languages = (self.config.source_lang, self.config.target_lang)
-        if not (self.config.target_lang or getattr(self.tokenizer.hf, "tgt_lang", True)):
+        languages = (self.options.source_lang, self.options.target_lang)
+        if not (self.options.target_lang or getattr(self.tokenizer.hf, "tgt_lang", True)):
             raise WallEError(f"{self.tokenizer.name} needs language codes.", "Set source_lang and target_lang.")
         source, target = (self.tokenizer.frame(target=side, languages=languages) for side in (False, True))
         eos = self.tokenizer.hf.eos_token_id
@@ -63,18 +90,27 @@ class Seq2Seq(Preset):
             target = Frame((target.specials[0], (*target.specials[1], eos)))
         return [source, target]
 
-    def build(self, shard: Shard) -> Built:
-        source = pc.binary_join_element_wise(self.config.prefix, shard.text("source"), "")
-        target = shard.text("target", first_of_list=self.config.target_lists == "first")
-        labels, limit = self.ids(target, target=True), self.config.max_target_length or self.max_length
-        return Built(
+    def build(self, shard: Shard) -> Examples:
+        source = pc.binary_join_element_wise(self.options.prefix, shard.text("source"), "")
+        target = shard.text("target", first_of_list=self.options.target_lists == "first")
+        labels, limit = self.ids(target, target=True), self.length.target_limit
+        return Examples(
             [
-                Sequences("source", self._frames[0], [self.ids(source)], [source], self.max_length),
-                Sequences("target", self._frames[1], [labels], [target], limit, labels, True, True),
+                Sequences("source", self._frames[0], [self.ids(source)], [source], self.length.max_length),
+                Sequences(
+                    "target",
+                    self._frames[1],
+                    [labels],
+                    [target],
+                    limit,
+                    labels=labels,
+                    trains_head=True,
+                    trains_tail=True,
+                ),
             ]
         )
 
-    def assemble(self, built: Built) -> dict[str, Any]:
-        source, target = built.sequences
-        labels = self.padded("labels", target.ids(self.config.truncation_side), target.limit)
+    def assemble(self, examples: Examples) -> dict[str, Any]:
+        source, target = examples.sequences
+        labels = self.padded("labels", target.ids(self.length.side), target.limit)
         return {**self.inputs(source), "labels": labels.to_arrow()}

@@ -1,36 +1,51 @@
 """Supervised fine-tuning on conversations or prompts with completions."""
 
-from typing import Any, ClassVar
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 
-from wall_e_core.presets.base import Built, Columns, Guess, Role
-from wall_e_core.presets.conversational import Conversational, check_answers
+from wall_e_core.presets.base import Columns, Guess
+from wall_e_core.presets.conversational import CHAT_TOKENIZERS, Conversational, TemplateOptions, check_answers
+from wall_e_core.presets.examples import Examples
 from wall_e_core.presets.language_modeling import closed_frame
-from wall_e_core.presets.profile import Profile, names
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
+from wall_e_core.presets.task import Head, Role, RoleKind, Task
+from wall_e_core.profiling import Profile, names
 from wall_e_core.tokens.messages import BadConversation, Message, chat_columns, conversation
 from wall_e_core.tokens.ragged import IGNORE
 from wall_e_core.tokens.tokenizer import BARE, Span
 
 
+class SftOptions(TemplateOptions):
+    loss: Literal["assistant", "last", "all"] = "assistant"
+    """Train on every assistant turn, on the last one, or on everything."""
+
+
 class Sft(Conversational):
-    name = "sft"
-    about = "Chat or instruction tuning, with the loss on the assistant's turns."
-    roles: ClassVar = {
-        "messages": Role("The list of turns; or use prompt and completion", required=False),
-        "prompt": Role("The instruction or question", required=False),
-        "input": Role("Alpaca's input, added to the prompt", required=False, follows="prompt"),
-        "completion": Role("The answer", required=False),
-        "system": Role("The system prompt", required=False),
-        "history": Role("Earlier pairs of question and answer", required=False),
-        "tools": Role("The tools on offer", required=False),
-    }
-    options = ("loss", "chat_template")
-    collator = "seq2seq"
-    sample = "chat"
+    task = Task(
+        name="sft",
+        about="Chat or instruction tuning, with the loss on the assistant's turns.",
+        roles={
+            "messages": Role("The list of turns; or use prompt and completion", required=False),
+            "prompt": Role("The instruction or question", required=False),
+            "input": Role("Alpaca's input, added to the prompt", required=False, follows="prompt"),
+            "completion": Role("The answer", RoleKind.ANSWER, required=False),
+            "system": Role("The system prompt", RoleKind.CONTEXT, required=False),
+            "history": Role("Earlier pairs of question and answer", required=False),
+            "tools": Role("The tools on offer", RoleKind.CONTEXT, required=False),
+        },
+        collator="seq2seq",
+        sample="chat",
+        head=Head.CAUSAL_LM,
+        tokenizers=CHAT_TOKENIZERS,
+        conversational=True,
+        target="labels",
+        options=SftOptions,
+        hub_category="text-generation",
+    )
+    options: SftOptions
 
     @classmethod
     def guess(cls, profile: Profile) -> Guess:
@@ -48,7 +63,7 @@ class Sft(Conversational):
     def missing(cls, columns: Columns) -> list[str]:
         return [] if "messages" in columns else [role for role in ("prompt", "completion") if role not in columns]
 
-    def build(self, shard: Shard) -> Built:
+    def build(self, shard: Shard) -> Examples:
         if self.template is None and "completion" not in self.columns:
             raise self.no_template()
         texts, spans = [], []
@@ -60,13 +75,15 @@ class Sft(Conversational):
                 text, trained = "", []
             texts.append(text)
             spans.append(trained)
-        everything = self.config.loss == "all"
+        everything = self.options.loss == "all"
         ids, inside = self.tokenizer.encode_spans(texts, spans, self.config.engine)
         labels = ids if everything else ids.with_values(np.where(inside.values, ids.values, np.int32(IGNORE)))
         # A template writes its own special tokens; adding the tokenizer's too would double them.
         frame = BARE if self.template else closed_frame(self.tokenizer)
         text_array = pa.array(texts, pa.string())
-        return Built([Sequences("input", frame, [ids], [text_array], self.max_length, labels, everything, True)])
+        return Examples(
+            [Sequences("input", frame, [ids], [text_array], self.length.max_length, labels, everything, True)]
+        )
 
     def _render(self, shard: Shard, row: int, cells: dict[str, Any]) -> tuple[str, list[Span]]:
         if "completion" in cells and "prompt" in cells:
@@ -78,7 +95,7 @@ class Sft(Conversational):
         messages, tools = self.adapted(shard, row, messages, cells.get("tools"))
         # A greeting that opens the conversation answers nothing, and has no generation prompt to start from.
         trained = [i for i, message in enumerate(messages) if i and message.role == "assistant" and message.trained]
-        trained = {"assistant": trained, "last": trained[-1:], "all": []}[self.config.loss]
+        trained = {"assistant": trained, "last": trained[-1:], "all": []}[self.options.loss]
         return self.template.spans([message.to_dict() for message in messages], trained, tools)
 
     def _plain(self, messages: list[Message]) -> tuple[str, list[Span]]:

@@ -4,10 +4,12 @@ from abc import abstractmethod
 
 import pyarrow as pa
 
-from wall_e_core.presets.base import Built, Columns, Preset, Role
-from wall_e_core.presets.profile import Profile, Seen, names
+from wall_e_core.presets.base import Columns, Preset
+from wall_e_core.presets.examples import Examples
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
+from wall_e_core.presets.task import Role
+from wall_e_core.profiling import ColumnProfile, Profile, names
 
 TEXT_ROLES = {
     "text": Role("The text"),
@@ -16,19 +18,17 @@ TEXT_ROLES = {
 
 
 class TextWithLabel(Preset):
-    head = "SequenceClassification"
-
     @abstractmethod
     def labels(self, shard: Shard) -> pa.Array: ...
 
-    def build(self, shard: Shard) -> Built:
+    def build(self, shard: Shard) -> Examples:
         texts = [shard.text(role) for role in TEXT_ROLES if role in self.columns]
         frame = self.tokenizer.frame(len(texts))
-        sequences = Sequences("input", frame, [self.ids(text) for text in texts], texts, self.max_length)
-        return Built([sequences], {"label": self.labels(shard)})
+        sequences = Sequences("input", frame, [self.ids(text) for text in texts], texts, self.length.max_length)
+        return Examples([sequences], {"label": self.labels(shard)})
 
 
-def text_columns(profile: Profile, *besides: Seen | None) -> Columns:
+def text_columns(profile: Profile, *besides: ColumnProfile | None) -> Columns:
     """A pair if two columns are filled with text alike; else the main text."""
     texts = [seen for seen in profile.texts(*besides) if len(seen.present) >= 0.9 * len(seen.values)]
     for first, second in (("premise", "hypothesis"), ("question", "sentence"), ("question", "passage")):

@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterable
-from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wall_e_core.presets.base import Built, Guess, Preset, Role
+from wall_e_core.presets.base import Guess, Preset
+from wall_e_core.presets.examples import Examples
 from wall_e_core.presets.labels import HIDDEN, Classes
-from wall_e_core.presets.profile import Profile, Seen, names
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
+from wall_e_core.presets.task import Head, Options, Role, RoleKind, Task
+from wall_e_core.profiling import ColumnProfile, Profile, names
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import Array
 from wall_e_core.storage.text import as_text
@@ -21,16 +22,25 @@ from wall_e_core.tokens.ragged import IGNORE, Ragged
 TAG_NAMES = ("ner_tags", "ner", "tags", "labels", "upos", "pos_tags")
 
 
+class TaggingOptions(Options):
+    label_all_tokens: bool = False
+    """Label every sub-token of a word, not only the first."""
+
+
 class TokenClassification(Preset):
-    name = "token-classification"
-    about = "One tag for each word, aligned with its sub-tokens."
-    roles: ClassVar = {"words": Role("The list of words"), "tags": Role("One tag for each word")}
-    options = ("label_all_tokens",)
-    tokenizers = ("google-bert/bert-base-cased", "google-bert/bert-base-multilingual-cased")
-    head = "TokenClassification"
-    collator = "token-classification"
-    target = "labels"
-    sample = "entities"
+    task = Task(
+        name="token-classification",
+        about="One tag for each word, aligned with its sub-tokens.",
+        roles={"words": Role("The list of words"), "tags": Role("One tag for each word", RoleKind.LABEL)},
+        tokenizers=("google-bert/bert-base-cased", "google-bert/bert-base-multilingual-cased"),
+        head=Head.TOKEN_CLASSIFICATION,
+        collator="token-classification",
+        target="labels",
+        sample="entities",
+        options=TaggingOptions,
+        hub_category="token-classification",
+    )
+    options: TaggingOptions
 
     @classmethod
     def guess(cls, profile: Profile) -> Guess:
@@ -46,13 +56,13 @@ class TokenClassification(Preset):
 
     def fit(self, tables: Iterable[tuple[str, pa.Table]]) -> None:
         self.classes = Classes.learn(tables, self.columns["tags"], lists=word_lists)
-        if self.config.label_all_tokens and not self.classes.declared:
+        if self.options.label_all_tokens and not self.classes.declared:
             # A word's later sub-tokens continue its entity, so each B- tag needs its I- tag.
             extra = {_continued(name) for name in self.classes.names} - set(self.classes.names)
             self.classes = Classes([*self.classes.names, *sorted(extra)])
         self.label_names = self.classes.names
 
-    def build(self, shard: Shard) -> Built:
+    def build(self, shard: Shard) -> Examples:
         lists, tag_lists = word_lists(shard.column("words")), word_lists(shard.column("tags"))
         counts, tag_counts = (np.asarray(pc.list_value_length(c).fill_null(0), np.int64) for c in (lists, tag_lists))
         shard.drop(counts == 0, "empty-text", f"{self.columns['words']} is empty")
@@ -73,7 +83,7 @@ class TokenClassification(Preset):
         body = Ragged(pieces.values, np.diff(pieces.offsets[sizes.offsets]))
         labels = body.with_values(self._labels(pieces, word_tags))
         texts = [values.with_items(lists, words)]
-        return Built([Sequences("input", self.tokenizer.frame(), [body], texts, self.max_length, labels)])
+        return Examples([Sequences("input", self.tokenizer.frame(), [body], texts, self.length.max_length, labels)])
 
     def _spaced(self, words: pa.Array) -> pa.Array:
         """What `add_prefix_space=True` does: without it, a byte-level tokenizer glues the words together."""
@@ -84,7 +94,7 @@ class TokenClassification(Preset):
 
     def _labels(self, pieces: Ragged, word_tags: Array) -> Array:
         later = np.full(len(word_tags), IGNORE, np.int32)
-        if self.config.label_all_tokens:
+        if self.options.label_all_tokens:
             known = self.classes.names
             following = np.array([known.index(_continued(n) if _continued(n) in known else n) for n in known], np.int32)
             later[word_tags >= 0] = following[word_tags[word_tags >= 0]]
@@ -107,7 +117,7 @@ def word_lists(column: pa.Array) -> pa.Array:
     )
 
 
-def _aligned(words: Seen, tags: Seen) -> bool:
+def _aligned(words: ColumnProfile, tags: ColumnProfile) -> bool:
     pairs = [(a, b) for a, b in zip(words.values, tags.values, strict=True) if a and b]
     simple = all(isinstance(item, str | int | None) for item in tags.items)
     return simple and sum(len(a) == len(b) for a, b in pairs) > 0.7 * len(pairs) and len(words.items) > 2 * len(pairs)

@@ -15,13 +15,15 @@ from wall_e_core.tokens.tokenizer import Tokenizer
 TRAINED = "trained-on-data"
 WAIT_SECONDS = 6
 _IMPORTING = threading.Lock()
-# Names that the Hub said it does not have. A company's mirror may carry only some models.
-not_offered: set[str] = set()
 TRAINED_VOCABULARY = 4000
 TRAINED_TEMPLATE = (
     "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>{{ '\\n' }}{% endfor %}"
     "{% if add_generation_prompt %}<s>assistant{{ '\\n' }}{% endif %}"
 )
+
+
+class NoSuchTokenizer(WallEError):
+    """The Hub, or its mirror, does not offer this name."""
 
 
 def load(name: str, revision: str | None = None, *, only_local: bool = False) -> Tokenizer:
@@ -86,8 +88,7 @@ def _reachable(name: str, revision: str | None) -> bool:
     if code == "RevisionNotFound":
         raise WallEError(f"{name} has no revision {revision}.", "Check it, or leave it out.")
     if answer.status_code in (401, 403, 404) and code != "EntryNotFound":
-        not_offered.add(name)
-        raise WallEError(
+        raise NoSuchTokenizer(
             f"There is no tokenizer {name}, on the Hub or as a folder.",
             "Check the spelling, such as google-bert/bert-base-uncased; for a private one, run `hf auth login`.",
         )
@@ -99,7 +100,6 @@ def _transformers() -> Any:
     with _IMPORTING:
         import transformers
 
-        transformers.logging.set_verbosity_error()
         _ = transformers.AutoTokenizer
     return transformers
 

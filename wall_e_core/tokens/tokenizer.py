@@ -1,10 +1,13 @@
 """A Hugging Face tokenizer, used on whole arrays of text."""
 
+import contextlib
 import copy
 import functools
 import hashlib
 import json
 import threading
+from collections.abc import Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -20,6 +23,20 @@ from wall_e_core.tokens.ragged import Ragged
 
 Engine = Literal["auto", "reference"]
 Span = tuple[int, int]
+
+
+_ENGINES_USED = ContextVar[set[str] | None]("engines used", default=None)
+
+
+@contextlib.contextmanager
+def recording_engines() -> Iterator[set[str]]:
+    """Collect the names of the engines that encode text in this thread."""
+    used: set[str] = set()
+    token = _ENGINES_USED.set(used)
+    try:
+        yield used
+    finally:
+        _ENGINES_USED.reset(token)
 
 
 @dataclass(frozen=True)
@@ -47,8 +64,6 @@ class Tokenizer:
     name: str
     revision: str | None = None
     only_local: bool = False
-    used: threading.local = field(default_factory=threading.local, repr=False)
-    """`used.engines` collects the engines that this thread's calls went to."""
     _encoders: dict[str, engines.Encoder] = field(default_factory=dict, repr=False)
     _lock: threading.Lock = field(default_factory=threading.Lock, repr=False)
 
@@ -132,7 +147,8 @@ class Tokenizer:
         with self._lock:
             if engine not in self._encoders:
                 self._encoders[engine] = engines.choose(self.backend, engine)
-        vars(self.used).setdefault("engines", set()).add(self._encoders[engine].engine_for(texts))
+        if (used := _ENGINES_USED.get()) is not None:
+            used.add(self._encoders[engine].engine_for(texts))
         return Ragged.from_arrow(self._encoders[engine].encode(texts))
 
     def encode_with_offsets(self, texts: list[str]) -> list[tuple[list[int], list[Span]]]:

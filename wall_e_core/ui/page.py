@@ -132,12 +132,12 @@ def need_preset() -> "Run":
 
 
 def offer_preset(run: "Run") -> None:
-    from wall_e_core import presets
+    from wall_e_core import suggestion
 
     with st.container(horizontal=True, vertical_alignment="center"):
-        if suggestion := presets.suggest(run.profile):
+        if suggested := suggestion.suggest(run.profile):
             st.button(
-                f"Use the suggested preset: {suggestion[0]}", on_click=lambda: state.edit("preset"), type="primary"
+                f"Use the suggested preset: {suggested[0]}", on_click=lambda: state.edit("preset"), type="primary"
             )
         st.page_link(
             st.session_state["pages"]["tokenize"], label="Choose on the Tokenize page", icon=PAGES["tokenize"][0]

@@ -59,7 +59,6 @@ def _open_given_source() -> None:
 def _sidebar() -> None:
     if state.recipe() is None:
         return text.caption("No data is loaded yet.")
-    from wall_e_core import presets
     from wall_e_core.storage.tables import WHOLE
     from wall_e_core.ui.forms import bound
 
@@ -85,7 +84,7 @@ def _sidebar() -> None:
         shown["Rows"] = f"{sizes[split]:,}" + f" of {run.rows.size:,}" * (len(sizes) > 1)
         shown["Rows"] += f", from {run.coverage}" * run.recipe.dataset.streaming
         if run.recipe.preset:
-            settled = presets.settle(run.recipe.preset, run.profile)
+            settled = run.preset_config
             shown |= {"Preset": settled.name, "Tokenizer": settled.tokenizer or "none"}
     text.draw(text.facts(shown))
     st.button(

@@ -59,7 +59,7 @@ def _grid(name: str, batch: Batch, preset: Preset, start: int) -> Html:
     rows = _rows(tensor)
     inputs, mask, positions = (batch.tensors.get(key) for key in ("input_ids", "attention_mask", "position_ids"))
     # A Seq2Seq target, or a multi-hot vector, can have the inputs' shape by chance.
-    follows_inputs = "label" not in name or preset.head in LABELS_EACH_TOKEN
+    follows_inputs = "label" not in name or preset.task.head in LABELS_EACH_TOKEN
     like_inputs = follows_inputs and tensor.shape == getattr(inputs, "shape", None)
     masks = _rows(mask) if like_inputs and getattr(mask, "shape", None) == tensor.shape else None
     places = _rows(positions) if like_inputs and getattr(positions, "shape", None) == tensor.shape else None
@@ -73,7 +73,7 @@ def _grid(name: str, batch: Batch, preset: Preset, start: int) -> Html:
         words = _words(name, shown, preset, tensor.ndim == 1)
         cells = []
         for j, (value, word) in enumerate(zip(shown, words, strict=True), start):
-            packed = preset.packs and like_inputs and j and inputs[i][j - 1] == preset.tokenizer.hf.eos_token_id  # type: ignore[index]
+            packed = preset.length.packs and like_inputs and j and inputs[i][j - 1] == preset.tokenizer.hf.eos_token_id  # type: ignore[index]
             pad = masks is not None and not masks[i][j]
             flags = {
                 "pad": pad,
@@ -109,8 +109,10 @@ def _words(name: str, values: list[Any], preset: Preset, per_row: bool) -> list[
     is_label = "label" in name and all(isinstance(value, int) for value in values)
     if is_label and preset.label_names:
         return [clip(preset.label_names[v], 24) if 0 <= v < len(preset.label_names) else "" for v in values]
-    if preset.loaded and (name.endswith("input_ids") or (is_label and not per_row and preset.head.endswith("LM"))):
-        pieces = preset.loaded.readable([int(value) for value in values])
+    if preset.tokenizer_or_none and (
+        name.endswith("input_ids") or (is_label and not per_row and preset.task.head.predicts_tokens)
+    ):
+        pieces = preset.tokenizer_or_none.readable([int(value) for value in values])
         return ["" if value == IGNORE else visible(piece) or "…" for value, piece in zip(values, pieces, strict=True)]
     return [""] * len(values)
 

@@ -4,8 +4,8 @@ from bisect import bisect_left, bisect_right
 from functools import lru_cache
 from itertools import groupby, pairwise
 
+from wall_e_core.explore.tokens import RowView, SequenceView, Token
 from wall_e_core.presets import Preset
-from wall_e_core.presets.view import RowView, SequenceView, Token
 from wall_e_core.tokens.ragged import IGNORE
 from wall_e_core.ui.text import Html, box, count, escape, join, tag, visible
 

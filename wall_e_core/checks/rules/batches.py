@@ -12,7 +12,7 @@ from wall_e_core.batching.problems import Fix, Problem
 from wall_e_core.checks import classes, probes, sequences
 from wall_e_core.checks.rule import Found, Severity, counted, rule
 from wall_e_core.checks.subject import Subject
-from wall_e_core.presets.collators import collator_name
+from wall_e_core.config.collators import collator_name
 from wall_e_core.presets.regression import numbers_in
 from wall_e_core.storage import values
 
@@ -25,7 +25,7 @@ def _probed(subject: Subject, code: str, severity: Severity = "error") -> Iterat
     for probed in subject.shared(probes.probe).get(code, ()):
         problem = firsts.setdefault(probed.problem.column, probed.problem)
         summary = problem.message + (f" Training ends with {problem.error.rstrip('.')}." if problem.error else "")
-        if code == "ragged-batch" and not (subject.run.preset.loaded or subject.recipe.batching.collator):
+        if code == "ragged-batch" and not (subject.run.preset.tokenizer_or_none or subject.recipe.batching.collator):
             # Unpadded rows are usual, and the user may only have left the tokenizer out here.
             summary += " Trainer takes this collator when it is given no tokenizer, and none is named."
             severity = "warning"
@@ -107,7 +107,10 @@ def _foreign_type(subject: Subject, name: str) -> Iterator[Found]:
     if values.is_list(column.type) and pa.types.is_integer(column.type.value_type):
         if pc.max(pc.list_value_length(column)).as_py() > 1:
             yield Found("error", rows, f"{name} holds multi-hot vectors of integers; the loss needs floats.", (name,))
-    elif pa.types.is_boolean(column.type) and collator_name(subject.recipe, subject.run.preset) != "default":
+    elif (
+        pa.types.is_boolean(column.type)
+        and collator_name(subject.recipe, subject.run.preset.task.collator) != "default"
+    ):
         # Only the default collator makes integers of them.
         yield Found("error", rows, f"{name} holds booleans; the loss needs integers.", (name,), cast)
     elif pa.types.is_floating(column.type):

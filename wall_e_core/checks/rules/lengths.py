@@ -10,7 +10,7 @@ from wall_e_core.checks import sequences
 from wall_e_core.checks.rule import Found, Severity, Skip, counted, rule, share
 from wall_e_core.checks.sequences import Part
 from wall_e_core.checks.subject import Subject
-from wall_e_core.presets.planner import Planner
+from wall_e_core.explore.length_planner import Planner
 from wall_e_core.storage.tables import PACKED_ROWS, Array
 from wall_e_core.tokens import limits
 
@@ -21,11 +21,11 @@ def longer(subject: Subject) -> Fix | None:
     if subject.foreign or not len(lengths):
         return None
     longest = pc.max(lengths["length"]).as_py()
-    if not preset.max_length < longest and not preset.config.max_target_length:
+    if not preset.length.max_length < longest and not preset.length.max_target_length:
         return None
     if longest > (limits.positions(preset.tokenizer) or preset.tokenizer.max_length or longest):
         return None
-    longest = max(longest, preset.max_length)
+    longest = max(longest, preset.length.max_length)
     return Fix.setting(
         f"Raise the length to {longest:,}", subject.recipe, "preset", max_length=longest, max_target_length=None
     )
@@ -43,13 +43,11 @@ def truncated(subject: Subject) -> Iterator[Found]:
     preset = sequences.preset_of(subject)
     if subject.foreign:
         yield from _piled_up(subject)
-    if subject.foreign or preset.packs or preset.windowed:
+    if subject.foreign or preset.length.packs or preset.length.windows:
         return
     lengths, fix = subject.run.tokens.lengths, longer(subject)
     parts = ["source", "target"] if subject.task == "seq2seq" else [None]
-    for part, limit in zip(
-        parts, (preset.max_length, preset.config.max_target_length or preset.max_length), strict=False
-    ):
+    for part, limit in zip(parts, (preset.length.max_length, preset.length.target_limit), strict=False):
         if not len(lengths) or pc.max(lengths["length"]).as_py() <= limit:
             continue
         planner = Planner(lengths, preset, part)
@@ -69,7 +67,7 @@ def _piled_up(subject: Subject) -> Iterator[Found]:
     most = int(lengths.max())
     counts = np.bincount(lengths)
     below = counts[max(most - 4, 0) : most].max(initial=0)
-    tokenizer = subject.run.preset.loaded
+    tokenizer = subject.run.preset.tokenizer_or_none
     piled = counts[most] >= max(3, 3 * below) and most >= 16 and (most % 8 == 0 or most % 10 == 0)
     # Blocks of packed text all have one length by design.
     packed = (subject.head or "").endswith("LM") and counts[most] >= len(lengths) - len(subject.splits)
@@ -92,19 +90,19 @@ def too_long_for_model(subject: Subject) -> Iterator[Found]:
     tokenizer, preset = sequences.tokenizer_of(subject), subject.run.preset
     if (most := limits.positions(tokenizer)) is None:
         raise Skip(f"No config gives a limit for {tokenizer.name}.")
-    if not subject.foreign and max(preset.max_length, preset.config.max_target_length or 0) <= most:
+    if not subject.foreign and max(preset.length.max_length, preset.length.max_target_length or 0) <= most:
         return
 
     def over(part: Part) -> Array:
         return np.maximum(part.ids.lengths, 0 if part.labels is None else part.labels.lengths) > most
 
-    rows = _in_long_blocks(subject, most) if preset.packs else sequences.flagged(subject, over)
-    target = preset.config.max_target_length
+    rows = _in_long_blocks(subject, most) if preset.length.packs else sequences.flagged(subject, over)
+    target = preset.length.max_target_length
     shorter = Fix.setting(
         f"Lower the length to {most:,}",
         subject.recipe,
         "preset",
-        max_length=min(most, preset.max_length),
+        max_length=min(most, preset.length.max_length),
         max_target_length=target and min(most, target),
     )
     severity: Severity = "error" if limits.is_hard_limit(tokenizer) else "warning"

@@ -12,7 +12,7 @@ from wall_e_core.checks.rule import Found, Severity, Skip, counted, rule
 from wall_e_core.checks.rules.lengths import longer
 from wall_e_core.checks.sequences import Part
 from wall_e_core.checks.subject import Subject
-from wall_e_core.presets.collators import collator_name
+from wall_e_core.config.collators import collator_name
 from wall_e_core.storage.tables import ROW, Array
 from wall_e_core.tokens.ragged import IGNORE, Ragged
 from wall_e_core.tokens.tokenizer import Tokenizer
@@ -23,25 +23,25 @@ UNLUCKY_SHARE = 0.01
 
 
 def _collator(subject: Subject) -> str:
-    return collator_name(subject.recipe, sequences.preset_of(subject))
+    return collator_name(subject.recipe, sequences.preset_of(subject).task.collator)
 
 
 def _trained(subject: Subject, part: Part) -> Ragged | None:
     """The labels as the loss sees them: after the collator, and without a first label that nothing predicts."""
     preset, labels = subject.run.preset, part.labels
-    if _collator(subject) == "causal-lm" and preset.loaded:
+    if _collator(subject) == "causal-lm" and preset.tokenizer_or_none:
         pad = preset.padding_tokenizer().pad_token_id
         labels = part.ids.with_values(np.where(part.ids.values == pad, IGNORE, part.ids.values))
     if labels is None or _collator(subject) == "masked-lm":
         return None
-    if preset.next_token:
+    if preset.task.head.shifts_labels:
         labels = labels.with_values(labels.values.copy())
         labels.values[labels.offsets[:-1][labels.lengths > 0]] = IGNORE
     return labels
 
 
 def _require_head(subject: Subject, *heads: str) -> None:
-    if sequences.preset_of(subject).head not in heads:
+    if sequences.preset_of(subject).task.head not in heads:
         raise Skip("It does not apply to this task's labels.")
 
 
@@ -85,12 +85,12 @@ def no_trained_tokens(subject: Subject) -> Iterator[Found]:
     columns, rest, rows = subject.columns("label") or subject.text_columns, rows[explained], rows[~explained]
     yield Found("warning", rest, f"No word with both a token and a tag is left in {counted(rest)}.", columns, "drop")
     summary = f"No token is trained in {counted(rows)}"
-    summary += f", at a length of {subject.run.preset.max_length:,}." if len(dropped) else "."
+    summary += f", at a length of {subject.run.preset.length.max_length:,}." if len(dropped) else "."
     lengths = subject.run.tokens.lengths
     trainable = lengths[ROW].filter(pc.greater(pc.list_value_length(lengths["trained_starts"]), 0))
     fix = longer(subject) if len(dropped) and np.isin(rows, trainable).all() else None
     yield Found("error", rows, summary, columns, fix or "drop")
-    if _collator(subject) == "masked-lm" and subject.run.preset.loaded:
+    if _collator(subject) == "masked-lm" and subject.run.preset.tokenizer_or_none:
         yield from _unmasked_batches(subject)
 
 
@@ -135,7 +135,9 @@ def eos_not_trained(subject: Subject) -> Iterator[Found]:
     if not len(rows := sequences.flagged(subject, endless)):
         return
     lengths = np.concatenate(sizes)
-    blocks = subject.foreign and preset.next_token and (lengths < lengths.max()).sum() <= len(subject.splits)
+    blocks = (
+        subject.foreign and preset.task.head.shifts_labels and (lengths < lengths.max()).sum() <= len(subject.splits)
+    )
     # A block of packed text need not hold the end of a document, as long as some do.
     if blocks and len(rows) < trained_rows and _ends_inside(subject, ends):
         return
@@ -177,7 +179,11 @@ def padding_in_labels(subject: Subject) -> Iterator[Found]:
     """Labels that hold pad ids, or are not -100 where the attention mask is 0."""
     _require_head(subject, "CausalLM", "Seq2SeqLM", "MaskedLM", "TokenClassification")
     preset = subject.run.preset
-    pad = preset.padding_tokenizer().pad_token_id if preset.loaded and preset.head.endswith("LM") else None
+    pad = (
+        preset.padding_tokenizer().pad_token_id
+        if preset.tokenizer_or_none and preset.task.head.predicts_tokens
+        else None
+    )
     padding = total = 0
 
     def padded(part: Part) -> Array:
@@ -185,7 +191,7 @@ def padding_in_labels(subject: Subject) -> Iterator[Found]:
         counts = np.zeros(len(part.ids), np.int64)
         if (labels := _trained(subject, part)) is None:
             return counts > 0
-        if preset.head != "Seq2SeqLM" and part.mask is not None:
+        if preset.task.head != "Seq2SeqLM" and part.mask is not None:
             counts = _on_masked(labels, part.mask, part.ids, part.begin, part.end)
         if pad is not None:
             hits = labels.values == pad
@@ -194,7 +200,7 @@ def padding_in_labels(subject: Subject) -> Iterator[Found]:
                 hits[2:] &= hits[1:-1] & hits[:-2]
                 hits[:2] = False
             at_edge = (part.at(labels, labels.lengths - 1) == pad) | (
-                part.at(labels, counts * 0 + preset.next_token) == pad
+                part.at(labels, counts * 0 + preset.task.head.shifts_labels) == pad
             )
             counts = np.maximum(counts, labels.count(hits) * at_edge)
         padding += int(counts.sum())
@@ -265,7 +271,7 @@ def _agreement(part: Part, labels: Ragged, shift: int) -> Array:
 )
 def no_exact_mask(subject: Subject) -> Iterator[Found]:
     """The chat template rewrites earlier turns as a conversation goes on, so their tokens cannot be told apart."""
-    if sequences.preset_of(subject).name != "sft":
+    if sequences.preset_of(subject).task.name != "sft":
         raise Skip("Only the sft preset masks turns.")
     rows = np.asarray(subject.ledger("no-exact-mask")[ROW])
     fix = Fix.setting("Train on the last turn", subject.recipe, "preset", loss="last")

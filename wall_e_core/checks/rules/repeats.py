@@ -52,7 +52,7 @@ def duplicate_rows(subject: Subject) -> Iterator[Found]:
     first = subject.shared(identity.same_input)
     at = identity.in_groups(first, subject.shared(identity.filled))
     # A conversation's input is only a digest of its columns, so those are compared as well.
-    chat = subject.task in conversations.TASKS
+    chat = subject.conversational
     rest = tuple(name for name in subject.used_columns if chat or name not in subject.input_columns)
     rest += tuple(
         n for n in ("start_positions", "end_positions") if subject.foreign and n in subject.table.column_names
@@ -100,7 +100,7 @@ def near_duplicates(subject: Subject) -> Iterator[Found]:
         partner = np.maximum(partner, subject.shared(_index).match(among, among, subject.advance, earlier=True))
     at = np.flatnonzero(partner >= 0)
     # Prompts from one template look alike; their answers tell them apart.
-    if len(at) and (subject.task in conversations.TASKS or "target" in subject.roles):
+    if len(at) and (subject.conversational or "target" in subject.roles):
         answers = (
             identity.as_texts(subject, subject.table, subject.columns("target"))
             if "target" in subject.roles

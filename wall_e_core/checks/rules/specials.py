@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from wall_e_core.checks import conversations, sequences
+from wall_e_core.checks import sequences
 from wall_e_core.checks.rule import Found, Severity, Skip, counted, listed, rule
 from wall_e_core.checks.rules.loss import end_ids
 from wall_e_core.checks.rules.text import matching
@@ -157,7 +157,7 @@ def template_drops_content(subject: Subject) -> Iterator[Found]:
     """Tool calls, tool lists or other parts that the chat template cannot write. An error if tokens made elsewhere
     hold an empty assistant turn."""
     tokenizer = sequences.tokenizer_of(subject)
-    if subject.task in conversations.TASKS:
+    if subject.conversational:
         entries = subject.ledger("template-drops-content")
         entries = entries.group_by([ROW, "code", "reason"], use_threads=False).aggregate([])
         summary = " ".join(f"{reason}: {counted(count)}." for _, reason, count in ledger.tally(entries)[:3])

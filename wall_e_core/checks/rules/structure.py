@@ -39,7 +39,7 @@ def _conversation_faults(subject: Subject, code: str) -> Iterator[Found]:
 def bad_conversation(subject: Subject) -> Iterator[Found]:
     """An unknown role, no assistant turn, or an empty answer. A note for roles such as `human` and `gpt`,
     if no preset translates them."""
-    if subject.task not in conversations.TASKS:
+    if not subject.conversational:
         raise Skip("The data holds no conversations.")
     yield from _conversation_faults(subject, "bad-conversation")
     if not subject.tokenized and len(at := subject.shared(conversations.read).aliased):
@@ -140,7 +140,7 @@ def tag_count_mismatch(subject: Subject) -> Iterator[Found]:
         example = f"row {subject.rows[at[0]]} has {words[at[0]]} and {tags[at[0]]}"
         summary = f"{columns[0]} and {columns[1]} differ in length in {counted(at)}: {example}."
         yield Found("error", subject.rows[at], summary, columns, "drop")
-    if subject.foreign and subject.preset and subject.preset.loaded:
+    if subject.foreign and subject.preset and subject.preset.tokenizer_or_none:
         specials = list(subject.preset.tokenizer.special_ids - {subject.preset.tokenizer.unknown_id})
 
         def on_special(part: sequences.Part) -> Array:

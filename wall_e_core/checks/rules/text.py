@@ -62,10 +62,10 @@ def empty_text(subject: Subject) -> Iterator[Found]:
     """An input or a target text that is null or blank. Only a warning when rows are packed."""
     if subject.preset is None:
         raise Skip("No preset fits these columns, so none is known to be the input.")
-    if subject.task in conversations.TASKS:
+    if subject.conversational:
         for reason, at in subject.shared(conversations.read).with_code("empty-text"):
             yield Found("error", subject.rows[at], f"{reason} in {counted(at)}.", subject.input_columns, "drop")
-    severity: Severity = "warning" if subject.preset.packs else "error"
+    severity: Severity = "warning" if subject.preset.length.packs else "error"
     for name, empty in subject.shared(empty_inputs).items():
         rows = subject.rows[empty]
         yield Found(severity, rows, f"{name} is null or blank in {counted(rows)}.", (name,), "drop")

@@ -9,7 +9,7 @@ from wall_e_core.checks import sequences
 from wall_e_core.checks.rule import Found, Severity, Skip, counted, listed, rule
 from wall_e_core.checks.sequences import Part
 from wall_e_core.checks.subject import Subject
-from wall_e_core.presets.collators import COLLATORS, collator_name
+from wall_e_core.config.collators import COLLATORS, collator_name
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, Array, gather
 from wall_e_core.storage.text import as_text, text_leaves
@@ -33,7 +33,7 @@ def id_out_of_vocabulary(subject: Subject) -> Iterator[Found]:
 
     def outside(part: Part) -> Array:
         found = np.zeros(len(part.ids), bool)
-        for lists in (part.ids, part.labels if preset.head.endswith("LM") else None):
+        for lists in (part.ids, part.labels if preset.task.head.predicts_tokens else None):
             if lists is not None and len(lists.values) and not 0 <= lists.values.min() <= lists.values.max() < size:
                 wrong = ((lists.values < 0) | (lists.values >= size)) & ((lists.values != IGNORE) | (lists is part.ids))
                 seen.update(np.unique(lists.values[wrong])[:100].tolist())
@@ -49,7 +49,7 @@ def id_out_of_vocabulary(subject: Subject) -> Iterator[Found]:
     if (
         pad is not None
         and pad >= size
-        and COLLATORS[collator_name(subject.recipe, preset)].pads
+        and COLLATORS[collator_name(subject.recipe, preset.task.collator)].pads
         and subject.recipe.batching.batch_size > 1
     ):
         longest = max((part.ids.lengths.max(initial=0) for part in sequences.parts(subject)), default=0)

@@ -10,10 +10,10 @@ import streamlit as st
 from wall_e_core.batching import Batch, Loader, fate, padding, trial
 from wall_e_core.batching.forward import parse
 from wall_e_core.batching.problems import Problem
+from wall_e_core.config.collators import COLLATORS, collator_name
 from wall_e_core.config.recipe import BatchConfig, PresetConfig
 from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Run
-from wall_e_core.presets.collators import COLLATORS, collator_name
 from wall_e_core.storage.tables import ROW
 from wall_e_core.ui import charts, forms, page, state, tensor_view, text, work
 from wall_e_core.ui.sections import rows
@@ -43,7 +43,7 @@ def controls(run: Run) -> None:
         forms.bound(
             st.selectbox,
             "Collator",
-            collator_name(run.recipe, run.preset),
+            collator_name(run.recipe, run.preset.task.collator),
             partial(_change, "collator"),
             options=list(COLLATORS),
             format_func=_title,
@@ -72,7 +72,7 @@ def controls(run: Run) -> None:
                 lambda k, v: state.edit("preset", **{k: v}),
                 key="batching",
                 per_row=1,
-                hints={"label_name": run.preset.target},
+                hints={"label_name": run.preset.task.target},
             )
         with right:
             forms.bound(

@@ -5,26 +5,26 @@ from typing import Any
 
 import streamlit as st
 
-from wall_e_core import presets
+from wall_e_core import presets, suggestion
 from wall_e_core.config.recipe import PresetConfig
 from wall_e_core.pipeline import Run
-from wall_e_core.presets.base import COMMON_OPTIONS
 from wall_e_core.tokens.loading import TRAINED
 from wall_e_core.ui import forms, page, state, text
 
 ROLES_IN_A_ROW = 4
+COMMON_SETTINGS = ("overlong", "truncation_side", "padding", "pad_with_eos", "label_name", "engine", "revision")
 
 
 def tokenizer_choices(*first: str | None) -> list[str]:
-    usual = [name for preset in presets.PRESETS.values() for name in preset.tokenizers]
+    usual = [name for preset in presets.PRESETS.values() for name in preset.task.tokenizers]
     return [name for name in dict.fromkeys([*first, *usual, TRAINED]) if name]
 
 
 def controls(run: Run) -> str | None:
     """Draw them, and give the tokenizer that they show."""
     config = run.recipe.preset or PresetConfig()
-    suggestion = presets.suggest(run.profile)
-    settled = presets.settle(config, run.profile) if suggestion or config.name != "auto" else None
+    suggested = suggestion.suggest(run.profile)
+    settled = run.preset_config if suggested or config.name != "auto" else None
     first, second, third = st.columns([3, 5, 2])
 
     def choose_preset(name: str) -> None:
@@ -36,7 +36,7 @@ def controls(run: Run) -> str | None:
         state.update(run.recipe.replace(preset=chosen).edit("batching", collator=None))
 
     def choose_tokenizer(name: str) -> None:
-        presets.load_tokenizer(name.strip(), run.profile, only_local=run.recipe.dataset.only_local)
+        suggestion.load_tokenizer(name.strip(), run.profile, only_local=run.recipe.dataset.only_local)
         state.edit("preset", tokenizer=name.strip(), revision=None)
 
     with first:
@@ -53,7 +53,7 @@ def controls(run: Run) -> str | None:
         raise page.Finished
     preset = presets.PRESETS[settled.name]
     with second:
-        options = tokenizer_choices(settled.tokenizer, *preset.tokenizers)
+        options = tokenizer_choices(settled.tokenizer, *preset.task.tokenizers)
         advice = "Choose one, or type any Hub id or local folder."
         forms.bound(
             st.selectbox,
@@ -66,7 +66,7 @@ def controls(run: Run) -> str | None:
             help=advice,
         )
     with third:
-        if not preset.passes_through:
+        if not preset.task.passes_through:
             forms.fields(
                 PresetConfig,
                 dict(config),
@@ -76,8 +76,8 @@ def controls(run: Run) -> str | None:
                 per_row=1,
                 hints={"max_length": "model's"},
             )
-    why = f" Suggested because {suggestion[1].why}." if suggestion and suggestion[0] == settled.name else ""
-    text.caption(preset.about, why)
+    why = f" Suggested because {suggested[1].why}." if suggested and suggested[0] == settled.name else ""
+    text.caption(preset.task.about, why)
     if settled.tokenizer == TRAINED:
         text.note(f"{TRAINED} is a small tokenizer trained on the loaded text. Its ids fit no pretrained model.")
     gone = [
@@ -87,13 +87,20 @@ def controls(run: Run) -> str | None:
     used = ", ".join(role for role, name in settled.columns.items() if name)
     with st.expander(f"Columns ({used}) and settings", expanded=unsettled, key="preset-settings"):
         _roles(run, preset, config, settled)
-        names = [name for name in (*preset.options, *COMMON_OPTIONS) if name != "chat_template"]
-        names = ["pad_with_eos", "label_name", "revision"] if preset.passes_through else names
+        own = [name for name in preset.task.options.model_fields if name != "chat_template"]
+        forms.fields(preset.task.options, config.options, own, _change, key="preset", per_row=4)
+        names = ("pad_with_eos", "label_name", "revision") if preset.task.passes_through else COMMON_SETTINGS
         forms.fields(
-            PresetConfig, dict(config), names, _change, key="preset", per_row=4, hints={"label_name": preset.target}
+            PresetConfig,
+            dict(config),
+            names,
+            _change,
+            key="preset",
+            per_row=4,
+            hints={"label_name": preset.task.target},
         )
-        if "chat_template" in preset.options:
-            about = PresetConfig.model_fields["chat_template"].description
+        if "chat_template" in preset.task.options.model_fields:
+            about = preset.task.options.model_fields["chat_template"].description
             forms.bound(
                 st.text_area,
                 "Chat template",
@@ -116,7 +123,7 @@ def _roles(run: Run, preset: type[presets.Preset], config: PresetConfig, settled
         others = {name: column for name, column in config.columns.items() if column != value or not value}
         state.edit("preset", name=settled.name, columns={**others, role: value or ""})
 
-    for index, (name, role) in enumerate(preset.roles.items()):
+    for index, (name, role) in enumerate(preset.task.roles.items()):
         if index % ROLES_IN_A_ROW == 0:
             row = st.columns(ROLES_IN_A_ROW)
         value = settled.columns.get(name) or ()
@@ -124,7 +131,7 @@ def _roles(run: Run, preset: type[presets.Preset], config: PresetConfig, settled
         shared: dict[str, Any] = {
             "options": list(dict.fromkeys([*run.profile.columns, *listed])),
             "help": role.about,
-            "key": f"role-{preset.name}-{name}",
+            "key": f"role-{preset.task.name}-{name}",
         }
         with row[index % ROLES_IN_A_ROW]:
             label = f"Column for {name}"

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 import streamlit as st
 
-from wall_e_core import presets
+from wall_e_core import suggestion
 from wall_e_core.config.recipe import PresetConfig
 from wall_e_core.errors import WallEError
 from wall_e_core.explore.summary import type_name
@@ -65,7 +65,7 @@ def rows_table(
 def task(run: Run) -> tuple[str | None, dict[str, Any]]:
     """The chosen or suggested preset and its columns. No tokenizer is needed."""
     try:
-        settled = presets.settle(run.recipe.preset or PresetConfig(), run.profile)
+        settled = suggestion.settle(run.recipe.preset or PresetConfig(), run.profile)
     except WallEError:
         return None, {}
     return settled.name, settled.columns

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import streamlit as st
 
-from wall_e_core import presets
+from wall_e_core import suggestion
 from wall_e_core.errors import WallEError
+from wall_e_core.explore import length_planner as planner
+from wall_e_core.explore.tokens import view_row
 from wall_e_core.pipeline import Run
-from wall_e_core.presets import planner
 from wall_e_core.presets.conversational import Conversational
-from wall_e_core.presets.view import view_row
 from wall_e_core.storage import ledger, values
 from wall_e_core.storage.tables import ROW, gather
 from wall_e_core.storage.text import show
@@ -91,9 +91,9 @@ def draw_tokens(run: Run, row: pa.Table, key: str = "tokens") -> None:
         text.note("This row is dropped.", f"{view.dropped}.", tone="warning")
     for flag in view.flags:
         text.note(f"{flag}.")
-    if preset.head == "MaskedLM" and not preset.passes_through:
+    if preset.task.head == "MaskedLM" and not preset.task.passes_through:
         text.caption("The collator hides other tokens in each batch. The Batches page shows which.")
-    if preset.packs:
+    if preset.length.packs:
         text.caption("This is the row before packing. The Batches page shows the blocks.")
     text.draw_live(markup, key)
     for name, value in view.targets.items():
@@ -155,15 +155,15 @@ def _planner(run: Run) -> None:
     preset, lengths = run.preset, run.tokens.lengths
     part = (
         st.segmented_control("Side", ("source", "target"), default="source", required=True)
-        if preset.head == "Seq2SeqLM"
+        if preset.task.head == "Seq2SeqLM"
         else None
     )
     setting = "max_target_length" if part == "target" else "max_length"
-    current = (preset.config.max_target_length if part == "target" else None) or preset.max_length
+    current = (preset.length.max_target_length if part == "target" else None) or preset.length.max_length
     plan = state.memo(("planner", run.tokens.key, part), lambda: planner.Planner(lengths, preset, part))
     marks = state.memo(("percentiles", run.tokens.key, part), plan.percentiles)
     chart = st.container()
-    least, most = 4, max(marks[100], plan.suggested(), current * preset.packs, 8)
+    least, most = 4, max(marks[100], plan.suggested(), current * preset.length.packs, 8)
     length = st.slider(
         f"Try a {setting}", least, most, min(max(current, least), most), key=f"slider-{run.tokens.key}-{part}"
     )
@@ -172,16 +172,16 @@ def _planner(run: Run) -> None:
     # Both sides of a Seq2Seq row decide what becomes of it.
     whole = state.memo(("planner", run.tokens.key, None), lambda: planner.Planner(lengths, preset))
     if part == "target":
-        cost = whole.plan(preset.max_length, length)
+        cost = whole.plan(preset.length.max_length, length)
     else:
-        cost = whole.plan(length, preset.config.max_target_length)
+        cost = whole.plan(length, preset.length.max_target_length)
     shown = _cost_figures(cost, whole)
     text.figures(shown | {"Median / p99 / longest": f"{marks[50]:,} / {marks[99]:,} / {marks[100]:,}"})
     with st.container(horizontal=True, vertical_alignment="center"):
         tried = {length: f"Use {length:,}"} if length != min(current, most) else {}
         # A block's length has nothing to do with the rows'.
-        choices = tried | ({} if preset.packs else {plan.suggested(): f"Use the suggested {plan.suggested():,}"})
-        for value, label in ({} if preset.passes_through else choices).items():
+        choices = tried | ({} if preset.length.packs else {plan.suggested(): f"Use the suggested {plan.suggested():,}"})
+        for value, label in ({} if preset.task.passes_through else choices).items():
             st.button(
                 label,
                 on_click=state.edit,
@@ -193,18 +193,18 @@ def _planner(run: Run) -> None:
         st.button("Show these rows", on_click=rows.show_rows, args=(cost.rows_cut,), disabled=not len(cost.rows_cut))
         if len(cost.rows_dropped):
             st.button("Show the dropped rows", on_click=rows.show_rows, args=(cost.rows_dropped,))
-        if not preset.passes_through:
+        if not preset.task.passes_through:
             text.caption(f"The recipe's length is {current:,}.")
 
 
 def _cost_figures(cost: planner.Plan, whole: planner.Planner) -> dict[str, object]:
     preset = whole.preset
-    if preset.packs:
+    if preset.length.packs:
         return {"Rows over one block": len(cost.rows_cut)}
     shown: dict[str, object] = {}
-    if preset.windowed:
+    if preset.length.windows:
         shown["Rows in several windows"] = len(cost.rows_cut)
-    elif preset.config.overlong == "truncate":
+    elif preset.length.overlong == "truncate":
         shown["Rows cut"] = len(cost.rows_cut)
     shown["Rows dropped"] = len(cost.rows_dropped)
     shown["Tokens lost"] = f"{cost.tokens_lost:,} of {whole.tokens:,}"
@@ -215,7 +215,7 @@ def _cost_figures(cost: planner.Plan, whole: planner.Planner) -> dict[str, objec
 
 def comparison(run: Run) -> None:
     preset = run.preset
-    if preset.passes_through:
+    if preset.task.passes_through:
         return
     st.subheader("Compare tokenizers")
     options = [name for name in preset_section.tokenizer_choices() if name != preset.config.tokenizer]
@@ -233,7 +233,7 @@ def comparison(run: Run) -> None:
     with st.spinner("Loading the tokenizer"):
         both = {
             preset.config.tokenizer or "": preset.tokenizer,
-            name: presets.load_tokenizer(name, run.profile, only_local=run.recipe.dataset.only_local),
+            name: suggestion.load_tokenizer(name, run.profile, only_local=run.recipe.dataset.only_local),
         }
     texts = state.memo(("texts", run.rows.key, preset.ingredients()), lambda: planner.sample_texts(preset, run.profile))
     if not texts:

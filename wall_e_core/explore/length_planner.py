@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.presets.base import Preset
-from wall_e_core.presets.profile import Profile
 from wall_e_core.presets.question_answering import question_kept
 from wall_e_core.presets.shard import Shard
+from wall_e_core.profiling import Profile
 from wall_e_core.storage.tables import ROW, Array
 from wall_e_core.tokens import limits
 from wall_e_core.tokens.ragged import Ragged
@@ -48,7 +48,7 @@ class Planner:
         starts, ends = Ragged.from_arrow(lengths["trained_starts"]), Ragged.from_arrow(lengths["trained_ends"])
         self.owner = starts.owners()
         self.starts, self.ends = starts.values.astype(np.int64), ends.values.astype(np.int64)
-        if preset.next_token:
+        if preset.task.head.shifts_labels:
             self.starts = np.maximum(self.starts, 1)
         self.trained = np.bincount(self.owner, self.ends - self.starts, len(self.lengths))
 
@@ -64,7 +64,7 @@ class Planner:
     def suggested(self) -> int:
         """The next multiple of 8 that holds 99% of the sequences whole, within the model's limit."""
         wanted = max(8, -(-self.percentiles()[99] // 8) * 8)
-        tokenizer = self.preset.loaded
+        tokenizer = self.preset.tokenizer_or_none
         if tokenizer is None:
             return wanted
         return min(wanted, tokenizer.max_length or wanted, limits.positions(tokenizer) or wanted)
@@ -73,14 +73,14 @@ class Planner:
         """What the preset would do with these settings."""
         limit = np.where(self.is_target, max_target_length or max_length, max_length)
         over = np.maximum(self.lengths - limit, 0)
-        if self.preset.packs:
+        if self.preset.length.packs:
             return Plan(np.unique(self.rows[over > 0]), self.rows[:0], 0, 0)
         spoiled = self.shortest > limit
-        if self.preset.windowed:
+        if self.preset.length.windows:
             return self._plan_windows(limit - self.specials, spoiled)
         lost = self._trained_lost(over)
         spoiled |= self.labelled & (lost >= self.trained)
-        if self.preset.config.overlong == "drop":
+        if self.preset.length.overlong == "drop":
             spoiled |= over > 0
         gone = np.isin(self.rows, self.rows[spoiled])
         return Plan(
@@ -99,10 +99,10 @@ class Planner:
 
     def _trained_lost(self, over: Array) -> Array:
         """For each sequence, the trained tokens among the `over` that are cut."""
-        if self.preset.config.truncation_side == "left":
+        if self.preset.length.side == "left":
             first = self.head
             # With nothing before it, the first token that remains is no longer predicted.
-            last = first + over + ((over > 0) & (self.head == 0) & self.preset.next_token)
+            last = first + over + ((over > 0) & (self.head == 0) & self.preset.task.head.shifts_labels)
         else:
             last = self.lengths - self.tail
             first = last - over
@@ -126,8 +126,10 @@ class Fit:
 def sample_texts(preset: Preset, profile: Profile) -> list[str]:
     """The texts that the preset encodes for the profile's rows."""
     shard = Shard(profile.sample, preset.columns)
-    built = preset.build(shard)
-    texts = [text.filter(shard.usable).to_pylist() for each in built.measured or built.sequences for text in each.texts]
+    examples = preset.build(shard)
+    texts = [
+        text.filter(shard.usable).to_pylist() for each in examples.whole or examples.sequences for text in each.texts
+    ]
     return [t if isinstance(t, str) else " ".join(w.strip() for w in t) for column in texts for t in column if t]
 
 

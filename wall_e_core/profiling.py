@@ -22,7 +22,7 @@ ENGLISH_WORDS = frozenset(
 
 
 @dataclass
-class Seen:
+class ColumnProfile:
     """One column or nested field. Its values are the sample's, with nulls."""
 
     name: str
@@ -112,30 +112,30 @@ class Profile:
     def __init__(self, table: pa.Table) -> None:
         self.sample = spread(table, max(20, min(SAMPLE_ROWS, (8 << 20) * len(table) // max(table.nbytes, 1))))
         self.columns = {
-            name: Seen(name, field, values.to_values(values.column(self.sample, name)))
+            name: ColumnProfile(name, field, values.to_values(values.column(self.sample, name)))
             for name, field in values.fields(table.schema).items()
         }
         for seen in [seen for seen in self.columns.values() if values.is_json(seen.field.type) and seen.mostly(dict)]:
             keys = dict.fromkeys(key for value in seen.present if isinstance(value, dict) for key in value)
             for name in (f"{seen.name}.{key}" for key in list(keys)[:20]):
-                self.columns[name] = Seen(name, seen.field, values.to_values(values.column(self.sample, name)))
+                self.columns[name] = ColumnProfile(name, seen.field, values.to_values(values.column(self.sample, name)))
 
-    def named(self, *keys: str, among: Iterable[Seen] | None = None) -> Seen | None:
+    def named(self, *keys: str, among: Iterable[ColumnProfile] | None = None) -> ColumnProfile | None:
         """The first column with one of these names, which are in order of preference."""
         columns = list(self.columns.values() if among is None else among)
         return next((seen for key in keys for seen in columns if seen.key == key), None)
 
-    def texts(self, *besides: Seen | None) -> list[Seen]:
+    def texts(self, *besides: ColumnProfile | None) -> list[ColumnProfile]:
         """The columns of free text, in column order."""
         found = [seen for seen in self.columns.values() if seen.is_text and not any(seen is b for b in besides)]
         return [seen for seen in found if not seen.is_label] or sorted(found, key=lambda seen: -seen.length)[:1]
 
-    def main_text(self, *besides: Seen | None) -> Seen | None:
+    def main_text(self, *besides: ColumnProfile | None) -> ColumnProfile | None:
         texts = self.texts(*besides)
         named = self.named("text", "sentence", "content", "review", among=texts)
         return named or max(texts, key=lambda seen: seen.length * len(seen.present), default=None)
 
-    def label(self, *besides: Seen | None) -> Seen | None:
+    def label(self, *besides: ColumnProfile | None) -> ColumnProfile | None:
         found = [seen for seen in self.columns.values() if seen.is_label and not any(seen is b for b in besides)]
         named = self.named("label", "labels", "gold_label", among=found)
         return named or min(found, key=lambda seen: (not LABEL_NAME.search(seen.key), seen.length > 25), default=None)
@@ -159,6 +159,6 @@ class Profile:
         return True
 
 
-def names(**roles: Seen | None) -> dict[str, Any]:
+def names(**roles: ColumnProfile | None) -> dict[str, Any]:
     """The columns of the roles that were found."""
     return {role: seen.name for role, seen in roles.items() if seen}

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wall_e_core.presets.base import Built, Preset
+from wall_e_core.presets.base import Preset
+from wall_e_core.presets.examples import Examples
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.storage.text import show
 from wall_e_core.storage.values import to_values
@@ -47,27 +48,27 @@ class RowView:
 
 
 def view_row(preset: Preset, row: pa.Table) -> RowView:
-    shard, built, _ = preset.prepare(row)
+    shard, examples, _ = preset.prepare(row)
     entries = shard.ledger().to_pylist()
-    examples = range(len(built.sequences[0].bodies[0]))
-    sequences = [_sequence(preset, built, each, index) for each in built.sequences for index in examples]
-    targets = {preset.label_column: to_values(built.targets["label"])[0]} if "label" in built.targets else {}
+    indices = range(len(examples.sequences[0].bodies[0]))
+    sequences = [_sequence(preset, examples, each, index) for each in examples.sequences for index in indices]
+    targets = {preset.label_column: to_values(examples.targets["label"])[0]} if "label" in examples.targets else {}
     dropped = next((entry["reason"] for entry in entries if entry["dropped"]), None)
     return RowView(sequences, {} if dropped else targets, dropped, [e["reason"] for e in entries if not e["dropped"]])
 
 
-def _sequence(preset: Preset, built: Built, sequences: Sequences, index: int) -> SequenceView:
-    tokenizer = preset.loaded
+def _sequence(preset: Preset, examples: Examples, sequences: Sequences, index: int) -> SequenceView:
+    tokenizer = preset.tokenizer_or_none
     ids = sequences.ids(None).row(index)
     labels = None if (found := sequences.label_ids(None)) is None else found.row(index)
     text, spans, cut = "", list[Span | None](), list[bool]()
-    kept = sequences.kept(preset.config.truncation_side)
+    kept = sequences.kept(preset.length.side)
     for part, body in enumerate(sequences.bodies):
         specials, size = len(sequences.frame.specials[part]), int(body.lengths[index])
         text += "\n" * bool(part)
         own, offsets = _located(preset, sequences.texts[part][index].as_py(), len(text))
         skipped = int(sequences.skipped[index]) if sequences.skipped is not None and part else 0
-        start, count = (0, size) if preset.packs else (int(kept[part][0][index]), int(kept[part][1][index]))
+        start, count = (0, size) if preset.length.packs else (int(kept[part][0][index]), int(kept[part][1][index]))
         text += own
         spans += [None] * specials + [*offsets[skipped : skipped + size], *[None] * size][:size]
         cut += [False] * specials + [not start <= at < start + count for at in range(size)]
@@ -75,7 +76,7 @@ def _sequence(preset: Preset, built: Built, sequences: Sequences, index: int) ->
     cut += [False] * (len(ids) - len(cut))
     pieces = tokenizer.pieces(ids) if tokenizer else [str(id_) for id_ in ids]
     readable = tokenizer.readable(ids) if tokenizer else pieces
-    answer = _answer(preset, built, index, len(ids))
+    answer = _answer(preset, examples, index, len(ids))
     tokens = [
         Token(
             id_,
@@ -109,10 +110,10 @@ def _located(preset: Preset, source: str | list[str] | None, base: int) -> tuple
     return text, offsets
 
 
-def _answer(preset: Preset, built: Built, index: int, length: int) -> range:
-    if "start_positions" not in built.targets:
+def _answer(preset: Preset, examples: Examples, index: int, length: int) -> range:
+    if "start_positions" not in examples.targets:
         return range(0)
-    padded = preset.config.padding == "fixed" and preset.padding_side == "left"
-    first, last = (np.asarray(built.targets[name])[index] for name in ("start_positions", "end_positions"))
-    shift = (preset.max_length - length) * padded
+    padded = preset.length.fixed_padding and preset.padding_side == "left"
+    first, last = (np.asarray(examples.targets[name])[index] for name in ("start_positions", "end_positions"))
+    shift = (preset.length.max_length - length) * padded
     return range(first - shift, last + 1 - shift)

@@ -5,7 +5,6 @@ from typing import Any
 
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.errors import unknown
-from wall_e_core.presets.base import Preset
 
 
 @dataclass(frozen=True)
@@ -54,8 +53,9 @@ COLLATORS = {
 }
 
 
-def collator_name(recipe: Recipe, preset: Preset) -> str:
-    name = recipe.batching.collator or preset.collator
+def collator_name(recipe: Recipe, default: str) -> str:
+    """The recipe's collator, or else the task's `default`."""
+    name = recipe.batching.collator or default
     if name not in COLLATORS:
         raise unknown("collator", name, COLLATORS)
     return name
