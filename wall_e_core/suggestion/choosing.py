@@ -51,10 +51,10 @@ def build(asked: PresetConfig, profile: Profile, *, only_local: bool = False, to
     *preferred, last = _suggested_tokenizers(preset, config.columns, profile)
     for name in preferred:
         try:
-            return preset(config.replace(tokenizer=name), loading.load(name, config.revision, only_local=only_local))
+            return preset(config.replace(tokenizer=name), load_tokenizer(name, profile, config.revision, only_local))
         except loading.NoSuchTokenizer:
             continue
-    return preset(config.replace(tokenizer=last), loading.load(last, config.revision, only_local=only_local))
+    return preset(config.replace(tokenizer=last), load_tokenizer(last, profile, config.revision, only_local))
 
 
 def load_tokenizer(name: str, profile: Profile, revision: str | None = None, only_local: bool = False) -> Tokenizer:
