@@ -21,6 +21,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "export": export.export,
     "cache": cache.cache,
 }
+OWN_PARSERS = {"export": export.ExportCommand}
 
 app = typer.Typer(
     help="See what your model will see. With no command, `wall-e [SOURCE]` opens the app.",
@@ -30,8 +31,7 @@ app = typer.Typer(
     context_settings={"help_option_names": HELP_OPTIONS},
 )
 for _name, _command in COMMANDS.items():
-    _parser = export.ExportCommand if _name == "export" else None
-    app.command(_name, cls=_parser)(reporting(_command))
+    app.command(_name, cls=OWN_PARSERS.get(_name))(reporting(_command))
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from wall_e_core.batching import Batch, Loader
 
 SHOWN_VALUES = 24
+SHOWN_CHARACTERS = 400
 
 
 @with_common
@@ -35,59 +36,88 @@ def batch(
 
     if forward and "(" not in forward and Path(forward).is_file():
         forward = Path(forward).read_text(encoding="utf-8", errors="replace")
-    settings = {
-        "batch_size": batch_size,
-        "collator": collator,
-        "forward": forward,
-        "sampler": "sequential" if no_shuffle else None,
-    }
-    recipe = edited(common.recipe().edit("preset"), "batching", **settings)
+    recipe = edited(
+        common.recipe().edit("preset"),  # With no preset in the recipe, one is suggested.
+        "batching",
+        batch_size=batch_size,
+        collator=collator,
+        forward=forward,
+        sampler="sequential" if no_shuffle else None,
+    )
     with progress_bar() as progress:
         run = Run(recipe, progress=progress, allow_code=common.allow_code)
         loader = Loader(run, of_split)
-        found = loader.batch(index, epoch)
+        drawn = loader.batch(index, epoch)
         step = trial.try_step(loader, index, epoch) if try_step else None
-    notify([*run.notices(), *run.tokens.notes, *found.notes])
+    notify([*run.notices(), *run.tokens.notes, *drawn.notes])
     if common.as_json:
-        return print_json(_as_json(found) | ({"step": dataclasses.asdict(step)} if step else {}))
+        result = _as_json(drawn)
+        if step:
+            result["step"] = dataclasses.asdict(step)
+        print_json(result)
+        return
     say(f"Batch {index} of {loader.count:,} in epoch {epoch}, from {run.coverage}")
-    _print(found, loader)
+    _print(drawn, loader)
     if step:
-        say(f"One step of a shrunken {step.model}: {step.error or f'loss {step.loss:.4f}'}. {step.explanation}")
+        outcome = step.error or f"loss {step.loss:.4f}"
+        say(f"One step of a shrunken {step.model}: {outcome}. {step.explanation}")
 
 
-def _as_json(found: "Batch") -> dict[str, Any]:
+def _as_json(drawn: "Batch") -> dict[str, Any]:
     return {
-        "indices": found.indices,
-        "source_rows": found.source_rows,
-        "collator": found.collator,
-        "tensors": found.tensors,
-        "renamed": found.renamed,
-        "dropped": found.dropped,
-        "fates": [dataclasses.asdict(fate) for fate in found.fates],
-        "problems": [{k: v for k, v in vars(problem).items() if k != "fix"} for problem in found.problems],
+        "indices": drawn.indices,
+        "source_rows": drawn.source_rows,
+        "collator": drawn.collator,
+        "tensors": drawn.tensors,
+        "renamed": drawn.renamed,
+        "dropped": drawn.dropped,
+        "fates": [dataclasses.asdict(fate) for fate in drawn.fates],
+        "problems": [
+            {name: value for name, value in vars(problem).items() if name != "fix"} for problem in drawn.problems
+        ],
     }
 
 
-def _print(found: "Batch", loader: "Loader") -> None:
-    say(f"1. Sampler ({loader.config.sampler}): {found.indices}")
-    say(f"2. Fetched source rows {found.source_rows}, with {', '.join(found.rows[0])}")
-    say(f"3. Collated by {found.collator}")
-    for name, tensor in found.tensors.items():
-        say(
-            f"\n{name}  "
-            + (f"{tuple(tensor.shape)}  {tensor.dtype}" if hasattr(tensor, "shape") else type(tensor).__name__)
-        )
-        rows = tensor.reshape(-1, tensor.shape[-1]).tolist() if getattr(tensor, "ndim", 0) else [[str(tensor)[:400]]]
-        width = max((len(str(value)) for row in rows for value in row[:SHOWN_VALUES]), default=0)
-        for row in rows:
-            more = f" … {len(row) - SHOWN_VALUES} more" * (len(row) > SHOWN_VALUES)
-            say("  " + " ".join(str(value).rjust(width) for value in row[:SHOWN_VALUES]) + more)
-    if found.fates:
+def _print(drawn: "Batch", loader: "Loader") -> None:
+    say(f"1. Sampler ({loader.config.sampler}): {drawn.indices}")
+    say(f"2. Fetched source rows {drawn.source_rows}, with {', '.join(drawn.rows[0])}")
+    say(f"3. Collated by {drawn.collator}")
+    for name, tensor in drawn.tensors.items():
+        _print_tensor(name, tensor)
+    if drawn.fates:
         say(f"\nColumns, on their way to {loader.forward.owner}:")
-        fates = ([f.column, f.outcome + (f" by {f.by}" if f.by else ""), f.becomes or ""] for f in found.fates)
-        print_table(["Column", "Fate", "Reaches forward() as"], fates)
-    for problem in found.problems:
+        _print_fates(drawn)
+    for problem in drawn.problems:
         say(f"{problem.code}: {problem.message}")
-        for line in filter(None, (problem.error, problem.advice, problem.fix and f"Fix: {problem.fix.title}.")):
-            say(f"  {line}")
+        if problem.error:
+            say(f"  {problem.error}")
+        if problem.advice:
+            say(f"  {problem.advice}")
+        if problem.fix:
+            say(f"  Fix: {problem.fix.title}.")
+
+
+def _print_tensor(name: str, tensor: Any) -> None:
+    """A collator may also give a scalar, or something that is no tensor."""
+    if hasattr(tensor, "shape"):
+        say(f"\n{name}  {tuple(tensor.shape)}  {tensor.dtype}")
+    else:
+        say(f"\n{name}  {type(tensor).__name__}")
+    if not getattr(tensor, "ndim", 0):
+        say(f"  {str(tensor)[:SHOWN_CHARACTERS]}")
+        return
+    rows = tensor.reshape(-1, tensor.shape[-1]).tolist()
+    width = max((len(str(value)) for row in rows for value in row[:SHOWN_VALUES]), default=0)
+    for row in rows:
+        line = " ".join(str(value).rjust(width) for value in row[:SHOWN_VALUES])
+        if len(row) > SHOWN_VALUES:
+            line += f" … {len(row) - SHOWN_VALUES} more"
+        say(f"  {line}")
+
+
+def _print_fates(drawn: "Batch") -> None:
+    rows = []
+    for fate in drawn.fates:
+        outcome = f"{fate.outcome} by {fate.by}" if fate.by else fate.outcome
+        rows.append([fate.column, outcome, fate.becomes or ""])
+    print_table(["Column", "Fate", "Reaches forward() as"], rows)

@@ -6,6 +6,9 @@ from typer import Option
 
 from wall_e_core.cli.terminal import print_json, say
 
+MEGABYTE = 10**6
+GIGABYTE = 10**9
+
 
 def cache(
     clear: Annotated[bool, Option("--clear", help="Remove every cached result. Uploads and exports stay.")] = False,
@@ -16,9 +19,9 @@ def cache(
 
     freed = store.clear() if clear else 0
     entries = store.entries()
-    size = sum(size for _, size, _ in entries)
+    size = sum(entry.size for entry in entries)
     if as_json:
-        return print_json(
+        print_json(
             {
                 "folder": str(store.folder()),
                 "entries": len(entries),
@@ -27,9 +30,10 @@ def cache(
                 "freed": freed,
             }
         )
+        return
     if clear:
-        say(f"Freed {freed / 1e6:,.1f} MB.")
+        say(f"Freed {freed / MEGABYTE:,.1f} MB.")
     say(
-        f"{store.folder()}: {len(entries):,} entries, {size / 1e6:,.1f} MB. "
-        f"The limit is {store.limit() / 1e9:g} GB (WALL_E_CACHE_GB)."
+        f"{store.folder()}: {len(entries):,} entries, {size / MEGABYTE:,.1f} MB. "
+        f"The limit is {store.limit() / GIGABYTE:g} GB (WALL_E_CACHE_GB)."
     )

@@ -1,6 +1,7 @@
 """`wall-e check`."""
 
 import textwrap
+from collections import defaultdict
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -10,10 +11,12 @@ from wall_e_core.cli.terminal import notify, print_json, progress_bar, say
 from wall_e_core.errors import WallEError, unknown
 
 if TYPE_CHECKING:
-    from wall_e_core.checks import Report
+    from wall_e_core.checks import Finding, Report
 
+# The severities from worst to mildest, and one that no finding has.
 LEVELS = ("error", "warning", "note", "never")
 SHOWN_ROWS = 10
+LINE_WIDTH = 100
 
 
 @with_common
@@ -56,33 +59,57 @@ def check(
         print_json(report.to_dict())
     else:
         _print(report)
-    failing = () if fail_on == "never" else LEVELS[: LEVELS.index(fail_on) + 1]
-    if any(finding.severity in failing and not finding.accepted for finding in report.findings):
+    if _fails(report, fail_on):
         raise Exit(1)
 
 
+def _fails(report: "Report", fail_on: str) -> bool:
+    if fail_on == "never":
+        return False
+    failing = LEVELS[: LEVELS.index(fail_on) + 1]
+    return any(finding.severity in failing and not finding.accepted for finding in report.findings)
+
+
 def _print(report: "Report") -> None:
-    from wall_e_core.checks.rule import SEVERITIES, counted
-
-    def paragraph(text: str, indent: str = "  ") -> None:
-        say(textwrap.fill(text, 100, initial_indent=indent, subsequent_indent="  ", break_on_hyphens=False))
-
     say(f"{report.source}: checked {report.covers}.\n")
     for finding in report.findings:
-        say(f"{finding.severity.upper()} {finding.code}: {counted(finding.count)}" + " (accepted)" * finding.accepted)
-        paragraph(finding.summary)
-        paragraph(f"In training: {finding.effect}")
-        paragraph(f"What to do: {finding.advice}")
-        rows = ", ".join(map(str, finding.rows[:SHOWN_ROWS]))
-        if finding.count > SHOWN_ROWS:
-            rows += f" and {finding.count - SHOWN_ROWS:,} more"
-        if rows:
-            paragraph(f"Rows, from 0: {rows}")
-        say()
-    paragraph(f"Passed: {', '.join(report.passed) or 'none'}.", "")
-    for why in dict.fromkeys(report.skipped.values()):
-        paragraph(f"Not run: {', '.join(code for code, own in report.skipped.items() if own == why)}. {why}", "")
-    open_ones = [finding.severity for finding in report.findings if not finding.accepted]
-    accepted = len(report.findings) - len(open_ones)
-    totals = [counted(open_ones.count(severity), severity) for severity in SEVERITIES]
-    say("\n" + ", ".join(totals + [f"{accepted} accepted"] * bool(accepted)) + ".")
+        _print_finding(finding)
+    _paragraph(f"Passed: {', '.join(report.passed) or 'none'}.", indent="")
+    codes_by_reason = defaultdict(list)
+    for code, reason in report.skipped.items():
+        codes_by_reason[reason].append(code)
+    for reason, codes in codes_by_reason.items():
+        _paragraph(f"Not run: {', '.join(codes)}. {reason}", indent="")
+    say(f"\n{_totals(report)}.")
+
+
+def _print_finding(finding: "Finding") -> None:
+    from wall_e_core.checks.rule import counted
+
+    title = f"{finding.severity.upper()} {finding.code}: {counted(finding.count)}"
+    if finding.accepted:
+        title += " (accepted)"
+    say(title)
+    _paragraph(finding.summary)
+    _paragraph(f"In training: {finding.effect}")
+    _paragraph(f"What to do: {finding.advice}")
+    rows = ", ".join(map(str, finding.rows[:SHOWN_ROWS]))
+    if finding.count > SHOWN_ROWS:
+        rows += f" and {finding.count - SHOWN_ROWS:,} more"
+    if rows:
+        _paragraph(f"Rows, from 0: {rows}")
+    say()
+
+
+def _totals(report: "Report") -> str:
+    from wall_e_core.checks.rule import SEVERITIES, counted
+
+    unaccepted = [finding.severity for finding in report.findings if not finding.accepted]
+    totals = [counted(unaccepted.count(severity), severity) for severity in SEVERITIES]
+    if accepted := len(report.findings) - len(unaccepted):
+        totals.append(f"{accepted} accepted")
+    return ", ".join(totals)
+
+
+def _paragraph(text: str, *, indent: str = "  ") -> None:
+    say(textwrap.fill(text, LINE_WIDTH, initial_indent=indent, subsequent_indent="  ", break_on_hyphens=False))

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import pairwise
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -19,10 +20,10 @@ class ExportCommand(TyperCommand):
     """Typer has no option whose value is optional, so a bare --ray is given one."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        filled = [
-            "--ray=local" if word == "--ray" and not RAY_ADDRESS.fullmatch(following) else word
-            for word, following in zip(args, [*args[1:], ""], strict=False)
-        ]
+        filled = []
+        for word, following in pairwise([*args, ""]):
+            is_bare = word == "--ray" and not RAY_ADDRESS.fullmatch(following)
+            filled.append("--ray=local" if is_bare else word)
         return super().parse_args(ctx, filled)
 
 
@@ -71,12 +72,25 @@ def export(
             )
     card = json.loads((written / CARD_FILE).read_bytes())
     # Without its rows, a stream's card counts only the first ones.
-    dropped = card["provenance"]["rows"]["dropped"] if card["size"] is not None else []
-    notify(f"{entry['count']:,} rows dropped: {entry['reason']}." for entry in dropped)
+    if card["size"] is not None:
+        for entry in card["provenance"]["rows"]["dropped"]:
+            notify([f"{entry['count']:,} rows dropped: {entry['reason']}."])
     if common.as_json:
-        return print_json({"out": str(written), "card": card, "url": url})
-    size = card["size"]
-    rows = ", ".join(f"{name} {count:,}" for name, count in size.items()) if isinstance(size, dict) else size
-    say(f"Wrote {written}: " + ("the stream's card and first case." if size is None else f"{rows} rows."))
+        print_json({"out": str(written), "card": card, "url": url})
+        return
+    say(f"Wrote {written}: {_contents(card['size'])}.")
     if url:
         say(f"Pushed to {url}")
+
+
+def _contents(size: int | dict[str, int] | None) -> str:
+    """What a card's `size` says was written.
+
+    >>> _contents({"train": 1200, "test": 300})
+    'train 1,200, test 300 rows'
+    """
+    if size is None:
+        return "the stream's card and first case"
+    if isinstance(size, dict):
+        return ", ".join(f"{name} {count:,}" for name, count in size.items()) + " rows"
+    return f"{size} rows"

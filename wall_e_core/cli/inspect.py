@@ -1,9 +1,12 @@
 """`wall-e inspect`."""
 
+from typing import Any
+
 from wall_e_core.cli.options import Common, with_common
 from wall_e_core.cli.terminal import notify, print_json, print_table, progress_bar, say
 
 SHOWN_LINES = 10
+SHOWN_CHARACTERS = 200
 
 
 @with_common
@@ -11,26 +14,43 @@ def inspect(common: Common) -> None:
     """Show what SOURCE holds and how it was read."""
     from wall_e_core.api import describe
     from wall_e_core.pipeline import Run
-    from wall_e_core.storage.text import show
 
     with progress_bar() as progress:
-        seen = describe(Run(common.recipe(), progress=progress, allow_code=common.allow_code))
-    notify(seen["notices"])
+        description = describe(Run(common.recipe(), progress=progress, allow_code=common.allow_code))
+    notify(description["notices"])
     if common.as_json:
-        return print_json(seen)
-    say(f"{seen['source']}: {seen['rows']:,} rows, from {seen['covers']}")
-    if len(seen["splits"]) > 1:
-        say("Splits: " + ", ".join(f"{name} {size:,}" for name, size in seen["splits"].items()))
-    if seen["read"]:
-        say(
-            "Read as: " + ", ".join(f"{key}={value!r}" for key, value in seen["read"].items()) + " (change with --read)"
-        )
-    first = {name: show(value) for name, value in (seen["case"] or {}).items()}
-    cells = {name: text[:200] + "…" * (len(text) > 200) for name, text in first.items()}
-    print_table(
-        ["Column", "Type", "First row"], ([name, kind, cells.get(name, "")] for name, kind in seen["types"].items())
-    )
-    say(f"Suggested preset: {seen['preset']}, because {seen['why']}." if seen["preset"] else "No preset is suggested.")
-    if seen["rejected"]:
-        say(f"Lines set aside: {seen['rejected_count']:,}")
-        print_table(["File", "Line", "Reason"], (line.values() for line in seen["rejected"][:SHOWN_LINES]))
+        print_json(description)
+    else:
+        _print(description)
+
+
+def _print(description: dict[str, Any]) -> None:
+    say(f"{description['source']}: {description['rows']:,} rows, from {description['covers']}")
+    if len(description["splits"]) > 1:
+        sizes = ", ".join(f"{name} {size:,}" for name, size in description["splits"].items())
+        say(f"Splits: {sizes}")
+    if description["read"]:
+        guesses = ", ".join(f"{key}={value!r}" for key, value in description["read"].items())
+        say(f"Read as: {guesses} (change with --read)")
+
+    first_row = {name: _shortened(value) for name, value in (description["case"] or {}).items()}
+    columns = [[name, kind, first_row.get(name, "")] for name, kind in description["types"].items()]
+    print_table(["Column", "Type", "First row"], columns)
+
+    if description["preset"]:
+        say(f"Suggested preset: {description['preset']}, because {description['why']}.")
+    else:
+        say("No preset is suggested.")
+    if description["rejected"]:
+        say(f"Lines set aside: {description['rejected_count']:,}")
+        lines = [line.values() for line in description["rejected"][:SHOWN_LINES]]
+        print_table(["File", "Line", "Reason"], lines)
+
+
+def _shortened(value: Any) -> str:
+    from wall_e_core.storage.text import show
+
+    text = show(value)
+    if len(text) > SHOWN_CHARACTERS:
+        return text[:SHOWN_CHARACTERS] + "…"
+    return text

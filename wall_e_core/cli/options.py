@@ -1,8 +1,10 @@
 """The options that every data command shares, and the recipe that they make."""
 
+import contextlib
 import dataclasses
 import functools
 import inspect
+from collections import defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,6 +14,8 @@ from wall_e_core.errors import WallEError, unknown
 
 if TYPE_CHECKING:
     from wall_e_core.config.recipe import Recipe
+
+SECTIONS = ("dataset", "preset", "batching", "checks", "export")
 
 AllowCode = Annotated[bool, Option("--allow-code", help="Run the recipe's own Python steps.")]
 
@@ -44,37 +48,47 @@ class Common:
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False
 
     def recipe(self) -> "Recipe":
+        """The source's recipe, with the options that were given."""
         from wall_e_core.api import as_recipe
 
-        recipe = as_recipe(self.source)
-        read = {key: value.replace("\\t", "\t") for key, value in _pairs(self.read, "--read encoding=gbk")}
+        recipe = self._with_dataset_options(as_recipe(self.source))
+        recipe = self._with_preset_options(recipe)
+        for path, value in _pairs(self.settings, example="--set preset.loss=last"):
+            recipe = _with_setting(recipe, path, value)
+        # Choosing an engine is no reason to tokenize, so it never adds a preset.
+        if recipe.preset:
+            recipe = edited(recipe, "preset", engine=self.engine)
+        return recipe
+
+    def _with_dataset_options(self, recipe: "Recipe") -> "Recipe":
+        # A tab is hard to type in a shell.
+        read = {key: value.replace("\\t", "\t") for key, value in _pairs(self.read, example="--read encoding=gbk")}
         ratios = self.split_ratios and self.split_ratios.split(",")
         recipe = edited(recipe, "dataset", split_ratios=ratios, seed=self.seed, config=self.config, split=self.split)
-        recipe = edited(
+        return edited(
             recipe,
             "dataset",
             read=recipe.dataset.read.replace(**read),
             type="BaseIterableDataset" if self.stream else None,
         )
-        if recipe.preset and self.preset and self.preset != recipe.preset.name != "auto":
+
+    def _with_preset_options(self, recipe: "Recipe") -> "Recipe":
+        # The recipe's columns were chosen for its own preset, and its revision for its own tokenizer.
+        if recipe.preset and self.preset and recipe.preset.name not in (self.preset, "auto"):
             recipe = recipe.edit("preset", columns={})
         if recipe.preset and self.tokenizer:
             recipe = recipe.edit("preset", revision=None)
-        columns: dict[str, Any] = {}
-        for role, name in _pairs(self.column, "--column text=review"):
-            # A role given again takes several columns.
-            columns[role] = (
-                (*([columns[role]] if isinstance(columns[role], str) else columns[role]), name)
-                if role in columns
-                else name
-            )
-        chosen = {**(recipe.preset.columns if recipe.preset else {}), **columns} if columns else None
-        recipe = edited(
-            recipe, "preset", name=self.preset, tokenizer=self.tokenizer, max_length=self.max_length, columns=chosen
+        columns = _columns_by_role(self.column)
+        if columns and recipe.preset:
+            columns = recipe.preset.columns | columns
+        return edited(
+            recipe,
+            "preset",
+            name=self.preset,
+            tokenizer=self.tokenizer,
+            max_length=self.max_length,
+            columns=columns or None,
         )
-        for path, value in _pairs(self.settings, "--set preset.loss=last"):
-            recipe = _set(recipe, path, value)
-        return edited(recipe, "preset", engine=self.engine) if recipe.preset else recipe
 
 
 def edited(recipe: "Recipe", section: str, **options: Any) -> "Recipe":
@@ -83,27 +97,48 @@ def edited(recipe: "Recipe", section: str, **options: Any) -> "Recipe":
     return recipe.edit(section, **given) if given else recipe
 
 
-def _pairs(items: list[str] | None, example: str) -> list[tuple[str, str]]:
+def _pairs(items: list[str] | None, *, example: str) -> list[tuple[str, str]]:
+    pairs = []
     for item in items or ():
-        if "=" not in item:
+        key, equals, value = item.partition("=")
+        if not equals:
             raise WallEError(f"{item!r} has no equals sign.", f"Write it like this: {example}")
-    return [(key, value) for key, _, value in (item.partition("=") for item in items or ())]
+        pairs.append((key, value))
+    return pairs
 
 
-def _set(recipe: "Recipe", path: str, text: str) -> "Recipe":
+def _columns_by_role(items: list[str] | None) -> dict[str, str | tuple[str, ...]]:
+    """A role that is given again takes several columns.
+
+    >>> _columns_by_role(["text=question", "choices=a", "choices=b"])
+    {'text': 'question', 'choices': ('a', 'b')}
+    """
+    by_role = defaultdict(list)
+    for role, name in _pairs(items, example="--column text=review"):
+        by_role[role].append(name)
+    return {role: names[0] if len(names) == 1 else tuple(names) for role, names in by_role.items()}
+
+
+def _with_setting(recipe: "Recipe", path: str, text: str) -> "Recipe":
+    section, _, key = path.partition(".")
+    if section not in SECTIONS:
+        raise unknown("section", section, SECTIONS)
+    return recipe.edit(section, **{key: _setting_value(text)})
+
+
+def _setting_value(text: str) -> Any:
+    """Null, a list or a mapping is read as YAML. The rest stays text, which each setting converts to its own type.
+
+    >>> [_setting_value(text) for text in ("null", "[0.9, 0.1]", "007", "{% if x %}")]
+    [None, [0.9, 0.1], '007', '{% if x %}']
+    """
     import yaml
 
-    section, _, key = path.partition(".")
-    sections = ("dataset", "preset", "batching", "checks", "export")
-    if section not in sections:
-        raise unknown("section", section, sections)
-    try:
-        if text not in ("null", "") and text[0] not in "[{":
-            return recipe.edit(section, **{key: text})
-        return recipe.edit(section, **{key: yaml.safe_load(text) if text else text})
-    except yaml.YAMLError:
-        # Not a list or a mapping after all: a chat template, say.
-        return recipe.edit(section, **{key: text})
+    if text == "null" or text.startswith(("[", "{")):
+        # It may only look like one: a chat template, say.
+        with contextlib.suppress(yaml.YAMLError):
+            return yaml.safe_load(text)
+    return text
 
 
 def with_common(command: Callable[..., None]) -> Callable[..., None]:
@@ -113,8 +148,10 @@ def with_common(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**options: Any) -> None:
-        command(Common(**{p.name: options.pop(p.name) for p in (source, *shared)}), **options)
+        common = {parameter.name: options.pop(parameter.name) for parameter in (source, *shared)}
+        command(Common(**common), **options)
 
+    # Typer builds the command's options from these two attributes.
     parameters = [source, *own, *shared]
     vars(run)["__signature__"] = inspect.Signature(parameters)
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

@@ -36,8 +36,12 @@ def serve(
         raise WallEError("The token is easy to guess.", f"Use at least {MIN_TOKEN_LENGTH} random characters.")
     if root and not root.is_dir():
         raise WallEError(f"There is no folder {root}.", "Check --root.")
+    if source and os.path.lexists(source):
+        # Under --root, the app would look for a relative path in the root.
+        source = str(Path(source).absolute())
+    # The app runs in this process, which is the command's own, and reads its settings from the environment.
     settings = {
-        "WALL_E_SOURCE": str(Path(source).absolute()) if source and os.path.lexists(source) else source,
+        "WALL_E_SOURCE": source,
         "WALL_E_TOKEN": token,
         "WALL_E_ROOT": root and str(root.resolve()),
         "WALL_E_ALLOW_CODE": "1" if allow_code else None,
@@ -45,12 +49,17 @@ def serve(
         "WALL_E_NO_BROWSER": "1" if no_browser else None,
     }
     for name, value in settings.items():
-        os.environ.pop(name, None)
-        os.environ.update({name: value} if value else {})
+        if value:
+            os.environ[name] = value
+        else:
+            os.environ.pop(name, None)
+
     command = ["streamlit", "run", str(app_script()), f"--server.address={host}"]
-    command += [f"--server.port={port}"] * bool(port)
-    # The token guards a server that others reach, under whatever name they know it by.
-    command += ["--server.allowedHosts=*"] * (not is_loopback(host))
+    if port:
+        command.append(f"--server.port={port}")
+    if not is_loopback(host):
+        # The token guards a server that others reach, under whatever name they know it by.
+        command.append("--server.allowedHosts=*")
     sys.argv = command
     runpy.run_module("streamlit", run_name="__main__")
 

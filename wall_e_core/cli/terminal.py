@@ -19,8 +19,12 @@ CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def literal(text: object) -> str:
-    """Control characters spelled out, so that data cannot drive the terminal."""
-    return CONTROL.sub(lambda found: repr(found[0])[1:-1], str(text))
+    r"""Control characters spelled out, so that data cannot drive the terminal.
+
+    >>> print(literal("\x1b[2Jtext"))
+    \x1b[2Jtext
+    """
+    return CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
 
 
 def say(text: object = "", *, error: bool = False) -> None:
@@ -48,7 +52,9 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if isinstance(value, bytes):
         return f"<{len(value)} bytes>"
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value
 
 
 def print_table(header: list[str], rows: Iterable[Iterable[object]]) -> None:
@@ -97,13 +103,16 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
         except Exception as error:
             if os.environ.get("WALL_E_DEBUG"):
                 raise
-            unexpected = f"Unexpected {type(error).__name__}: {first_line(error)}"
-            known = (
-                error if isinstance(error, WallEError) else WallEError(unexpected, "Set WALL_E_DEBUG=1 to see where.")
-            )
+            known = _explained(error)
             say(f"Error: {known}", error=True)
             if options.get("as_json"):
                 print_json({"error": known.problem, "next_step": known.next_step})
             raise typer.Exit(2) from None
 
     return guarded
+
+
+def _explained(error: Exception) -> WallEError:
+    if isinstance(error, WallEError):
+        return error
+    return WallEError(f"Unexpected {type(error).__name__}: {first_line(error)}", "Set WALL_E_DEBUG=1 to see where.")
