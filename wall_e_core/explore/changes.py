@@ -9,7 +9,8 @@ import pyarrow as pa
 from wall_e_core.storage.tables import ROW, gather
 from wall_e_core.storage.values import column_names, to_rows
 
-SCANNED_ROWS = 2000
+COMPARED_ROWS = 2000
+SHOWN_CELLS = 6
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Change:
 
 @dataclass(frozen=True)
 class Changes:
+    """The names of the added and removed columns, and the first cells that differ."""
+
     added: list[str]
     removed: list[str]
     cells: list[Change]
@@ -29,19 +32,33 @@ class Changes:
     rows_compared: int
 
 
-def changes(before: pa.Table, after: pa.Table, focus: int | None = None, shown: int = 6) -> Changes:
-    """Compare the first rows that remain, and the source row `focus`, with what they were."""
+def changes(before: pa.Table, after: pa.Table, focus: int | None = None) -> Changes:
+    """Compare the first rows that remain, and the source row `focus`, with what they were.
+
+    >>> before = pa.table({"word": ["oak", "Elm"], ROW: [0, 1]})
+    >>> after = pa.table({"word": ["oak", "elm"], ROW: [0, 1]})
+    >>> changes(before, after).cells
+    [Change(row=1, column='word', before='Elm', after='elm')]
+    """
+    first_positions = np.arange(min(after.num_rows, COMPARED_ROWS))
+    focus_positions = np.flatnonzero(np.asarray(after[ROW]) == focus)
+    compared = gather(after, np.union1d(first_positions, focus_positions))
+    originals = gather(before, np.flatnonzero(np.isin(before[ROW], compared[ROW])))
+    old_rows = dict(zip(originals[ROW].to_pylist(), to_rows(originals), strict=True))
+
+    cells = []
+    for row, new in zip(compared[ROW].to_pylist(), to_rows(compared), strict=True):
+        old = old_rows[row]
+        for name, value in new.items():
+            # By `repr`, so that 1 differs from 1.0, and NaN equals itself.
+            if name not in old or repr(old[name]) != repr(value):
+                cells.append(Change(row=row, column=name, before=old.get(name), after=value))
+
     old_names, new_names = column_names(before), column_names(after)
-    wanted = np.union1d(np.arange(min(len(after), SCANNED_ROWS)), np.flatnonzero(np.asarray(after[ROW]) == focus))
-    sample, old_rows = gather(after, wanted), np.asarray(before[ROW])
-    rows = np.asarray(sample[ROW])
-    found = np.flatnonzero(np.isin(old_rows, rows))
-    earlier = dict(zip(old_rows[found].tolist(), to_rows(gather(before, found)), strict=True))
-    cells = [
-        Change(row, name, earlier[row].get(name), value)
-        for row, new in zip(rows.tolist(), to_rows(sample), strict=True)
-        for name, value in new.items()
-        if name not in old_names or repr(earlier[row][name]) != repr(value)
-    ]
-    added, removed = [n for n in new_names if n not in old_names], [n for n in old_names if n not in new_names]
-    return Changes(added, removed, cells[:shown], len({cell.row for cell in cells}), len(rows))
+    return Changes(
+        added=[name for name in new_names if name not in old_names],
+        removed=[name for name in old_names if name not in new_names],
+        cells=cells[:SHOWN_CELLS],
+        rows_changed=len({cell.row for cell in cells}),
+        rows_compared=compared.num_rows,
+    )

@@ -11,7 +11,7 @@ from pydantic import Field
 from wall_e_core.config.base import Settings
 from wall_e_core.steps.filtering import Condition, lengths
 from wall_e_core.storage import sql, values
-from wall_e_core.storage.tables import ROW, Array, counting, shards
+from wall_e_core.storage.tables import ROW, Array, counting, sample_positions, shards
 
 # Noncharacters, which text is not meant to hold, mark where a match starts and ends.
 OPEN, CLOSE = "\ufdd0", "\ufdd1"
@@ -32,33 +32,64 @@ class View(Settings):
 
     @property
     def conditions(self) -> tuple[Condition, ...]:
-        searched = Condition(test="regex" if self.regex else "contains", value=self.search)
-        return (*[searched] * bool(self.search), *self.filters)
+        """The search, if there is one, and the filters."""
+        if not self.search:
+            return self.filters
+        return (self._search_condition, *self.filters)
+
+    @property
+    def _search_condition(self) -> Condition:
+        return Condition(test="regex" if self.regex else "contains", value=self.search)
 
     def positions(self, table: pa.Table) -> Array:
-        found = self._matching(table) if self.conditions or self.rows is not None else counting(table.num_rows)
-        if self.sample and self.sample < len(found):
-            found = np.sort(np.random.default_rng(self.seed).choice(found, self.sample, replace=False))
+        """The positions of the rows in view, in the order in which they are shown.
+
+        >>> View(search="a", sort="word").positions(pa.table({"word": ["oak", "elm", "ash"]})).tolist()
+        [2, 0]
+        """
+        positions = self._matching(table)
+        if self.sample and self.sample < len(positions):
+            positions = positions[sample_positions(len(positions), self.sample, seed=self.seed)]
         if not self.sort:
-            return found
-        keys = values.column(table, self.sort)
-        keys = lengths(keys) if values.is_list(keys.type) else keys
-        order = np.asarray(sql.query(f"SELECT pos FROM t ORDER BY c0 {'DESC' * self.descending}, pos", [keys])["pos"])
-        return order if len(found) == len(order) else order[np.isin(order, found, kind="table")]
+            return positions
+        order = _sorted_positions(values.column(table, self.sort), descending=self.descending)
+        if len(positions) == len(order):
+            return order
+        return order[np.isin(order, positions, kind="table")]
 
     def _matching(self, table: pa.Table) -> Array:
-        def mask(shard: pa.Table) -> Array:
-            listed = np.ones(len(shard), bool) if self.rows is None else np.isin(shard[ROW], self.rows)
-            return np.logical_and.reduce([listed, *(condition.mask(shard) for condition in self.conditions)])  # type: ignore[no-any-return]
-
+        if not self.conditions and self.rows is None:
+            return counting(table.num_rows)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return np.flatnonzero(np.concatenate(list(pool.map(mask, shards(table)))))
+            masks = list(pool.map(self._mask, shards(table)))
+        return np.flatnonzero(np.concatenate(masks))
+
+    def _mask(self, shard: pa.Table) -> Array:
+        mask = np.ones(shard.num_rows, bool)
+        if self.rows is not None:
+            mask &= np.isin(shard[ROW], self.rows)
+        for condition in self.conditions:
+            mask &= condition.mask(shard)
+        return mask
 
     def marked(self, text: str) -> list[tuple[str, bool]]:
-        """`text` in pieces, each with whether the search matched it. The same engine as the search decides."""
+        """`text` in pieces, each with whether the search matched it. The same engine as the search decides.
+
+        >>> View(search="oak").marked("An Oak tree")
+        [('An ', False), ('Oak', True), (' tree', False)]
+        """
         if not self.search or OPEN in text or CLOSE in text:
             return [(text, False)]
-        marked = pc.replace_substring_regex(pa.array([text]), self.conditions[0].pattern, rf"{OPEN}\0{CLOSE}")[
-            0
-        ].as_py()
-        return [(piece, bool(i % 2)) for i, piece in enumerate(marked.replace(CLOSE, OPEN).split(OPEN)) if piece]
+        pattern = self._search_condition.pattern
+        [marked] = pc.replace_substring_regex(pa.array([text]), pattern, rf"{OPEN}\0{CLOSE}").to_pylist()
+        # Every second piece lies between two marks.
+        pieces = marked.replace(CLOSE, OPEN).split(OPEN)
+        return [(piece, index % 2 == 1) for index, piece in enumerate(pieces) if piece]
+
+
+def _sorted_positions(keys: pa.ChunkedArray, *, descending: bool) -> Array:
+    """Lists are sorted by their length. Equal keys keep their order."""
+    if values.is_list(keys.type):
+        keys = lengths(keys)
+    direction = "DESC" if descending else "ASC"
+    return np.asarray(sql.query(f"SELECT pos FROM t ORDER BY c0 {direction}, pos", [keys])["pos"])

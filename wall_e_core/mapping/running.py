@@ -3,7 +3,8 @@
 Each rank is a plain process, because every ready-made pool fails an ordinary case:
 - `multiprocess.Pool` waits for ever when a worker is killed, say for using too much memory.
 - `ProcessPoolExecutor` can't stop its workers before Python 3.14, so an error waits for every other rank to finish.
-- `Dataset.map` refuses a function that can't be pickled, which a forked process simply inherits.
+- loky refuses a function that can't be pickled, which a forked process simply inherits.
+- Pebble does not wait for a worker that it stops. One ran on for 3 s, by when its folder would have been removed.
 """
 
 import tempfile

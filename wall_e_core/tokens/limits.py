@@ -8,6 +8,7 @@ AFTER_PADDING = ("roberta", "camembert", "longformer", "mpnet", "data2vec-text",
 
 
 def _config(tokenizer: Tokenizer) -> object:
+    """The text model's config, which a multimodal one holds inside its own."""
     config = model_config(tokenizer)
     return getattr(config, "text_config", None) or config
 
@@ -20,14 +21,19 @@ def positions(tokenizer: Tokenizer) -> int | None:
     count = getattr(config, "max_position_embeddings", None)
     if not isinstance(count, int) or count <= 0:
         return None
-    offset = any(name in getattr(config, "model_type", "") for name in AFTER_PADDING)
-    return count - (getattr(config, "pad_token_id", 1) + 1 if offset else 0)
+    model_type = getattr(config, "model_type", "")
+    if any(family in model_type for family in AFTER_PADDING):
+        first_position = getattr(config, "pad_token_id", 1) + 1
+        return count - first_position
+    return count
 
 
 def is_hard_limit(tokenizer: Tokenizer) -> bool:
     """Whether too long a sequence raises. Rotary positions do not; without a config, only BERT's kin are known to."""
     config = _config(tokenizer)
-    return bool(tokenizer.hf.cls_token) if config is None else not getattr(config, "rope_parameters", None)
+    if config is None:
+        return bool(tokenizer.hf.cls_token)
+    return not getattr(config, "rope_parameters", None)
 
 
 def embeddings(tokenizer: Tokenizer) -> int:

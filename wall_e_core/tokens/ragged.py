@@ -11,11 +11,19 @@ import pyarrow.compute as pc
 
 from wall_e_core.storage.tables import Array
 
+# The label that the loss skips.
 IGNORE = -100
 
 
 @dataclass(frozen=True)
 class Ragged:
+    """All the rows' values end to end, and each row's length.
+
+    >>> rows = Ragged.from_lists([[1, 2, 3], [], [4]])
+    >>> rows.values.tolist(), rows.lengths.tolist(), rows.offsets.tolist()
+    ([1, 2, 3, 4], [3, 0, 1], [0, 3, 3, 4])
+    """
+
     values: Array
     lengths: Array
 
@@ -39,6 +47,7 @@ class Ragged:
 
     @cached_property
     def offsets(self) -> Array:
+        """Where each row starts in `values`, then where the last ends."""
         return np.concatenate([[0], np.cumsum(self.lengths)]).astype(np.int64)
 
     def __len__(self) -> int:
@@ -63,35 +72,61 @@ class Ragged:
         return np.diff(np.searchsorted(np.flatnonzero(hits), self.offsets))
 
     def window(self, starts: Array, counts: Array) -> "Ragged":
-        """`counts` values of each row, from `starts`."""
+        """`counts` values of each row, from `starts`.
+
+        >>> rows = Ragged.from_lists([[1, 2, 3], [4, 5]])
+        >>> rows.window(starts=np.array([1, 0]), counts=np.array([2, 1])).to_arrow().to_pylist()
+        [[2, 3], [4]]
+        """
         if np.array_equal(counts, self.lengths):
             return self
-        runs = np.column_stack([starts, counts, self.lengths - starts - counts]).ravel()
-        return Ragged(self.values[np.repeat(np.tile([False, True, False], len(self)), runs)], counts)
+        # Each row has three stretches: before the window, in it and after it.
+        sizes = np.column_stack([starts, counts, self.lengths - starts - counts]).ravel()
+        in_window = np.repeat(np.tile([False, True, False], len(self)), sizes)
+        return Ragged(self.values[in_window], counts)
 
     def take(self, rows: Array) -> "Ragged":
         return Ragged.from_arrow(self.to_arrow().take(rows))
 
     def runs(self, hits: Array) -> tuple["Ragged", "Ragged"]:
-        """Where, within each row, the runs of flagged values start and end."""
-        edge = np.zeros(len(hits) + 1, bool)
-        edge[self.offsets] = True
+        """Where, within each row, the runs of flagged values start and end.
+
+        >>> labels = Ragged.from_lists([[IGNORE, 7, 8], [9, IGNORE, 9]])
+        >>> starts, ends = labels.runs(labels.values != IGNORE)
+        >>> starts.to_arrow().to_pylist(), ends.to_arrow().to_pylist()
+        ([[1], [0, 2]], [[3], [1, 3]])
+        """
+        is_boundary = np.zeros(len(hits) + 1, bool)
+        is_boundary[self.offsets] = True
+        first_in_row, last_in_row = is_boundary[:-1], is_boundary[1:]
         padded = np.concatenate([[False], hits, [False]])
-        starts = np.flatnonzero(hits & (edge[:-1] | ~padded[:-2]))
-        ends = np.flatnonzero(hits & (edge[1:] | ~padded[2:])) + 1
+        previous_hits, next_hits = padded[:-2], padded[2:]
+        starts = np.flatnonzero(hits & (first_in_row | ~previous_hits))
+        ends = np.flatnonzero(hits & (last_in_row | ~next_hits)) + 1
         counts = np.diff(np.searchsorted(starts, self.offsets))
-        base = np.repeat(self.offsets[:-1], counts)
-        return Ragged((starts - base).astype(np.int32), counts), Ragged((ends - base).astype(np.int32), counts)
+        row_starts = np.repeat(self.offsets[:-1], counts)
+        return (
+            Ragged((starts - row_starts).astype(np.int32), counts),
+            Ragged((ends - row_starts).astype(np.int32), counts),
+        )
 
 
 def concatenate(parts: Sequence[Ragged]) -> Ragged:
-    """Join the parts row by row."""
-    used = [part for part in parts if len(part.values)] or list(parts[:1])
-    if len(used) == 1:
-        return used[0]
-    runs = np.column_stack([part.lengths for part in used])
-    which = np.repeat(np.tile(np.arange(len(used), dtype=np.int8), len(runs)), runs.ravel())
-    values = np.empty(len(which), used[0].values.dtype)
-    for index, part in enumerate(used):
-        values[which == index] = part.values
-    return Ragged(values, runs.sum(axis=1))
+    """Join the parts row by row.
+
+    >>> concatenate([Ragged.repeated([0], count=2), Ragged.from_lists([[1, 2], [3]])]).to_arrow().to_pylist()
+    [[0, 1, 2], [0, 3]]
+    """
+    filled = [part for part in parts if len(part.values)]
+    if not filled:
+        return parts[0]
+    if len(filled) == 1:
+        return filled[0]
+    # A line for each row, and a column for each part.
+    sizes = np.column_stack([part.lengths for part in filled])
+    part_numbers = np.tile(np.arange(len(filled), dtype=np.int8), len(sizes))
+    part_of_value = np.repeat(part_numbers, sizes.ravel())
+    values = np.empty(len(part_of_value), filled[0].values.dtype)
+    for number, part in enumerate(filled):
+        values[part_of_value == number] = part.values
+    return Ragged(values, sizes.sum(axis=1))
