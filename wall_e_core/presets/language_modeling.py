@@ -17,7 +17,9 @@ def closed_frame(tokenizer: Tokenizer) -> Frame:
     """The tokenizer's own frame, ending in EOS, which GPT-2 and its kin do not add."""
     before, after = tokenizer.frame().specials
     eos = tokenizer.hf.eos_token_id
-    return Frame((before, after if eos is None or eos in after else (*after, eos)))
+    if eos is not None and eos not in after:
+        after = (*after, eos)
+    return Frame((before, after))
 
 
 class PackOptions(Options):
@@ -56,20 +58,17 @@ class CausalLM(Preset):
     def build(self, shard: Shard) -> Examples:
         text = shard.text("text")
         ids = self.ids(text)
-        return Examples(
-            [
-                Sequences(
-                    "input",
-                    closed_frame(self.tokenizer),
-                    [ids],
-                    [text],
-                    self.length.max_length,
-                    labels=ids,
-                    trains_head=True,
-                    trains_tail=True,
-                )
-            ]
+        sequences = Sequences(
+            name="input",
+            frame=closed_frame(self.tokenizer),
+            bodies=[ids],
+            texts=[text],
+            limit=self.length.max_length,
+            labels=ids,
+            trains_head=True,
+            trains_tail=True,
         )
+        return Examples([sequences])
 
 
 class MaskedLM(Preset):

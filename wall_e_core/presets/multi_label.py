@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wall_e_core.presets.base import Guess
+from wall_e_core.presets.base import Guess, column_names
 from wall_e_core.presets.labels import Classes, as_lists
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, Role, RoleKind, Task
@@ -49,57 +49,68 @@ class MultiLabel(TextWithLabel):
         return Guess({**columns, "label": label.name} if label else columns)
 
     @property
-    def _sources(self) -> tuple[str, ...]:
-        chosen = self.columns["label"]
-        return (chosen,) if isinstance(chosen, str) else tuple(chosen)
+    def _label_columns(self) -> list[str]:
+        return column_names(self.columns["label"])
 
     def fit(self, tables: Iterable[tuple[str, pa.Table]]) -> None:
-        self.is_hot, self.label_names = True, list(self._sources)
-        if len(self._sources) > 1:
+        if len(self._label_columns) > 1:
+            self.label_names = self._label_columns
             return
+        name = self._label_columns[0]
         widths: set[int] = set()
 
-        def measured() -> Iterable[tuple[str, pa.Table]]:
+        def noting_widths() -> Iterable[tuple[str, pa.Table]]:
+            # A stream can be read only once.
             for split, table in tables:
-                column = values.column(table, self._sources[0])
+                column = values.column(table, name)
                 if values.is_list(column.type):
                     widths.update(pc.unique(pc.list_value_length(column).drop_null()).to_pylist())
                 yield split, table
 
-        self.classes = Classes.learn(measured(), self._sources[0], lists=as_lists)
-        # Lists of one length that hold only 0 and 1 are multi-hot already.
-        binary = not self.classes.declared and set(self.classes.names) <= {"0", "1", "true", "false"}
-        self.is_hot = binary and len(widths) == 1 and min(widths) > 1
-        self.label_names = [str(i) for i in range(min(widths))] if self.is_hot else self.classes.names
+        self.classes = Classes.learn(noting_widths(), name, lists=as_lists)
+        only_flags = not self.classes.declared and set(self.classes.names) <= {"0", "1", "true", "false"}
+        self.is_multi_hot = only_flags and len(widths) == 1 and min(widths) > 1
+        self.label_names = self.classes.names
+        if self.is_multi_hot:
+            self.label_names = [str(place) for place in range(min(widths))]
 
     def labels(self, shard: Shard) -> pa.Array:
-        width = len(self.label_names or ())
-        columns = [values.column(shard.table, name).combine_chunks() for name in self._sources]
-        hot = np.zeros((len(shard), width), np.float32)
+        columns = [values.column(shard.table, name).combine_chunks() for name in self._label_columns]
+        vectors = np.zeros((len(shard), len(self.label_names or ())), np.float32)
         if len(columns) > 1:
-            hot[:] = np.column_stack([_flags(column) for column in columns])
-        elif self.is_hot:
-            shard.drop(np.asarray(columns[0].is_null()), "missing-label", f"{self._sources[0]} is empty")
-            hot[np.asarray(columns[0].is_valid())] = _flags(columns[0].flatten()).reshape(-1, width)
+            vectors[:] = np.column_stack([flags_in(column) for column in columns])
+        elif self.is_multi_hot:
+            self._copy_vectors(shard, columns[0], into=vectors)
         else:
-            # An absent list means that no class applies, as an empty one does.
-            lists = as_lists(columns[0])
-            shard.flag(
-                np.asarray(lists.is_null()), "missing-label", f"{self._sources[0]} is absent, so no class is set"
-            )
-            ids = Ragged(self.classes.ids(lists.flatten()), np.asarray(pc.list_value_length(lists).fill_null(0)))
-            shard.drop(
-                ids.count(ids.values < 0) > 0, "label-out-of-range", "A label is empty or not one of the classes"
-            )
-            hot[ids.owners(), np.maximum(ids.values, 0)] = 1
-        shard.drop(np.isnan(hot.sum(axis=1)), "missing-label", "A label is neither 0 nor 1")
-        return Ragged(hot.ravel(), np.full(len(shard), width)).to_arrow()
+            self._set_classes(shard, as_lists(columns[0]), into=vectors)
+        shard.drop(np.isnan(vectors.sum(axis=1)), "missing-label", "A label is neither 0 nor 1")
+        return Ragged(vectors.ravel(), np.full(len(shard), vectors.shape[1])).to_arrow()
+
+    def _copy_vectors(self, shard: Shard, lists: pa.Array, *, into: Array) -> None:
+        present = np.asarray(lists.is_valid())
+        shard.drop(~present, "missing-label", f"{self._label_columns[0]} is empty")
+        into[present] = flags_in(lists.flatten()).reshape(-1, into.shape[1])
+
+    def _set_classes(self, shard: Shard, lists: pa.Array, *, into: Array) -> None:
+        # An absent list means that no class applies, as an empty one does.
+        absent = np.asarray(lists.is_null())
+        shard.flag(absent, "missing-label", f"{self._label_columns[0]} is absent, so no class is set")
+        counts = np.asarray(pc.list_value_length(lists).fill_null(0))
+        ids = Ragged(self.classes.ids(lists.flatten()), counts)
+        unknown = ids.count(ids.values < 0) > 0
+        shard.drop(unknown, "label-out-of-range", "A label is empty or not one of the classes")
+        into[ids.owners(), np.maximum(ids.values, 0)] = 1
 
 
-def _flags(column: pa.Array) -> Array:
-    """0 or 1, and NaN for anything else."""
-    found = pc.index_in(pc.utf8_lower(as_text(column)), pa.array(["0", "1", "false", "true", "0.0", "1.0"]))
-    return np.asarray(np.asarray(found.cast(pa.float32())) % 2)
+def flags_in(column: pa.Array) -> Array:
+    """0 or 1, and NaN for anything else.
+
+    >>> flags_in(pa.array(["True", "0", "2"])).tolist()
+    [1.0, 0.0, nan]
+    """
+    no_then_yes = pa.array(["0", "1", "false", "true", "0.0", "1.0"])
+    places = pc.index_in(pc.utf8_lower(as_text(column)), no_then_yes)
+    return np.asarray(np.asarray(places.cast(pa.float32())) % 2)
 
 
 def _is_label_list(seen: ColumnProfile) -> bool:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.errors import WallEError
-from wall_e_core.presets.base import Guess, Preset
+from wall_e_core.presets.base import Guess, Preset, column_names
 from wall_e_core.presets.examples import Examples
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
@@ -22,6 +22,10 @@ from wall_e_core.storage.text import is_blank, show
 
 CHOICE_COLUMN = re.compile(r"[a-h]|(ending|choice|option|answer|sol|op)_?[0-9a-h]")
 MAX_CHOICES = 100
+# If this share of the answers are among their row's choices, then an answer such as "2" is a choice's text.
+SPELLED_OUT_SHARE = 0.9
+NUMBER = re.compile(r"\d{1,3}(\.0)?")
+LETTER = re.compile(r"\(?([A-Za-z])[.)]?")
 
 
 class MultipleChoice(Preset):
@@ -59,36 +63,31 @@ class MultipleChoice(Preset):
             columns, 86 if fits else 0, f"each row has a question, choices and an answer in {columns.get('label')}"
         )
 
-    def _choices(self, table: pa.Table) -> list[list[str]]:
-        chosen = self.columns["choices"]
-        columns = [
-            values.to_values(values.column(table, name)) for name in ([chosen] if isinstance(chosen, str) else chosen)
-        ]
-        rows = columns[0] if len(columns) == 1 else [list(row) for row in zip(*columns, strict=True)]
-        return [["" if c is None else show(c) for c in row] if isinstance(row, list) else [] for row in rows]
-
     def fit(self, tables: Iterable[tuple[str, pa.Table]]) -> None:
-        counts, answers, spelled, rows = Counter[int](), set[str](), 0, 0
-        for shard in (shard for _, table in tables for shard in shards(table)):
-            labels = values.to_values(values.column(shard, self.columns["label"]))
-            for choices, label in zip(self._choices(shard), labels, strict=True):
-                counts[len(choices)] += 1
-                rows += 1
-                spelled += isinstance(label, str) and label in choices
-                if re.fullmatch(r"\d{1,3}", str(label)):
-                    answers.add(str(label))
-        self.count = max(counts, key=counts.__getitem__, default=0)
+        """Learn how many choices a row has, and how an answer names one."""
+        rows_by_count = Counter[int]()
+        numbers: set[int] = set()
+        spelled_out = 0
+        for _, table in tables:
+            for shard in shards(table):
+                answers = values.to_values(values.column(shard, self.columns["label"]))
+                for choices, answer in zip(choices_in(shard, self.columns["choices"]), answers, strict=True):
+                    rows_by_count[len(choices)] += 1
+                    spelled_out += isinstance(answer, str) and answer in choices
+                    if NUMBER.fullmatch(str(answer)):
+                        numbers.add(int(float(answer)))
+        self.count = max(rows_by_count, key=rows_by_count.__getitem__, default=0)
         if not 2 <= self.count <= MAX_CHOICES:
             raise WallEError(f"Most rows have {self.count} choices.", f"Choose columns with 2 to {MAX_CHOICES}.")
-        self.by_text = spelled > 0.9 * rows
-        self.first_number = int("0" not in answers and str(self.count) in answers)
+        self.by_text = spelled_out > SPELLED_OUT_SHARE * rows_by_count.total()
+        counts_from_one = 0 not in numbers and self.count in numbers
+        self.first_number = 1 if counts_from_one else 0
 
     def build(self, shard: Shard) -> Examples:
         question = shard.text("question")
         if "context" in self.columns:
-            question = pc.utf8_ltrim_whitespace(
-                pc.binary_join_element_wise(shard.text("context", required=False), question, " ")
-            )
+            context = shard.text("context", required=False)
+            question = pc.utf8_ltrim_whitespace(pc.binary_join_element_wise(context, question, " "))
         texts, labels = self.screened(shard)
         frame, asked = self.tokenizer.frame(2), self.ids(question)
         sequences = [
@@ -99,29 +98,55 @@ class MultipleChoice(Preset):
 
     def screened(self, shard: Shard) -> tuple[list[pa.Array], pa.Array]:
         """Each choice's text and the labels, having dropped the rows at fault. It needs no tokenizer."""
-        choices, answers = self._choices(shard.table), shard.values("label")
+        choices, answers = choices_in(shard.table, self.columns["choices"]), shard.values("label")
         uneven = np.array([len(row) != self.count for row in choices], bool)
         shard.drop(uneven, "ragged-batch", f"Does not have {self.count} choices, as most rows do")
-        labels = np.array([self._answer(answer, row) for answer, row in zip(answers, choices, strict=True)], np.int64)
-        shard.drop(np.array([answer in (None, "") for answer in answers], bool), "missing-label", "The answer is empty")
+        unanswered = np.array([answer in (None, "") for answer in answers], bool)
+        shard.drop(unanswered, "missing-label", "The answer is empty")
+        labels = np.array(list(map(self.place_of, answers, choices)), np.int64)
         shard.drop((labels < 0) | (labels >= self.count), "label-out-of-range", "The answer is not one of the choices")
-        texts = [pa.array([row[i] if i < len(row) else "" for row in choices], pa.string()) for i in range(self.count)]
+        filled = [row + [""] * (self.count - len(row)) for row in choices]
+        texts = [pa.array([row[place] for row in filled], pa.string()) for place in range(self.count)]
         for text in texts:
             shard.drop(is_blank(text), "empty-text", "A choice is empty")
         return texts, pa.array(labels)
 
-    def _answer(self, answer: Any, choices: list[str]) -> int:
+    def place_of(self, answer: Any, choices: list[str]) -> int:
+        """Which choice an answer names; -1 for none."""
         text = str(answer).strip()
-        if not self.by_text and re.fullmatch(r"\d{1,3}(\.0)?", text):
+        if not self.by_text and NUMBER.fullmatch(text):
             return int(float(text)) - self.first_number
-        if not self.by_text and re.fullmatch(r"\(?[A-Za-z][.)]?", text):
-            return ord(text.strip("(.)").upper()) - ord("A")
+        if not self.by_text and (letter := LETTER.fullmatch(text)):
+            return ord(letter[1].upper()) - ord("A")
         return choices.index(answer) if answer in choices else -1
 
     def assemble(self, examples: Examples) -> dict[str, Any]:
-        each = [self.inputs(sequences) for sequences in examples.sequences]
+        """Each input column holds, for a row, one sequence per choice."""
+        by_choice = [self.inputs(sequences) for sequences in examples.sequences]
         rows = len(examples.targets["label"])
-        by_row = np.arange(rows * self.count).reshape(self.count, rows).T.ravel()
+        row_by_row = np.arange(rows * self.count).reshape(self.count, rows).T.ravel()
         offsets = pa.array(np.arange(rows + 1) * self.count, pa.int32())
-        stacked = {name: pa.concat_arrays([inputs[name] for inputs in each]).take(by_row) for name in each[0]}
-        return {name: pa.ListArray.from_arrays(offsets, flat) for name, flat in stacked.items()} | examples.targets
+        columns = {}
+        for name in by_choice[0]:
+            sequences = pa.concat_arrays([inputs[name] for inputs in by_choice]).take(row_by_row)
+            columns[name] = pa.ListArray.from_arrays(offsets, sequences)
+        return columns | examples.targets
+
+
+def choices_in(table: pa.Table, chosen: str | tuple[str, ...]) -> list[list[str]]:
+    """Each row's choices, from one column of lists or a column for each.
+
+    >>> choices_in(pa.table({"a": ["cork"], "b": [7]}), ("a", "b"))
+    [['cork', '7']]
+    """
+    columns = [values.to_values(values.column(table, name)) for name in column_names(chosen)]
+    rows = columns[0]
+    if len(columns) > 1:
+        rows = [list(row) for row in zip(*columns, strict=True)]
+    return [_choice_texts(row) for row in rows]
+
+
+def _choice_texts(choices: Any) -> list[str]:
+    if not isinstance(choices, list):
+        return []
+    return ["" if choice is None else show(choice) for choice in choices]

@@ -1,7 +1,7 @@
 """An answer that is a span of its context."""
 
 import dataclasses
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,19 @@ from wall_e_core.profiling import Profile, names
 from wall_e_core.storage.tables import Array
 from wall_e_core.tokens.ragged import Ragged
 from wall_e_core.tokens.tokenizer import Frame, Span
+
+# The fewest tokens, beside the special ones, that can hold both a question and some context.
+MIN_ROOM = 4
+
+
+class Window(NamedTuple):
+    row: int
+    start: int
+    size: int
+    """These two count tokens of the context."""
+    answer_first: int
+    answer_last: int
+    """Positions in the finished sequence. Without the answer, both point at its first token."""
 
 
 class WindowOptions(Options):
@@ -68,73 +81,104 @@ class QuestionAnswering(Preset):
 
     def build(self, shard: Shard) -> Examples:
         questions, contexts = shard.text("question"), shard.text("context")
-        frame, passages = self.tokenizer.frame(2), contexts.to_pylist()
-        room = self.length.max_length - frame.size
-        if room < 4:
-            raise WallEError(
-                f"A length of {self.length.max_length} leaves no room for a question and its context.", "Raise it."
-            )
+        frame, limit = self.tokenizer.frame(2), self.length.max_length
+        room = limit - frame.size
+        if room < MIN_ROOM:
+            raise WallEError(f"A length of {limit} leaves no room for a question and its context.", "Raise it.")
+        # Many questions share a passage.
+        passages = contexts.to_pylist()
         distinct = list(dict.fromkeys(passages))
         encoded = dict(zip(distinct, self.tokenizer.encode_with_offsets(distinct), strict=True))
-        asked, read = self.ids(questions), Ragged.from_lists([encoded[passage][0] for passage in passages])
+        asked = self.ids(questions)
+        read = Ragged.from_lists([encoded[passage][0] for passage in passages])
         asked_kept = question_kept(asked.lengths, read.lengths, room)
         shard.flag(asked_kept < asked.lengths, "truncated", "The question was cut to half of the window")
-        starts = shard.values("answer_start") if "answer_start" in self.columns else [None] * len(shard)
 
-        windows, answer_lengths = [], np.zeros(len(shard), np.int64)
-        for row, (answer, start) in enumerate(zip(shard.values("answers"), starts, strict=True)):
-            span = self._token_span(shard, row, passages[row], encoded[passages[row]][1], answer, start)
-            found = self._windows(frame, int(asked_kept[row]), int(read.lengths[row]), span)
-            answer_lengths[row] = span[1] - span[0] + 1 if span else 0
-            windows += [(row, *window) for window in found]
-        at, skipped, sizes, first, last = np.array(windows, np.int64).reshape(-1, 5).T
-        bodies = [asked.take(at).window(at * 0, asked_kept[at]), read.take(at).window(skipped, sizes)]
-        texts = [questions.take(at), contexts.take(at)]
-        targets = {"start_positions": pa.array(first), "end_positions": pa.array(last)}
-        whole = Sequences("input", frame, [asked, read], [questions, contexts], self.length.max_length)
+        windows: list[Window] = []
+        answer_lengths = np.zeros(len(shard), np.int64)
+        for row, characters in enumerate(answer_spans(shard, passages)):
+            tokens = characters and _covering_tokens(encoded[passages[row]][1], characters)
+            if tokens:
+                answer_lengths[row] = tokens[1] - tokens[0] + 1
+            elif characters:
+                shard.drop(row, "answer-span-mismatch", "The answer gives no token")
+            windows += self._windows(row, frame, asked=int(asked_kept[row]), read=int(read.lengths[row]), answer=tokens)
+
+        rows, starts, sizes, first, last = np.array(windows, np.int64).reshape(-1, len(Window._fields)).T
+        bodies = [asked.take(rows).window(np.zeros_like(rows), asked_kept[rows]), read.take(rows).window(starts, sizes)]
+        texts = [questions.take(rows), contexts.take(rows)]
         # The answer has the room that the question leaves, which is never less than half.
         least_room = np.minimum(asked.lengths + answer_lengths, 2 * answer_lengths - 1)
-        shortest = Shortest(frame.size + least_room, "truncated", "The answer is longer than a window")
-        windowed = Sequences("window", frame, bodies, texts, self.length.max_length, skipped=skipped)
-        return Examples([windowed], targets, rows=at, whole=[whole], shortest=shortest)
+        return Examples(
+            [Sequences("window", frame, bodies, texts, limit, skipped=starts)],
+            targets={"start_positions": pa.array(first), "end_positions": pa.array(last)},
+            rows=rows,
+            whole=[Sequences("input", frame, [asked, read], [questions, contexts], limit)],
+            shortest=Shortest(frame.size + least_room, "truncated", "The answer is longer than a window"),
+        )
 
-    def _token_span(
-        self, shard: Shard, row: int, context: str, offsets: list[Span], answer: Any, given: Any
-    ) -> Span | None:
-        """The answer's first and last token in the context."""
-        text, start = first_answer(answer)
-        if not text.strip():
-            return None
-        start = given if start is None else start
-        start = context.find(text) if start is None else int(start) if str(start).isdigit() else -1
-        if start < 0 or context[start : start + len(text)] != text:
-            shard.drop(row, "answer-span-mismatch", "The context at answer_start is not the answer")
-            return None
-        begin, end = start + len(text) - len(text.lstrip()), start + len(text.rstrip())
-        covering = [index for index, (a, b) in enumerate(offsets) if a < end and b > begin]
-        if not covering:
-            shard.drop(row, "answer-span-mismatch", "The answer gives no token")
-        return (covering[0], covering[-1]) if covering else None
-
-    def _windows(self, frame: Frame, asked: int, length: int, span: Span | None) -> list[tuple[int, int, int, int]]:
-        """Each window's start, size, and answer positions, which point at the first token if it is not there."""
+    def _windows(self, row: int, frame: Frame, *, asked: int, read: int, answer: Span | None) -> list[Window]:
+        """`asked` and `read` are the token counts of the question and the context."""
         size = max(self.length.max_length - frame.size - asked, 1)
         overlap = min(self.options.stride, size // 2)
-        starts = list(range(0, max(length - overlap, 1), size - overlap))
-        if span and span[1] - span[0] < size and not any(a <= span[0] and span[1] < a + size for a in starts):
+        starts = list(range(0, max(read - overlap, 1), size - overlap))
+        if answer and answer[1] - answer[0] < size and not any(_holds(start, size, answer) for start in starts):
             # An answer longer than the overlap can fall between two windows.
-            starts = sorted([*starts, span[1] + 1 - size])
+            starts = sorted([*starts, answer[1] + 1 - size])
+        left_padded = self.length.fixed_padding and self.padding_side == "left"
+        before_context = len(frame.specials[0]) + asked + len(frame.specials[1])
         windows = []
         for start in starts:
-            count = min(size, length - start)
-            left_padded = self.length.fixed_padding and self.padding_side == "left"
-            origin = (size - count) * left_padded
-            shift = origin + len(frame.specials[0]) + asked + len(frame.specials[1]) - start
-            if span and start <= span[0] and span[1] < start + count:
-                windows.append((start, count, span[0] + shift, span[1] + shift))
-            else:
-                windows.append((start, count, origin, origin))
+            count = min(size, read - start)
+            padding = size - count if left_padded else 0
+            first = last = padding
+            if answer and _holds(start, count, answer):
+                shift = padding + before_context - start
+                first, last = answer[0] + shift, answer[1] + shift
+            windows.append(Window(row, start, count, first, last))
         return windows
+
+
+def _holds(start: int, size: int, answer: Span) -> bool:
+    return start <= answer[0] and answer[1] < start + size
+
+
+def answer_spans(shard: Shard, passages: list[str]) -> list[Span | None]:
+    """The characters of each row's answer, if it has one. Rows whose answer is not there are dropped."""
+    given_starts = [None] * len(shard)
+    if "answer_start" in shard.columns:
+        given_starts = shard.values("answer_start")
+    spans: list[Span | None] = []
+    for row, answers in enumerate(shard.values("answers")):
+        text, start = first_answer(answers)
+        span = None
+        if text.strip():
+            span = _locate(text, passages[row], given_starts[row] if start is None else start)
+            if span is None:
+                shard.drop(row, "answer-span-mismatch", "The context at answer_start is not the answer")
+        spans.append(span)
+    return spans
+
+
+def _locate(answer: str, passage: str, start: Any) -> Span | None:
+    """The answer's characters, without the spaces around it.
+
+    >>> _locate(" Skye", "to Skye", None), _locate("Skye", "to Skye", 0)
+    ((3, 7), None)
+    """
+    if start is None:
+        start = passage.find(answer)
+    if not str(start).isdecimal() or not passage.startswith(answer, int(start)):
+        return None
+    leading_spaces = len(answer) - len(answer.lstrip())
+    return int(start) + leading_spaces, int(start) + len(answer.rstrip())
+
+
+def _covering_tokens(offsets: list[Span], characters: Span) -> Span | None:
+    """The first and the last token that hold any of these characters."""
+    begin, end = characters
+    covering = [index for index, (left, right) in enumerate(offsets) if left < end and right > begin]
+    return (covering[0], covering[-1]) if covering else None
 
 
 def question_kept(asked: Array, read: Array, room: Array | int) -> Array:
@@ -143,12 +187,16 @@ def question_kept(asked: Array, read: Array, room: Array | int) -> Array:
 
 
 def first_answer(answers: Any) -> tuple[str, Any]:
-    """The text and start of the first answer, in any of SQuAD's spellings."""
-    answer = _first(answers)
-    if isinstance(answer, dict):
-        text = _first(answer.get("text"))
-        return "" if text is None else str(text), _first(answer.get("answer_start", answer.get("start")))
-    return "" if answer is None else str(answer), None
+    """The text and start of the first answer, in any of SQuAD's spellings.
+
+    >>> first_answer({"text": ["Skye"], "answer_start": [3]}), first_answer("Skye")
+    (('Skye', 3), ('Skye', None))
+    """
+    text, start = _first(answers), None
+    if isinstance(text, dict):
+        start = _first(text.get("answer_start", text.get("start")))
+        text = _first(text.get("text"))
+    return "" if text is None else str(text), start
 
 
 def _first(value: Any) -> Any:

@@ -51,7 +51,11 @@ class Regression(TextWithLabel):
 
 
 def numbers_in(column: pa.Array) -> Array:
-    """Each value as a float; NaN where it is not one."""
+    """Each value as a float; NaN where it is not one.
+
+    >>> numbers_in(pa.array(["1.5", "high"])).tolist()
+    [1.5, nan]
+    """
     if is_number(column.type):
         return np.asarray(column.cast(pa.float64(), safe=False))
     return np.array([_number(value) for value in to_values(column)], np.float64)

@@ -80,35 +80,37 @@ class Seq2Seq(Preset):
         return dataclasses.replace(super().length_policy(), max_target_length=self.options.max_target_length)
 
     @cached_property
-    def _frames(self) -> list[Frame]:
+    def _frames(self) -> tuple[Frame, Frame]:
+        """The source's, and the target's, which always holds EOS."""
         languages = (self.options.source_lang, self.options.target_lang)
-        if not (self.options.target_lang or getattr(self.tokenizer.hf, "tgt_lang", True)):
+        hf = self.tokenizer.hf
+        needs_codes = hasattr(hf, "tgt_lang") and not hf.tgt_lang
+        if needs_codes and not self.options.target_lang:
             raise WallEError(f"{self.tokenizer.name} needs language codes.", "Set source_lang and target_lang.")
-        source, target = (self.tokenizer.frame(target=side, languages=languages) for side in (False, True))
-        eos = self.tokenizer.hf.eos_token_id
-        if eos is not None and not any(eos in group for group in target.specials):
-            target = Frame((target.specials[0], (*target.specials[1], eos)))
-        return [source, target]
+        source = self.tokenizer.frame(languages=languages)
+        target = self.tokenizer.frame(languages=languages, target=True)
+        before, after = target.specials
+        if hf.eos_token_id is not None and hf.eos_token_id not in (*before, *after):
+            target = Frame((before, (*after, hf.eos_token_id)))
+        return source, target
 
     def build(self, shard: Shard) -> Examples:
+        source_frame, target_frame = self._frames
         source = pc.binary_join_element_wise(self.options.prefix, shard.text("source"), "")
         target = shard.text("target", first_of_list=self.options.target_lists == "first")
-        labels, limit = self.ids(target, target=True), self.length.target_limit
-        return Examples(
-            [
-                Sequences("source", self._frames[0], [self.ids(source)], [source], self.length.max_length),
-                Sequences(
-                    "target",
-                    self._frames[1],
-                    [labels],
-                    [target],
-                    limit,
-                    labels=labels,
-                    trains_head=True,
-                    trains_tail=True,
-                ),
-            ]
+        labels = self.ids(target, target=True)
+        read = Sequences("source", source_frame, [self.ids(source)], [source], self.length.max_length)
+        written = Sequences(
+            name="target",
+            frame=target_frame,
+            bodies=[labels],
+            texts=[target],
+            limit=self.length.target_limit,
+            labels=labels,
+            trains_head=True,
+            trains_tail=True,
         )
+        return Examples([read, written])
 
     def assemble(self, examples: Examples) -> dict[str, Any]:
         source, target = examples.sequences

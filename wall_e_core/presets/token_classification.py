@@ -63,19 +63,9 @@ class TokenClassification(Preset):
         self.label_names = self.classes.names
 
     def build(self, shard: Shard) -> Examples:
-        lists, tag_lists = word_lists(shard.column("words")), word_lists(shard.column("tags"))
-        counts, tag_counts = (np.asarray(pc.list_value_length(c).fill_null(0), np.int64) for c in (lists, tag_lists))
-        shard.drop(counts == 0, "empty-text", f"{self.columns['words']} is empty")
-        shard.drop(tag_counts == 0, "missing-label", f"{self.columns['tags']} is empty")
-        shard.drop(counts != tag_counts, "tag-count-mismatch", "The words and the tags differ in number")
-        tags = Ragged(self.classes.ids(tag_lists.flatten()), tag_counts)
-        shard.drop(
-            tags.count(tags.values < HIDDEN) > 0, "label-out-of-range", "A tag is empty or not one of the classes"
-        )
-        word_tags = np.full(counts.sum(), IGNORE, np.int32)
-        word_tags[np.repeat(shard.usable, counts)] = tags.values[np.repeat(shard.usable, tag_counts)]
-        word_tags[word_tags == HIDDEN] = IGNORE
-
+        lists = word_lists(shard.column("words"))
+        counts = _sizes(lists)
+        word_tags = self._word_tags(shard, counts)
         words = self._spaced(as_text(lists.flatten()).fill_null(""))
         pieces = self.ids(words)
         sizes = Ragged(pieces.lengths, counts)
@@ -83,7 +73,22 @@ class TokenClassification(Preset):
         body = Ragged(pieces.values, np.diff(pieces.offsets[sizes.offsets]))
         labels = body.with_values(self._labels(pieces, word_tags))
         texts = [values.with_items(lists, words)]
-        return Examples([Sequences("input", self.tokenizer.frame(), [body], texts, self.length.max_length, labels)])
+        frame = self.tokenizer.frame()
+        return Examples([Sequences("input", frame, [body], texts, self.length.max_length, labels=labels)])
+
+    def _word_tags(self, shard: Shard, word_counts: Array) -> Array:
+        """The tag id of every word of the shard, having dropped the rows at fault."""
+        lists = word_lists(shard.column("tags"))
+        tags = Ragged(self.classes.ids(lists.flatten()), _sizes(lists))
+        shard.drop(word_counts == 0, "empty-text", f"{self.columns['words']} is empty")
+        shard.drop(tags.lengths == 0, "missing-label", f"{self.columns['tags']} is empty")
+        shard.drop(word_counts != tags.lengths, "tag-count-mismatch", "The words and the tags differ in number")
+        unknown = tags.count(tags.values < HIDDEN) > 0
+        shard.drop(unknown, "label-out-of-range", "A tag is empty or not one of the classes")
+        word_tags = np.full(word_counts.sum(), IGNORE, np.int32)
+        word_tags[np.repeat(shard.usable, word_counts)] = tags.values[np.repeat(shard.usable, tags.lengths)]
+        word_tags[word_tags == HIDDEN] = IGNORE
+        return word_tags
 
     def _spaced(self, words: pa.Array) -> pa.Array:
         """What `add_prefix_space=True` does: without it, a byte-level tokenizer glues the words together."""
@@ -93,28 +98,49 @@ class TokenClassification(Preset):
         return pc.if_else(bare, words, pc.binary_join_element_wise(" ", words, ""))
 
     def _labels(self, pieces: Ragged, word_tags: Array) -> Array:
+        """A label for every sub-token: its word's tag on the first, and on the rest only if asked."""
         later = np.full(len(word_tags), IGNORE, np.int32)
         if self.options.label_all_tokens:
-            known = self.classes.names
-            following = np.array([known.index(_continued(n) if _continued(n) in known else n) for n in known], np.int32)
-            later[word_tags >= 0] = following[word_tags[word_tags >= 0]]
+            ids = {name: id_ for id_, name in enumerate(self.classes.names)}
+            continuing = np.array([ids.get(_continued(name), id_) for name, id_ in ids.items()], np.int32)
+            tagged = word_tags >= 0
+            later[tagged] = continuing[word_tags[tagged]]
         labels = np.repeat(later, pieces.lengths)
-        labels[pieces.offsets[:-1][pieces.lengths > 0]] = word_tags[pieces.lengths > 0]
+        has_tokens = pieces.lengths > 0
+        labels[pieces.offsets[:-1][has_tokens]] = word_tags[has_tokens]
         return labels
 
 
 def _continued(tag: str) -> str:
-    return "I" + tag[1:] if tag[:2] in ("B-", "B_") else tag
+    """The tag of the tokens that follow.
+
+    >>> _continued("B-LOC"), _continued("O")
+    ('I-LOC', 'O')
+    """
+    return "I" + tag[1:] if tag.startswith(("B-", "B_")) else tag
+
+
+def _sizes(lists: pa.Array) -> Array:
+    return np.asarray(pc.list_value_length(lists).fill_null(0), np.int64)
 
 
 def word_lists(column: pa.Array) -> pa.Array:
-    """Lists as they are; text split at whitespace."""
+    """Lists as they are; text split at whitespace.
+
+    >>> word_lists(pa.array(["to Skye", None])).to_pylist()
+    [['to', 'Skye'], None]
+    """
     if values.is_list(column.type):
         return column
-    cells = [cell.split() if isinstance(cell, str) else cell for cell in values.to_values(column)]
-    return pa.array(
-        [[str(x) for x in cell] if isinstance(cell, list) else None for cell in cells], pa.list_(pa.string())
-    )
+    return pa.array([_words(cell) for cell in values.to_values(column)], pa.list_(pa.string()))
+
+
+def _words(cell: object) -> list[str] | None:
+    if isinstance(cell, str):
+        return cell.split()
+    if isinstance(cell, list):
+        return [str(word) for word in cell]
+    return None
 
 
 def _aligned(words: ColumnProfile, tags: ColumnProfile) -> bool:
