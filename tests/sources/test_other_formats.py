@@ -153,3 +153,16 @@ def test_only_the_first_bad_lines_are_listed_but_all_are_counted(read):
 def test_records_that_share_no_keys_are_refused(read):
     with pytest.raises(WallEError, match="different keys"):
         read("a.jsonl", "".join(f'{{"key{number}": 1}}\n' for number in range(9000)))
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl", "a.csv", "a.parquet", "a.xlsx"])
+@pytest.mark.parametrize("start", ["\n\n<!DOCTYPE html>\n<html>", '<!-- saved -->\n<HTML lang="en">'])
+def test_a_web_page_saved_in_place_of_the_data_is_named(read, name, start):
+    with pytest.raises(WallEError, match=r"web page \(HTML\)"):
+        read(name, f"{start}\n<p>Sign in, please</p>\n</html>\n")
+
+
+def test_html_can_still_be_the_data(read):
+    page = "<html><p>Hi</p></html>"
+    assert read("a.txt", page)[0] == read("a.json", page, text_unit="file")[0] == [{"text": page}]
+    assert read("a.csv", f"{page},1\n", format="csv")[0] == [{"column_1": page, "column_2": 1}]

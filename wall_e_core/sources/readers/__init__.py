@@ -1,5 +1,6 @@
 """One reader for each file format."""
 
+import re
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -27,7 +28,10 @@ TEXTUAL: dict[str, Reader] = {
 }
 READERS = BINARY | TEXTUAL
 FORMATS = tuple(sorted([*READERS, "tsv"]))
-ENDINGS = frozenset(ending for reader in READERS.values() for ending in reader.endings)
+FORMAT_BY_ENDING = {ending: name for name, reader in READERS.items() for ending in reader.endings}
+ENDINGS = frozenset(FORMAT_BY_ENDING)
+# Comments and an XML declaration may come first.
+WEB_PAGE = re.compile(r"(?is)(?>\s+|<!--.*?-->|<\?xml.*?>)*<(!doctype\s+html|html)\b")
 
 
 def read(job: ReadJob) -> Iterator[pa.Table]:
@@ -37,7 +41,8 @@ def read(job: ReadJob) -> Iterator[pa.Table]:
         raise unknown("format", name, FORMATS)
     job.guess("format", name)
     if name == "tsv":
-        name, job.options = "csv", job.options.replace(delimiter=job.options.delimiter or "\t")
+        name = "csv"
+        job.options = job.options.replace(delimiter=job.options.delimiter or "\t")
     if name in TEXTUAL:
         job.guess("encoding", "utf-8")
     columns: set[str] = set()
@@ -54,16 +59,35 @@ def _detect(job: ReadJob) -> str:
     for name, reader in BINARY.items():
         if reader.recognises(job):
             return name
+    _refuse_what_is_not_data(job)
+    if job.options.text_unit:
+        return "text"
+    name = next(name for name, reader in TEXTUAL.items() if reader.recognises(job))
+    if name == "text" and job.sample.strip():
+        # A broken file should be reported as what it claims to be, not shown as lines of prose.
+        return FORMAT_BY_ENDING.get(job.file.ending, "text")
+    return name
+
+
+def _refuse_what_is_not_data(job: ReadJob) -> None:
+    name = job.file.name
     if job.magic.startswith(b"version https://git-lfs"):
         raise WallEError(
-            f"{job.file.name} is a Git LFS pointer, not the data.", "Run `git lfs pull` in its repository."
+            f"{name} is a Git LFS pointer, not the data.",
+            "Run `git lfs pull` in its repository.",
         )
-    text.refuse_binary(job)
-    name = "text" if job.options.text_unit else next(name for name, r in TEXTUAL.items() if r.recognises(job))
-    if name == "text" and job.sample.strip() and not job.options.text_unit:
-        # A broken file should be reported as what it claims to be, not shown as lines of prose.
-        return next((other for other, reader in READERS.items() if job.file.ending in reader.endings), name)
-    return name
+    if text.is_binary(job):
+        raise WallEError(
+            f"{name} is not text, nor a data format that can be read here.",
+            "Save it as CSV, JSON Lines, Parquet or xlsx. If it is text, set the encoding.",
+        )
+    meant_as_text = job.options.text_unit or FORMAT_BY_ENDING.get(job.file.ending, "text") == "text"
+    if not meant_as_text and WEB_PAGE.match(job.sample):
+        raise WallEError(
+            f"{name} is a web page (HTML), not the data.",
+            "Download it again by its raw or direct link, signed in if the site asks for that. "
+            "If it is the data, set the format.",
+        )
 
 
 def _without_reserved_names(job: ReadJob, table: pa.Table) -> pa.Table:

@@ -62,7 +62,8 @@ def to_table(job: ReadJob, records: list[Any]) -> pa.Table:
         records = [row for article in records for row in _questions(article)]
     width = len(set(chain.from_iterable(records)))
     job.check_width(width)
-    if width * len(records) > limits.ABSENT_CELLS and width * len(records) > 100 * sum(map(len, records)):
+    cells = width * len(records)
+    if cells > limits.SPARSE_CELLS and sum(map(len, records)) < limits.SPARSE_FILLED_SHARE * cells:
         raise WallEError(
             f"The records of {job.file.name} use {width:,} different keys, and each has hardly any of them.",
             "Put keys that vary from record to record inside one object, under a fixed key.",

@@ -1,23 +1,31 @@
 """Plain text: a row per line, paragraph or file."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
-from wall_e_core.errors import WallEError
 from wall_e_core.sources.readers import limits
 from wall_e_core.sources.readers.job import Reader, ReadJob, batched
+
+PDF_PNG_AND_JPEG = (b"%PDF-", b"\x89PNG", b"\xff\xd8\xff")
+BINARY_SAMPLE = 4096
+CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
+# Scraped text holds a few control characters. Random bytes hold one in thirteen.
+STRAY_CONTROLS = 2
+STRAY_CONTROL_SHARE = 1 / 30
 
 
 def read(job: ReadJob) -> Iterator[pa.Table]:
     unit = job.guess("text_unit", job.options.text_unit or "line")
+    texts: Iterable[str]
     if unit == "line":
-        texts = (line for _, line in job.lines() if line.strip())
+        texts = (line for _, line in job.lines())
     elif unit == "paragraph":
         texts = ("\n".join(line for _, line in lines) for lines in paragraphs(job))
     else:
-        texts = (text for text in [_whole(job)] if text.strip())
-    for batch in batched((text, len(text)) for text in texts):
+        texts = [_whole(job)]
+    for batch in batched((text, len(text)) for text in texts if text.strip()):
         yield pa.table({"text": pa.array(batch, pa.string())})
 
 
@@ -43,22 +51,20 @@ def _whole(job: ReadJob) -> str:
     for chunk in job.chunks():
         data += chunk
         if len(data) > limits.RECORD_BYTES:
-            raise job.too_long(1)
+            raise job.too_long(line=1)
     try:
         return data.decode().replace("\r\n", "\n")
     except UnicodeDecodeError as error:
-        job.reject(data.count(b"\n", 0, error.start) + 1, job.undecodable, bytes(data[error.start : error.start + 80]))
+        line = data.count(b"\n", 0, error.start) + 1
+        job.reject(line, job.undecodable, bytes(data[error.start :][: limits.SHOWN_IN_NOTE]))
         return ""
 
 
-def refuse_binary(job: ReadJob) -> None:
-    start = job.sample[:4096]
-    controls = sum(char < "\t" or "\x0e" <= char < "\x1a" for char in start)
-    if job.magic.startswith((b"%PDF-", b"\x89PNG", b"\xff\xd8\xff")) or controls > max(2, len(start) / 30):
-        raise WallEError(
-            f"{job.file.name} is not text, nor a data format that can be read here.",
-            "Save it as CSV, JSON Lines, Parquet or xlsx. If it is text, set the encoding.",
-        )
+def is_binary(job: ReadJob) -> bool:
+    start = job.sample[:BINARY_SAMPLE]
+    controls = len(CONTROL.findall(start))
+    too_many = controls > max(STRAY_CONTROLS, STRAY_CONTROL_SHARE * len(start))
+    return too_many or job.magic.startswith(PDF_PNG_AND_JPEG)
 
 
-TEXT = Reader(read, lambda job: True, (".txt", ".text", ".md"))
+TEXT = Reader(read, recognises=lambda job: True, endings=(".txt", ".text", ".md"))
