@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from wall_e_core.checks import run_checks
+from wall_e_core.checks.recipes import subject_of
 from wall_e_core.checks.rules import RULES, repeats
 from wall_e_core.checks.runner import examine
-from wall_e_core.checks.subject import Subject
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.pipeline import Run
 from wall_e_core.tokens import loading
@@ -31,7 +31,7 @@ def run(folder: Path, scale: float = 1.0) -> dict[str, str]:
         run_checks(_run(Path(work), 200))
         whole, quarter = _run(Path(work), rows), _run(Path(work), rows // 4)
         tokenizing = _timed(lambda: whole.tokens)
-        subjects = Subject(whole), Subject(quarter)
+        subjects = subject_of(whole), subject_of(quarter)
         rest = [rule for rule in RULES if rule is not repeats.near_duplicates]
         checking = _timed(lambda: examine(subjects[0], rest))
         examine(subjects[1], rest)

@@ -119,10 +119,12 @@ class Loader:
     def examples(self, positions: Array) -> pa.Table:
         return self.run.examples(self.split, positions, source_columns=self.recipe.export.source_columns)
 
+    def keeps(self, column: str) -> bool:
+        return not self.config.remove_unused_columns or self.forward.keeps(column)
+
     def kept(self, rows: Rows) -> Rows:
         """The rows after Trainer's column removal."""
-        keep = self.forward.keeps if self.config.remove_unused_columns else lambda name: True
-        return [{name: value for name, value in row.items() if keep(name)} for row in rows]
+        return [{name: value for name, value in row.items() if self.keeps(name)} for row in rows]
 
     def batch(self, index: int = 0, epoch: int = 0) -> Batch:
         collator, notes = self.collator_at(index, epoch)

@@ -32,15 +32,15 @@ class Texts:
     """One column for each part that must match."""
     owners: Array
     """Each text's position in its side's table."""
-    names: Array
-    """The column or columns that each comes from."""
+    origins: Array
+    """For each text, a tuple of the columns that it comes from."""
 
 
 @dataclass(frozen=True)
 class Overlap:
     """Training rows, each with the first row of the evaluation set that it matches."""
 
-    column: str
+    columns: tuple[str, ...]
     positions: Array
     their_positions: Array
     their_columns: Array
@@ -66,17 +66,18 @@ def load(run: Run) -> Run | None:
 
 
 def is_comparable(subject: Subject, other: Subject) -> bool:
-    if subject.foreign:
-        return other.foreign
+    if subject.pretokenized:
+        return other.pretokenized
     return bool(_text_columns(subject) and _text_columns(other))
 
 
 def overlaps(subject: Subject, other: Subject) -> Iterator[Overlap]:
     """The whole input is looked for first, then each text column alone. A row is reported once."""
-    # Under the recipe's own split, any row may be dealt to train once others are dropped.
-    open_rows = subject.in_train | subject.dealt
+    # Under the recipe's own split, any row may move to train once others are dropped.
+    open_rows = subject.in_train | subject.split_by_ratios
     for ours, theirs, is_partial in _comparisons(subject, other):
-        overlap = _compare(subject, ours, _only(theirs, _evaluated(other)[theirs.owners]), open_rows, is_partial)
+        evaluated = _only(theirs, _evaluated(other)[theirs.owners])
+        overlap = _compare(subject, ours, evaluated, open_rows, is_partial=is_partial)
         if len(overlap.positions):
             open_rows[overlap.positions] = False
             yield overlap
@@ -89,21 +90,23 @@ def _evaluated(other: Subject) -> Array:
 
 
 def _comparisons(subject: Subject, other: Subject) -> Iterator[tuple[Texts, Texts, bool]]:
+    """Our texts, theirs, and whether ours are only a part of the input."""
     inputs = _inputs(subject)
     their_inputs = _inputs(other)
-    if subject.foreign:
+    if subject.pretokenized:
         yield inputs, their_inputs, False
         return
-    every = _stacked([_joined(their_inputs), *(_column(other, name) for name in _text_columns(other))])
+    every = _stacked([_as_one_text(their_inputs), *(_column(other, name) for name in _text_columns(other))])
     parts = inputs.texts.num_columns
     if parts > 1:
         yield inputs, _likeliest_columns(subject, other), False
         if their_inputs.texts.num_columns == parts:
             yield inputs, their_inputs, False
-    yield _joined(inputs), every, False
+    yield _as_one_text(inputs), every, False
     for name in _text_columns(subject):
         is_input = name in subject.input_columns
-        if not (is_input and parts == 1 and not subject.conversational):
+        is_whole_input = is_input and parts == 1 and not subject.conversational
+        if not is_whole_input:
             yield _distinctive(subject, _column(subject, name)), every, is_input and parts > 1
 
 
@@ -115,13 +118,16 @@ def _holds_text(kind: pa.DataType) -> bool:
     return "string" in str(kind) or values.holds_json(kind)
 
 
-def _labelled(texts: pa.Table, owners: Array, name: str) -> Texts:
+def _labelled(texts: pa.Table, owners: Array, *columns: str) -> Texts:
+    """The texts that are not blank."""
+    origins = np.empty(len(owners), object)
+    origins.fill(columns)
     filled = ~np.logical_and.reduce([is_blank(column) for column in texts.columns])
-    return _only(Texts(texts, owners, np.full(len(owners), name, object)), filled)
+    return _only(Texts(texts, owners, origins), filled)
 
 
 def _inputs(side: Subject) -> Texts:
-    return _labelled(side.shared(identity.input_texts), np.arange(len(side.rows)), " with ".join(side.input_columns))
+    return _labelled(side.shared(identity.input_texts), np.arange(len(side.rows)), *side.input_columns)
 
 
 def _column(side: Subject, name: str) -> Texts:
@@ -146,21 +152,22 @@ def _likeliest_columns(subject: Subject, other: Subject) -> Texts:
         shared = {name: pc.sum(pc.is_in(texts, ours)).as_py() or 0 for name, texts in theirs.items()}
         chosen.append(max(names, key=lambda name: (name == own_name, shared[name])))
     texts = pa.table({str(index): theirs[name] for index, name in enumerate(chosen)})
-    return _labelled(texts, np.arange(len(other.rows)), " with ".join(chosen))
+    return _labelled(texts, np.arange(len(other.rows)), *chosen)
 
 
-def _joined(side: Texts) -> Texts:
-    joined = pc.utf8_trim_whitespace(pc.binary_join_element_wise(*side.texts.columns, "\n"))
-    return Texts(pa.table({"0": joined}), side.owners, side.names)
+def _as_one_text(side: Texts) -> Texts:
+    texts = pc.utf8_trim_whitespace(pc.binary_join_element_wise(*side.texts.columns, "\n"))
+    return Texts(pa.table({"0": texts}), side.owners, side.origins)
 
 
 def _stacked(sides: list[Texts]) -> Texts:
     texts = pa.concat_tables(side.texts for side in sides)
-    return Texts(texts, np.concatenate([s.owners for s in sides]), np.concatenate([s.names for s in sides]))
+    owners = np.concatenate([side.owners for side in sides])
+    return Texts(texts, owners, np.concatenate([side.origins for side in sides]))
 
 
 def _only(side: Texts, mask: Array) -> Texts:
-    return Texts(side.texts.filter(mask), side.owners[mask], side.names[mask])
+    return Texts(side.texts.filter(mask), side.owners[mask], side.origins[mask])
 
 
 def _distinctive(subject: Subject, side: Texts) -> Texts:
@@ -170,18 +177,25 @@ def _distinctive(subject: Subject, side: Texts) -> Texts:
     return _only(side, np.bincount(first)[first] <= DISTINCTIVE_COPIES)
 
 
-def _compare(subject: Subject, ours: Texts, theirs: Texts, open_rows: Array, is_partial: bool) -> Overlap:
-    column = str(ours.names[0]) if len(ours.names) else ""
+def _compare(subject: Subject, ours: Texts, theirs: Texts, open_rows: Array, *, is_partial: bool) -> Overlap:
+    columns = ours.origins[0] if len(ours.origins) else ()
     ours = _only(ours, open_rows[ours.owners])
     texts = pa.concat_tables([ours.texts, theirs.texts])
     is_ours = np.arange(texts.num_rows) < len(ours.owners)
     partner = identity.partners(identity.same_rows(subject, texts), is_ours, ~is_ours)
     exact = partner >= 0
-    if not subject.foreign and is_ours.any():
+    if not subject.pretokenized and is_ours.any():
         index = similarity.Index.of(texts, subject.advance)
         partner = np.maximum(partner, index.match(is_ours & ~exact, ~is_ours, subject.advance))
     # Exact matches first, so that a row with several texts is known by its best.
     matched = np.concatenate([np.flatnonzero(exact), np.flatnonzero((partner >= 0) & ~exact)])
     positions, first = np.unique(ours.owners[matched], return_index=True)
     at = partner[matched[first]] - len(ours.owners)
-    return Overlap(column, positions, theirs.owners[at], theirs.names[at], exact[matched[first]], is_partial)
+    return Overlap(
+        columns=columns,
+        positions=positions,
+        their_positions=theirs.owners[at],
+        their_columns=theirs.origins[at],
+        exact=exact[matched[first]],
+        is_partial=is_partial,
+    )

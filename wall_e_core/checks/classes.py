@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from wall_e_core.checks.rule import Skip
 from wall_e_core.checks.subject import Subject
 from wall_e_core.presets.labels import INTEGER, as_lists
+from wall_e_core.presets.task import Head, LabelKind
 from wall_e_core.presets.token_classification import word_lists
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import Array
@@ -17,6 +18,8 @@ from wall_e_core.storage.text import as_text, is_blank
 
 BLANK = ("", "nan")
 IGNORED = "-100"
+# Of the rarest other class. A rarer -1 is taken for "no label".
+LEAST_SHARE_OF_A_CLASS = 0.25
 
 
 @dataclass(frozen=True)
@@ -55,33 +58,53 @@ class Labels:
         return sorted(map(int, names)) if all(INTEGER.fullmatch(name) for name in names) else None
 
     def shown(self, name: str) -> str:
-        known = self.declared and name.isdecimal() and int(name) < len(self.declared)
-        return self.declared[int(name)] if self.declared and known else name
+        """A class by its declared name, if it has one."""
+        if self.declared and name.isdecimal() and int(name) < len(self.declared):
+            return self.declared[int(name)]
+        return name
 
 
 def read(subject: Subject) -> Labels | None:
+    """None if the data has no single column of classes."""
     names = subject.columns("label", "tags")
-    if len(names) != 1 or subject.task == "regression" or not (subject.head or "").endswith("Classification"):
+    if len(names) != 1 or subject.head is None or not subject.head.predicts_classes:
         return None
-    field = values.fields(subject.table.schema).get(names[0])
-    single = subject.head == "SequenceClassification" and subject.task != "multi-label"
-    if subject.foreign and field and (pa.types.is_floating(field.type) or values.is_list(field.type) == single):
+    if subject.label_kind is LabelKind.SCORE:
+        return None
+    (name,) = names
+    field = values.fields(subject.table.schema).get(name)
+    several = subject.label_kind is LabelKind.SEVERAL_CLASSES
+    single = subject.head is Head.SEQUENCE_CLASSIFICATION and not several
+    if subject.pretokenized and field and not _holds_class_ids(field.type, single=single):
         return None
     texts, owners, start = [], [], 0
     for shard in subject.pieces(subject.table):
-        column, at = values.column(shard, names[0]).combine_chunks(), np.arange(start, start + len(shard))
+        column = values.column(shard, name).combine_chunks()
+        positions = np.arange(start, start + len(shard))
         if not single:
-            lists = as_lists(column) if subject.task == "multi-label" else word_lists(column)
-            column, at = lists.flatten(), np.repeat(at, pc.list_value_length(lists).fill_null(0))
+            lists = as_lists(column) if several else word_lists(column)
+            column = lists.flatten()
+            positions = np.repeat(positions, pc.list_value_length(lists).fill_null(0))
         texts.append(as_text(column).fill_null(""))
-        owners.append(at)
+        owners.append(positions)
         start += len(shard)
     every = pa.chunked_array(texts)
     distinct = pc.unique(every)
-    codes = np.asarray(pc.index_in(every, distinct))
     return Labels(
-        names[0], distinct.to_pylist(), codes, np.concatenate(owners), single, field and values.class_names(field)
+        column=name,
+        names=distinct.to_pylist(),
+        codes=np.asarray(pc.index_in(every, distinct)),
+        owners=np.concatenate(owners),
+        single=single,
+        declared=values.class_names(field) if field else None,
     )
+
+
+def _holds_class_ids(kind: pa.DataType, *, single: bool) -> bool:
+    """Floats are scores, and a list for a whole text is a multi-hot vector."""
+    if single:
+        return not (pa.types.is_floating(kind) or values.is_list(kind))
+    return values.is_list(kind)
 
 
 def required(subject: Subject) -> Labels:
@@ -91,15 +114,23 @@ def required(subject: Subject) -> Labels:
 
 
 def placeholders(subject: Subject) -> Array:
-    """The rows whose -1 stands for no label. It is a class in -1/1 and in a well-filled -1/0/1."""
+    """The rows whose -1 stands for no label."""
     labels = subject.shared(read)
-    if labels is None or "-1" not in labels.names:
+    if labels is None or "-1" not in labels.names or _minus_one_is_a_class(subject, labels):
         return np.zeros(len(subject.rows), bool)
-    counts = {name: count for name, count in labels.counts(subject.in_train).items() if count}
-    own, numbers = counts.pop("-1", 0), labels.numbers
-    scale = numbers is not None and numbers[0] == -numbers[-1] and not (labels.declared or subject.foreign)
-    is_class = scale and own and counts and ("0" not in counts or own * 4 >= min(counts.values()))
-    return labels.holding([] if is_class else ["-1"], len(subject.rows))
+    return labels.holding(["-1"], len(subject.rows))
+
+
+def _minus_one_is_a_class(subject: Subject, labels: Labels) -> bool:
+    """It is in -1/1, and in a -1/0/1 where it is not rare."""
+    numbers = labels.numbers
+    if labels.declared or subject.pretokenized or numbers is None or numbers[0] != -numbers[-1]:
+        return False
+    others = {name: count for name, count in labels.counts(subject.in_train).items() if count}
+    own = others.pop("-1", 0)
+    if not (own and others):
+        return False
+    return "0" not in others or own >= min(others.values()) * LEAST_SHARE_OF_A_CLASS
 
 
 def _absent(column: pa.Array) -> Array:
@@ -114,6 +145,6 @@ def unlabelled(subject: Subject) -> Array:
     missing = np.zeros(len(subject.rows), bool)
     for name in subject.columns("label", "tags"):
         missing |= subject.scan_column(name, _absent)
-    if (labels := subject.shared(read)) and subject.head == "TokenClassification":
-        missing |= labels.holding([n for n in labels.names if not n.strip()], len(missing))
+    if (labels := subject.shared(read)) and subject.head is Head.TOKEN_CLASSIFICATION:
+        missing |= labels.holding([name for name in labels.names if not name.strip()], len(missing))
     return missing

@@ -37,7 +37,7 @@ def read(subject: Subject) -> Conversations:
         for position, cells in enumerate(Shard(shard, subject.roles).cells(), start):
             messages: list[Message] = []
             try:
-                wholes = _pair(cells) if subject.task == "preference" else [conversation(cells)]
+                wholes = _pair(cells) if subject.has_pairs else [conversation(cells)]
                 messages = [message for whole in wholes for message in whole]
                 tool_list(cells.get("tools"))
                 for whole in wholes:

@@ -12,9 +12,15 @@ from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, Array
 from wall_e_core.storage.text import as_text, is_blank
 
+ON_OR_OFF = ("0", "1", "0.0", "1.0", "true", "false")
+
 
 def first_of(*keys: Array) -> Array:
-    """For each position, the first position with the same keys."""
+    """For each position, the first position with the same keys.
+
+    >>> first_of(np.array([7, 8, 7, 7]), np.array([0, 0, 0, 1])).tolist()
+    [0, 1, 0, 3]
+    """
     combined = keys[0]
     for key in keys[1:]:
         combined = combined.astype(np.uint64) * sequences.MIX + key.astype(np.uint64)
@@ -47,7 +53,7 @@ def _plain(subject: Subject, role: str) -> bool:
 
 def filled(subject: Subject) -> Array:
     """Where there is an input. Empty rows are a fault of their own, not copies of each other."""
-    if subject.foreign:
+    if subject.pretokenized:
         return subject.scan_column(
             subject.roles["input_ids"], lambda ids: np.asarray(ids.value_lengths().fill_null(0)) > 0
         )
@@ -56,7 +62,7 @@ def filled(subject: Subject) -> Array:
 
 def same_text(subject: Subject) -> Array:
     """For each position, the first with the same input."""
-    if subject.foreign:
+    if subject.pretokenized:
         return first_of(subject.scan_column(subject.roles["input_ids"], _id_digests))
     return same_rows(subject, subject.shared(input_texts))
 
@@ -76,23 +82,27 @@ def _digests(column: pa.ChunkedArray) -> Array:
     hashes = np.fromiter(
         map(xxh3_64_intdigest, texts.fill_null("").cast(pa.binary()).to_pylist()), np.uint64, len(texts)
     )
-    return hashes * np.asarray(texts.is_valid())  # type: ignore[no-any-return]
+    # A null is not the same as an empty text.
+    hashes[np.asarray(texts.is_null())] = 0
+    return hashes
 
 
 def same_input(subject: Subject) -> Array:
     """As `same_text`, but also joining texts that the tokenizer gives the same ids."""
     first = subject.shared(same_text)
-    if not (subject.tokenized and subject.run.preset.task.ids_identify_input):
+    if not (subject.tokenized and subject.tokenized.preset.task.ids_identify_input):
         return first
-    preset = subject.run.preset
+    preset = subject.tokenized.preset
     keys, unknown = first.astype(np.uint64), preset.tokenizer.unknown_id
     # Rows that are alike only because text was cut or unknown are reported as that.
-    lengths, whole = subject.run.tokens.lengths, np.ones(len(first), bool)
+    lengths, whole = subject.tokenized.stage.lengths, np.ones(len(first), bool)
     if not preset.length.packs:
         whole[subject.positions(lengths[ROW])[np.asarray(lengths["length"]) > preset.length.max_length]] = False
     for part in sequences.parts(subject):
         at = subject.positions(part.rows)
-        usable = whole[at] if unknown is None else whole[at] & (part.ids.count(part.ids.values == unknown) == 0)
+        usable = whole[at]
+        if unknown is not None:
+            usable &= part.ids.count(part.ids.values == unknown) == 0
         keys[first[at[usable]]] = sequences.digests(part.ids)[usable]
     return first_of(keys[first])
 
@@ -106,8 +116,9 @@ def same_values(subject: Subject, at: Array, names: tuple[str, ...], *, as_sets:
     table = pa.table({str(i): values.column(subject.table, name).filter(wanted) for i, name in enumerate(names)})
     if as_sets and len(names) == 1:
         lists = values.to_values(as_lists(table["0"].combine_chunks()))
-        hot = all(str(item).lower() in ("0", "1", "0.0", "1.0", "true", "false") for row in lists for item in row or ())
-        table = table if hot else pa.table({"0": [repr(sorted(set(map(str, row or ())))) for row in lists]})
+        is_multi_hot = all(str(item).lower() in ON_OR_OFF for row in lists for item in row or ())
+        if not is_multi_hot:
+            table = pa.table({"0": [repr(sorted(set(map(str, row or ())))) for row in lists]})
     return same_rows(subject, table)
 
 
@@ -117,7 +128,12 @@ def in_groups(first: Array, usable: Array) -> Array:
 
 
 def partners(first: Array, queries: Array, anchors: Array) -> Array:
-    """For each query, an anchor in its group, or -1."""
+    """For each query, an anchor in its group, or -1. Both are masks.
+
+    >>> in_train = np.array([True, True, False])
+    >>> partners(np.array([0, 1, 0]), in_train, ~in_train).tolist()
+    [2, -1, -1]
+    """
     holder = np.full(len(first), -1)
     holder[first[anchors][::-1]] = np.flatnonzero(anchors)[::-1]
     return np.where(queries, holder[first], -1)

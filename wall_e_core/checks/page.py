@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
+import pyarrow as pa
+
 from wall_e_core.checks.rule import Match, counted
-from wall_e_core.pipeline import Run
 from wall_e_core.storage.tables import ROW, gather
 from wall_e_core.storage.text import show
 from wall_e_core.storage.values import to_rows
@@ -60,19 +61,21 @@ th { white-space: nowrap; width: 1% } td span { white-space: pre-wrap; overflow-
 """
 
 
-def examples(run: Run, positions: list[int]) -> dict[int, dict[str, str]]:
-    """Rows as the checks saw them, after the steps, as short text."""
-    table = gather(run.cleaned.table, positions)
+def examples(table: pa.Table, positions: list[int]) -> dict[int, dict[str, str]]:
+    """Some rows as short text, by their source rows."""
+    chosen = gather(table, positions)
     return {
-        at: {name: _short(value) for name, value in row.items()}
-        for at, row in zip(table[ROW].to_pylist(), to_rows(table), strict=True)
+        source_row: {name: _short(value) for name, value in row.items()}
+        for source_row, row in zip(chosen[ROW].to_pylist(), to_rows(chosen), strict=True)
     }
 
 
 def _short(value: Any) -> str:
-    text = show(value) if not isinstance(value, str) or value.strip() else repr(value)
-    text = text[:SHOWN_CHARACTERS] + "…" * (len(text) > SHOWN_CHARACTERS)
-    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    is_blank = isinstance(value, str) and not value.strip()
+    text = repr(value) if is_blank else show(value)
+    if len(text) > SHOWN_CHARACTERS:
+        text = text[:SHOWN_CHARACTERS] + "…"
+    return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def render(report: dict[str, Any], rows: dict[int, dict[str, str]], matches: list[dict[int, Match]]) -> str:

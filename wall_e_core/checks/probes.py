@@ -13,10 +13,15 @@ from wall_e_core.batching.problems import Problem
 from wall_e_core.checks import classes, sequences
 from wall_e_core.checks.rule import Skip
 from wall_e_core.checks.subject import Subject
-from wall_e_core.config.collators import COLLATORS, collator_name
+from wall_e_core.config.collators import COLLATORS
+from wall_e_core.presets import Head
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import PACKED_ROWS, ROW, Array
 from wall_e_core.tokens.ragged import IGNORE
+
+ORDINARY_BATCH_ROWS = 8
+# These make labels from the ids, whatever is stored.
+LABELLING_COLLATORS = ("causal-lm", "masked-lm")
 
 
 @dataclass(frozen=True)
@@ -26,15 +31,31 @@ class Probed:
     """The source rows of the kind that set it off."""
 
 
+@dataclass(frozen=True)
+class Probe:
+    """A batch to try."""
+
+    positions: Array
+    stands_for: Array | None = None
+    """A mask of the split's rows that are of its kind. None: all."""
+
+
 def source_rows(table: pa.Table, mask: Array | None = None) -> Array:
-    packed = PACKED_ROWS in table.column_names
-    column = table[PACKED_ROWS if packed else ROW]
-    column = column if mask is None else column.filter(mask)
-    return np.asarray(pc.list_flatten(column) if packed else column)
+    """The source rows of a table of tokens, or of the part that `mask` marks."""
+    is_packed = PACKED_ROWS in table.column_names
+    column = table[PACKED_ROWS if is_packed else ROW]
+    if mask is not None:
+        column = column.filter(mask)
+    return np.asarray(pc.list_flatten(column) if is_packed else column)
 
 
 def odd_lengths(column: pa.ChunkedArray) -> tuple[Array, Array]:
-    """Each row's length, or for lists of lists that of its longest, and where it is not the commonest."""
+    """Each row's length, or for lists of lists that of its longest, and where it is not the commonest.
+
+    >>> lengths, odd = odd_lengths(pa.chunked_array([[[1, 2], [3], [4, 5]]]))
+    >>> lengths.tolist(), odd.tolist()
+    ([2, 1, 2], [False, True, False])
+    """
     lengths = np.asarray(pc.list_value_length(column).fill_null(0))
     if values.is_list(column.type.value_type):
         inner = np.asarray(pc.list_value_length(pc.list_flatten(column)).fill_null(0))
@@ -46,14 +67,16 @@ def odd_lengths(column: pa.ChunkedArray) -> tuple[Array, Array]:
 
 def masked_rows(subject: Subject) -> Array:
     """The rows whose labels say more than their ids do, once padding is set aside."""
+    pad = sequences.preset_of(subject).padding_tokenizer().pad_token_id
 
     def differs(part: sequences.Part) -> Array:
-        if (labels := part.labels) is None:
-            return np.ones(len(part.ids), bool)
+        if part.labels is None:
+            return ~part.nowhere()
+        begin = np.where(part.aligned, part.begin, 0)
         size = np.where(part.aligned, part.end - part.begin, 0)
-        ids, own = (lists.window(part.begin * part.aligned, size) for lists in (part.ids, labels))
-        pad = subject.run.preset.padding_tokenizer().pad_token_id
-        unlike = (ids.values != own.values) & ~((own.values == IGNORE) & (ids.values == pad))
+        ids, labels = part.ids.window(begin, size), part.labels.window(begin, size)
+        is_masked_pad = (labels.values == IGNORE) & (ids.values == pad)
+        unlike = (ids.values != labels.values) & ~is_masked_pad
         # The first label is never trained.
         unlike[ids.offsets[:-1][size > 0]] = False
         return ~part.aligned | (ids.count(unlike) > 0)
@@ -66,66 +89,93 @@ def uneven_rows(subject: Subject) -> dict[str, Array]:
 
     def uneven(name: str, part: sequences.Part) -> Array:
         lists = part.beside(name)
-        return (part.ids if lists is None else lists).lengths != part.ids.lengths  # type: ignore[no-any-return]
+        if lists is None:
+            return part.nowhere()
+        return lists.lengths != part.ids.lengths  # type: ignore[no-any-return]
 
-    preset = subject.run.preset
-    names = [
-        "attention_mask",
-        "token_type_ids",
-        *[preset.label_column] * (preset.task.head in ("CausalLM", "MaskedLM")),
-    ]
-    present = subject.run.tokens.table.column_names
+    tokens = sequences.tokens_of(subject)
+    names = ["attention_mask", "token_type_ids"]
+    if subject.head in (Head.CAUSAL_LM, Head.MASKED_LM):
+        names.append(tokens.preset.label_column)
+    present = tokens.stage.table.column_names
     return {name: sequences.flagged(subject, partial(uneven, name)) for name in names if name in present}
 
 
 def probe(subject: Subject) -> dict[str, list[Probed]]:
     """What the real collator and forward()'s signature make of those batches, by code."""
-    preset = sequences.preset_of(subject)
-    if COLLATORS[collator_name(subject.recipe, preset.task.collator)].pads:
+    tokens = sequences.tokens_of(subject)
+    if tokens.collator and COLLATORS[tokens.collator].pads:
         sequences.tokenizer_of(subject)
-    if not subject.run.tokens.size:
+    if not tokens.stage.size:
         raise Skip("The preset drops every row, so there is no batch.")
-    found: dict[str, list[Probed]] = {}
-    for split in (name for name, size in subject.run.tokens.sizes.items() if size):
-        loader, seen = Loader(subject.run, split), set[tuple[str, str | None]]()
-        for positions, kind in _batches(subject, loader):
-            subject.run.progress(subject.label, None)
-            for problem in loader.collate(positions).problems:
-                if (problem.code, problem.column) not in seen:
-                    seen.add((problem.code, problem.column))
-                    found.setdefault(problem.code, []).append(Probed(problem, _spoiled(loader, problem, kind)))
-    return found
+    by_code: dict[str, list[Probed]] = {}
+    for split, size in tokens.stage.sizes.items():
+        if size:
+            for probed in _probe_split(subject, tokens.loader(split)):
+                by_code.setdefault(probed.problem.code, []).append(probed)
+    return by_code
 
 
-def _spoiled(loader: Loader, problem: Problem, kind: Array | None) -> Array:
-    listed = [field.name for field in loader.table.schema if values.is_list(field.type)]
-    if problem.code == "ragged-batch" and problem.column in listed:
-        return source_rows(loader.table, odd_lengths(loader.table[problem.column])[1])
-    return source_rows(loader.table, kind if problem.error and problem.code != "no-pad-token" else None)
+def _probe_split(subject: Subject, loader: Loader) -> Iterator[Probed]:
+    """Each problem once for each column."""
+    seen = set()
+    for batch in _probes(subject, loader):
+        subject.advance()
+        for problem in loader.collate(batch.positions).problems:
+            if (problem.code, problem.column) not in seen:
+                seen.add((problem.code, problem.column))
+                yield Probed(problem, _spoiled(loader.table, problem, batch))
 
 
-def _batches(subject: Subject, loader: Loader) -> Iterator[tuple[Array, Array | None]]:
-    """Positions to collate, each with the rows that the batch stands for (None: all)."""
-    table, config = loader.table, subject.recipe.batching
-    names = [n for n in values.column_names(table) if not config.remove_unused_columns or loader.forward.keeps(n)]
-    # Rows with no ids, no label or uneven columns have their own findings, and would hide the others' faults.
-    usable = loader.lengths > 0
-    if subject.foreign:
-        usable &= ~subject.shared(classes.unlabelled)[subject.positions(table[ROW])]
-        even = ~np.isin(table[ROW], np.concatenate([subject.rows[:0], *subject.shared(uneven_rows).values()]))
-        usable &= even | ~(even & usable).any()
-    holes = {name: np.asarray(table[name].is_null()) & usable for name in names if table[name].null_count}
-    sound = np.flatnonzero(usable & ~np.logical_or.reduce([~usable, *holes.values()]))
+def _spoiled(table: pa.Table, problem: Problem, batch: Probe) -> Array:
+    list_columns = [field.name for field in table.schema if values.is_list(field.type)]
+    if problem.code == "ragged-batch" and problem.column in list_columns:
+        return source_rows(table, odd_lengths(table[problem.column])[1])
+    if problem.error and problem.code != "no-pad-token":
+        return source_rows(table, batch.stands_for)
+    return source_rows(table)
+
+
+def _probes(subject: Subject, loader: Loader) -> Iterator[Probe]:
+    """Batches of sound rows, then one with a null for each column that has any."""
+    table = loader.table
+    names = [name for name in values.column_names(table) if loader.keeps(name)]
+    usable = _usable(subject, loader)
+    nulls = [np.asarray(table[name].is_null()) & usable for name in names if table[name].null_count]
+    sound = np.flatnonzero(~np.logical_or.reduce([~usable, *nulls]))
     if len(sound):
-        yield sound[: min(config.batch_size, 8)], None
-        extremes = dict[tuple[int, int], None]()
-        for name in (name for name in names if values.is_list(table.field(name).type)):
-            lengths = odd_lengths(table[name])[0][sound]
-            extremes[sound[lengths.argmin()], sound[lengths.argmax()]] = None
-        for pair in extremes if config.batch_size > 1 else ():
-            yield np.unique(pair), None
-        if loader.collation.name in ("causal-lm", "masked-lm") and "labels" in names and subject.head == "CausalLM":
-            masked = sound[np.isin(np.asarray(table[ROW])[sound], subject.shared(masked_rows))]
-            yield from [(masked[:1], None)] * bool(len(masked))
-    for mask in (mask for mask in holes.values() if mask.any()):
-        yield np.concatenate([sound[: config.batch_size > 1], np.flatnonzero(mask)[:1]]), mask
+        yield from _sound_probes(subject, loader, sound, names)
+    companions = sound[:1] if loader.config.batch_size > 1 else sound[:0]
+    for is_null in nulls:
+        if is_null.any():
+            yield Probe(np.concatenate([companions, np.flatnonzero(is_null)[:1]]), stands_for=is_null)
+
+
+def _usable(subject: Subject, loader: Loader) -> Array:
+    """Rows with no ids, no label or uneven columns have their own findings, and would hide the others' faults."""
+    usable: Array = loader.lengths > 0
+    if not subject.pretokenized:
+        return usable
+    usable &= ~subject.shared(classes.unlabelled)[subject.positions(loader.table[ROW])]
+    uneven = np.concatenate([subject.rows[:0], *subject.shared(uneven_rows).values()])
+    usable_and_even = usable & ~np.isin(loader.table[ROW], uneven)
+    return usable_and_even if usable_and_even.any() else usable
+
+
+def _sound_probes(subject: Subject, loader: Loader, sound: Array, names: list[str]) -> Iterator[Probe]:
+    """An ordinary batch, each column's shortest row with its longest, and a row whose labels are masked."""
+    table, batch_size = loader.table, loader.config.batch_size
+    yield Probe(sound[: min(batch_size, ORDINARY_BATCH_ROWS)])
+    if batch_size > 1:
+        extremes = []
+        for name in names:
+            if values.is_list(table.field(name).type):
+                lengths = odd_lengths(table[name])[0][sound]
+                extremes.append((sound[lengths.argmin()], sound[lengths.argmax()]))
+        for pair in dict.fromkeys(extremes):
+            yield Probe(np.unique(pair))
+    relabels = sequences.tokens_of(subject).collator in LABELLING_COLLATORS
+    if relabels and "labels" in names and subject.head is Head.CAUSAL_LM:
+        masked = sound[np.isin(np.asarray(table[ROW])[sound], subject.shared(masked_rows))]
+        if len(masked):
+            yield Probe(masked[:1])

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
+import pyarrow as pa
 
 from wall_e_core.batching.problems import Fix
 from wall_e_core.checks.subject import Subject
 from wall_e_core.config.splits import which_is_trained
+from wall_e_core.storage import ledger
 from wall_e_core.storage.tables import Array
 
 Severity = Literal["error", "warning", "note"]
@@ -16,6 +18,8 @@ Stage = Literal["rows", "tokens", "batches"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 MAX_LISTED = 1000
 EXCERPT_CHARACTERS = 80
+NAME_CHARACTERS = 60
+SHOWN_REASONS = 3
 
 
 class Skip(Exception):
@@ -28,19 +32,24 @@ class Match:
 
     source: str
     row: int
-    column: str
-    """The column that matched."""
+    columns: tuple[str, ...]
+    """Those that matched."""
     cells: dict[str, str]
     """Each of its columns, as short text."""
 
     @property
+    def column(self) -> str:
+        return together(self.columns)
+
+    @property
     def excerpt(self) -> str:
-        name = self.column.partition(" with ")[0]
-        return self.cells.get(name, self.cells.get(name.partition(".")[0], ""))[:EXCERPT_CHARACTERS]
+        name = self.columns[0]
+        outermost = name.partition(".")[0]
+        return self.cells.get(name, self.cells.get(outermost, ""))[:EXCERPT_CHARACTERS]
 
 
 @dataclass(frozen=True)
-class Found:
+class Fault:
     """One kind of a rule's fault. Without rows it is ignored, so a rule need not test for that."""
 
     severity: Severity
@@ -59,7 +68,7 @@ class Found:
     """The fault is that there are no rows, so it counts although it lists none."""
 
 
-Test = Callable[[Subject], Iterable[Found]]
+Test = Callable[[Subject], Iterable[Fault]]
 
 
 @dataclass(frozen=True)
@@ -76,21 +85,56 @@ class Rule:
 
 def rule(code: str, stage: Stage, *severities: Severity, effect: str, advice: str) -> Callable[[Test], Rule]:
     """Make a function a rule. Its docstring is its line in the documentation."""
-    return lambda test: Rule(code, stage, severities, " ".join((test.__doc__ or "").split()), effect, advice, test)
+
+    def as_rule(test: Test) -> Rule:
+        finds = " ".join((test.__doc__ or "").split())
+        return Rule(code, stage, severities, finds=finds, effect=effect, advice=advice, test=test)
+
+    return as_rule
 
 
 def counted(items: Sized | int, noun: str = "row") -> str:
+    """
+    >>> counted([7]), counted(1200), counted(2, "class")
+    ('1 row', '1,200 rows', '2 classes')
+    """
     count = items if isinstance(items, int) else len(items)
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+    if count == 1:
+        return f"1 {noun}"
+    ending = "es" if noun.endswith(("s", "ch")) else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 def share(part: float, whole: float) -> str:
-    return "under 0.1%" if 0 < part < whole / 1000 else f"{part / max(whole, 1):.1%}"
+    """
+    >>> share(1, 8), share(1, 5000)
+    ('12.5%', 'under 0.1%')
+    """
+    if 0 < part < whole / 1000:
+        return "under 0.1%"
+    return f"{part / max(whole, 1):.1%}"
 
 
 def listed(names: Iterable[object], most: int = 5) -> str:
-    shown = [str(name)[:60] for name in names]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if shown[most:] else "")
+    """
+    >>> listed("abcd", most=2)
+    'a, b and 2 more'
+    """
+    shown = [str(name)[:NAME_CHARACTERS] for name in names]
+    text = ", ".join(shown[:most])
+    if len(shown) > most:
+        text += f" and {len(shown) - most:,} more"
+    return text
+
+
+def together(columns: Iterable[str]) -> str:
+    """The name of several columns that are compared as one."""
+    return " with ".join(columns)
+
+
+def tallied(entries: pa.Table) -> str:
+    """The commonest reasons in a ledger, as sentences."""
+    return " ".join(f"{reason}: {counted(count)}." for _, reason, count in ledger.tally(entries)[:SHOWN_REASONS])
 
 
 def paired(rows: Array, others: Array) -> dict[int, int]:

@@ -27,28 +27,29 @@ def saved_result(run: Run) -> list[dict[str, Any]] | None:
         return None
     try:
         key = _full_key(run)
-        saved = json.loads((cache.folder() / key / FILE).read_bytes()) if cache.has(key) else None
+        if not cache.has(key):
+            return None
+        saved = json.loads((cache.folder() / key / FILE).read_bytes())
     except (WallEError, OSError):
         # The tokenizer or the evaluation set is gone, so nothing shows that the result still holds.
         return None
-    if saved is None:
-        return None
-    return [found | {"accepted": run.recipe.checks.accepts(found["code"], found["severity"])} for found in saved]
+    accepts = run.recipe.checks.accepts
+    return [finding | {"accepted": accepts(finding["code"], finding["severity"])} for finding in saved]
 
 
 def _quick_key(run: Run) -> str:
     """What is known without loading a tokenizer. Its entry only says that looking further is worth it."""
     recipe = run.recipe
-    batching = recipe.preset and recipe.batching.model_dump(mode="json")
+    batching = recipe.batching.model_dump(mode="json") if recipe.preset else None
     # Source columns reach a collator only if Trainer leaves them in.
-    beside = (recipe.batching.forward or not recipe.batching.remove_unused_columns) and recipe.export.source_columns
+    may_keep_columns = bool(recipe.batching.forward) or not recipe.batching.remove_unused_columns
     return cache.fingerprint(
         "checked",
         cache.code_version("checks", "batching"),
         run.rows.key,
         run.training_split,
         batching,
-        beside,
+        may_keep_columns and recipe.export.source_columns,
         bool(recipe.checks.against),
     )
 

@@ -8,9 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from wall_e_core.checks.rule import Skip
-from wall_e_core.checks.subject import Subject
-from wall_e_core.config.recipe import NO_LIMIT
-from wall_e_core.pipeline import Run
+from wall_e_core.checks.subject import Subject, Tokenized
 from wall_e_core.presets import Preset
 from wall_e_core.presets.pretokenized import integers
 from wall_e_core.storage import values
@@ -18,7 +16,7 @@ from wall_e_core.storage.tables import ROW, Array
 from wall_e_core.tokens.ragged import Ragged
 from wall_e_core.tokens.tokenizer import Tokenizer
 
-__all__ = ["Part", "digests", "flagged", "integers", "parts", "preset_of", "tokenizer_of"]
+__all__ = ["Part", "digests", "flagged", "integers", "parts", "places", "preset_of", "tokenizer_of", "tokens_of"]
 
 NO_PRESET = "No preset is chosen, so nothing is tokenized."
 MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -40,15 +38,16 @@ class Part:
         return self.beside(self.label_column)
 
     def beside(self, name: str | None) -> Ragged | None:
-        """Another column of lists of numbers, if there is one."""
-        kind = self.table.field(name).type if name in self.table.column_names else pa.null()
-        if not values.is_list(kind):
+        """Another column of lists of numbers, if there is one with a list for each sequence."""
+        if name not in self.table.column_names or not values.is_list(self.table.field(name).type):
             return None
-        if values.is_list(kind.value_type):
-            found = _sequences(self.table[name])[0] if values.is_number(kind.value_type.value_type) else None
-        else:
-            found = integers(self.table[name]) if values.is_number(kind.value_type) else None
-        return found if found is not None and len(found) == len(self.ids) else None
+        item = self.table.field(name).type.value_type
+        if values.is_list(item):
+            item = item.value_type
+        if not values.is_number(item):
+            return None
+        lists, _ = _sequences(self.table[name])
+        return lists if len(lists) == len(self.ids) else None
 
     @cached_property
     def mask(self) -> Ragged | None:
@@ -57,7 +56,9 @@ class Part:
     @cached_property
     def aligned(self) -> Array:
         """Which sequences have one label for each id."""
-        return np.zeros(len(self.ids), bool) if self.labels is None else self.labels.lengths == self.ids.lengths
+        if self.labels is None:
+            return self.nowhere()
+        return self.labels.lengths == self.ids.lengths  # type: ignore[no-any-return]
 
     @cached_property
     def _unpadded(self) -> tuple[Array, Array]:
@@ -79,17 +80,30 @@ class Part:
 
     @staticmethod
     def at(lists: Ragged, places: Array, default: int = -1) -> Array:
-        """Each row's value at its place; `default` if it has none."""
+        """Each row's value at its place; `default` if it has none.
+
+        >>> Part.at(Ragged.from_lists([[5, 6], [7]]), np.array([1, 1])).tolist()
+        [6, -1]
+        """
         inside = (places >= 0) & (places < lists.lengths)
-        found = np.full(len(lists), default, np.int64)
-        found[inside] = lists.values[(lists.offsets[:-1] + places)[inside]]
-        return found
+        picked = np.full(len(lists), default, np.int64)
+        picked[inside] = lists.values[(lists.offsets[:-1] + places)[inside]]
+        return picked
+
+    def nowhere(self) -> Array:
+        """A mask of no sequence."""
+        return np.zeros(len(self.ids), bool)
+
+
+def tokens_of(subject: Subject) -> Tokenized:
+    """Skips the rule if nothing is tokenized. So do the next two."""
+    if subject.tokenized is None:
+        raise Skip(NO_PRESET)
+    return subject.tokenized
 
 
 def preset_of(subject: Subject) -> Preset:
-    if not subject.tokenized:
-        raise Skip(NO_PRESET)
-    return subject.run.preset
+    return tokens_of(subject).preset
 
 
 def tokenizer_of(subject: Subject) -> Tokenizer:
@@ -98,30 +112,36 @@ def tokenizer_of(subject: Subject) -> Tokenizer:
     return tokenizer
 
 
-def _row_by_row(subject: Subject) -> pa.Table:
-    """The tokens. A packed block mixes rows, so those are looked at before packing."""
-    run = subject.run
-    if preset_of(subject).length.packs:
-        whole = run.preset.config.replace(pack=False, max_length=NO_LIMIT, padding="dynamic")
-        run = Run(run.recipe.replace(preset=whole), progress=run.progress, allow_code=run.allow_code, source=run.source)
-    return run.tokens.table
+def _unpacked(subject: Subject) -> pa.Table:
+    return tokens_of(subject).unpacked()
 
 
 def parts(subject: Subject) -> Iterator[Part]:
+    """Every sequence. A packed block mixes rows, so those are given as they were before packing."""
     preset = preset_of(subject)
-    names = [("input_ids", "attention_mask", preset.label_column)]
-    if subject.foreign:
-        names = [(subject.roles["input_ids"], "attention_mask", preset.label_column)]
-    elif subject.task == "preference":
-        names = [(f"{s}_input_ids", f"{s}_attention_mask", f"{s}_labels") for s in ("chosen", "rejected")]
-    per_token = preset.task.head not in ("SequenceClassification", "MultipleChoice", "QuestionAnswering")
-    for shard in subject.pieces(subject.shared(_row_by_row)):
-        for name, mask, labels in names if len(shard) else ():
-            ids, counts = _sequences(values.column(shard, name))
+    head = preset.task.head
+    label_column = preset.label_column if head.predicts_tokens or head.labels_each_token else None
+    columns = [(subject.roles.get("input_ids", "input_ids"), "attention_mask", label_column)]
+    if preset.task.sides:
+        columns = [(f"{side}_input_ids", f"{side}_attention_mask", f"{side}_labels") for side in preset.task.sides]
+    for shard in subject.pieces(subject.shared(_unpacked)):
+        if not len(shard):
+            continue
+        for id_column, mask_column, label_column in columns:
+            ids, counts = _sequences(values.column(shard, id_column))
             rows = np.asarray(shard[ROW])
-            yield Part(
-                shard, rows if counts is None else np.repeat(rows, counts), ids, mask, labels if per_token else None
-            )
+            if counts is not None:
+                rows = np.repeat(rows, counts)
+            yield Part(shard, rows, ids, mask_column, label_column)
+
+
+def places(lists: Ragged) -> Array:
+    """The place of each value within its row.
+
+    >>> places(Ragged.from_lists([[5, 6], [7]])).tolist()
+    [0, 1, 0]
+    """
+    return np.arange(len(lists.values)) - np.repeat(lists.offsets[:-1], lists.lengths)  # type: ignore[no-any-return]
 
 
 def _sequences(column: pa.ChunkedArray) -> tuple[Ragged, Array | None]:
@@ -139,8 +159,7 @@ def flagged(subject: Subject, test: Callable[[Part], Array]) -> Array:
 
 def digests(lists: Ragged) -> Array:
     """A 64-bit hash of each row."""
-    places = np.arange(len(lists.values)) - np.repeat(lists.offsets[:-1], lists.lengths)
-    mixed = ((places << 32) + lists.values + 1).view(np.uint64) * MIX
+    mixed = ((places(lists) << 32) + lists.values + 1).view(np.uint64) * MIX
     mixed ^= mixed >> np.uint64(32)
     mixed *= MIX
     mixed ^= mixed >> np.uint64(29)

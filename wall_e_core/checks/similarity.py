@@ -22,6 +22,8 @@ SKIPPED = r"[\s\p{Z}.,!?;:'\"‘’“”，。！？；：、]+"
 MIX = np.uint64(0x9E3779B97F4A7C15)
 SHORT_TEXT = 200
 PIECE_BYTES = 1 << 20
+# Two numbers are sorted as one key: a row above a hash of 40 bits, or a bucket above a row of 32.
+HASH_BITS, ROW_BITS = np.uint64(40), np.uint64(32)
 
 
 def shingles(texts: pa.ChunkedArray) -> Ragged:
@@ -34,7 +36,8 @@ def shingles(texts: pa.ChunkedArray) -> Ragged:
     hashes = short = points[: 1 - LETTERS] * MIX
     for offset in range(1, LETTERS):
         hashes = (hashes + points[offset : len(points) - LETTERS + 1 + offset]) * MIX
-        short = hashes if offset == IDEOGRAPHS - 1 else short
+        if offset == IDEOGRAPHS - 1:
+            short = hashes
     # One ideograph or syllable says as much as several letters.
     hashes = np.where(points[: 1 - LETTERS] >= FIRST_IDEOGRAPH, short, hashes)
     starts = np.arange(len(plain)) * LETTERS
@@ -42,14 +45,20 @@ def shingles(texts: pa.ChunkedArray) -> Ragged:
 
 
 def overlap(texts: pa.Table, first: Array, second: Array) -> Array:
-    """For each pair of positions, the least Jaccard similarity of any column."""
+    """For each pair of positions, the least Jaccard similarity of any column.
+
+    >>> texts = pa.table({"0": ["Hello, world", "hello world!", "Something else"]})
+    >>> overlap(texts, np.array([0, 0]), np.array([1, 2])).tolist()
+    [1.0, 0.0]
+    """
     least, step = np.ones(len(first)), _piece_rows(texts)
     for start in range(0, len(first), step):
         pair = [gather(texts, at[start : start + step]) for at in (first, second)]
         for name in texts.column_names:
             a, b = (_distinct(shingles(table[name])) for table in pair)
             both = np.sort(np.concatenate([a, b]))
-            shared, total = (_per_row(keys, len(pair[0])) for keys in (both[1:][both[1:] == both[:-1]], both))
+            shared = _per_row(both[1:][both[1:] == both[:-1]], len(pair[0]))
+            total = _per_row(both, len(pair[0]))
             similarity = np.where(total > 0, shared / np.maximum(total - shared, 1), 1)
             least[start : start + step] = np.minimum(least[start : start + step], similarity)
     return least
@@ -57,12 +66,12 @@ def overlap(texts: pa.Table, first: Array, second: Array) -> Array:
 
 def _distinct(rows: Ragged) -> Array:
     """Each row's set of hashes, with the row's number in the high bits."""
-    keys = np.sort(rows.owners().astype(np.uint64) << np.uint64(40) | rows.values >> np.uint64(24))
+    keys = np.sort(rows.owners().astype(np.uint64) << HASH_BITS | rows.values >> (64 - HASH_BITS))
     return keys[np.concatenate([[True], keys[1:] != keys[:-1]])[: len(keys)]]  # type: ignore[no-any-return]
 
 
 def _per_row(keys: Array, rows: int) -> Array:
-    return np.bincount((keys >> np.uint64(40)).astype(np.int64), minlength=rows)
+    return np.bincount((keys >> HASH_BITS).astype(np.int64), minlength=rows)
 
 
 def _numbers(texts: pa.Table) -> Array:
@@ -94,7 +103,9 @@ class Index:
         size = BANDS * BAND_SIZE
         bands, sketches = np.zeros((BANDS, len(texts)), np.uint32), np.zeros((len(texts), size), np.uint8)
         filled, numbers, start = np.zeros(len(texts), bool), np.zeros(len(texts), np.uint64), 0
-        for shard in shards(texts, _piece_rows(texts)) if len(texts) else ():
+        for shard in shards(texts, _piece_rows(texts)):
+            if not len(shard):
+                continue
             progress(start / len(texts))
             here, signatures = slice(start, start + len(shard)), np.zeros((len(shard), size), np.uint64)
             for rows in map(shingles, shard.columns):
@@ -109,7 +120,9 @@ class Index:
             keys[:, : BANDS // 2] = numbers[here, None]
             for offset in range(BAND_SIZE):
                 keys = (keys + signatures[:, offset::BAND_SIZE]) * MIX
-            bands[:, here], sketches[here] = (keys >> np.uint64(32)).T, signatures >> np.uint64(56)
+            # The high bits of a product are the well-mixed ones.
+            bands[:, here] = (keys >> np.uint64(32)).T
+            sketches[here] = signatures >> np.uint64(56)
             start += len(shard)
         return Index(texts, bands, sketches, filled, numbers)
 
@@ -122,17 +135,14 @@ class Index:
         """
         partner, tried = np.full(len(queries), -1), np.full(len(queries), -1)
         targets = np.flatnonzero(anchors & self.filled).astype(np.uint64)
-        for number, band in enumerate(self.bands if len(targets) else ()):
+        if not len(targets):
+            return partner
+        for number, band in enumerate(self.bands):
             progress(number / BANDS)
-            keys = band.astype(np.uint64) << np.uint64(32)
-            known = np.sort(keys[targets] | targets)
-            asked = np.flatnonzero(queries & self.filled & (partner < 0)).astype(np.uint64)
-            asked = np.sort(keys[asked] | asked)
-            # Alternate between the bucket's first row and the query's neighbour in it.
-            places = np.searchsorted(known, asked if number % 2 else asked >> np.uint64(32) << np.uint64(32))
-            found = known[np.clip(places - number % 2, 0, len(known) - 1)]
-            at, other = (keys.astype(np.uint32).astype(np.int64) for keys in (asked, found))
-            worth = (band[at] == band[other]) & (other != tried[at]) & (other < at if earlier else other != at)
+            unmatched = np.flatnonzero(queries & self.filled & (partner < 0)).astype(np.uint64)
+            at, other = _proposed(band, unmatched, targets, neighbour=number % 2 == 1)
+            worth = other < at if earlier else other != at
+            worth &= other != tried[at]
             ours, theirs = self.numbers[at], self.numbers[other]
             worth &= (ours == theirs) | (ours == 0) | (theirs == 0)
             at, other = at[worth], other[worth]
@@ -142,3 +152,16 @@ class Index:
             close = overlap(self.texts, at, other) >= THRESHOLD
             partner[at[close]] = other[close]
         return partner
+
+
+def _proposed(band: Array, queries: Array, targets: Array, *, neighbour: bool) -> tuple[Array, Array]:
+    """Queries, each with a target from its bucket: the one just before it if `neighbour`, else the bucket's first."""
+    buckets = band.astype(np.uint64) << ROW_BITS
+    known = np.sort(buckets[targets] | targets)
+    asked = np.sort(buckets[queries] | queries)
+    bucket_starts = asked >> ROW_BITS << ROW_BITS
+    places = np.searchsorted(known, asked) - 1 if neighbour else np.searchsorted(known, bucket_starts)
+    nearest = known[np.clip(places, 0, len(known) - 1)]
+    at, other = (keys.astype(np.uint32).astype(np.int64) for keys in (asked, nearest))
+    same_bucket = band[at] == band[other]
+    return at[same_bucket], other[same_bucket]

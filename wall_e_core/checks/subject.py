@@ -1,6 +1,7 @@
 """The data under examination, and what several rules need to know about it."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -8,30 +9,60 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wall_e_core import presets, suggestion
-from wall_e_core.config.recipe import PresetConfig
-from wall_e_core.errors import WallEError
-from wall_e_core.pipeline import Run
-from wall_e_core.presets import RoleKind
+from wall_e_core.batching import Loader
+from wall_e_core.config.recipe import Recipe, StepConfig
+from wall_e_core.pipeline.stage import Stage
+from wall_e_core.presets import Head, Preset, RoleKind, Task
+from wall_e_core.presets.base import column_names
 from wall_e_core.presets.multiple_choice import MultipleChoice
 from wall_e_core.presets.shard import Shard
+from wall_e_core.presets.task import LabelKind
+from wall_e_core.profiling import Profile
+from wall_e_core.progress import Progress
 from wall_e_core.storage import ledger, values
 from wall_e_core.storage.tables import ROW, Array, shards
 
 T = TypeVar("T")
 
 
-class Subject:
-    """Row rules work on positions in `table`, which `rows` turns into source rows."""
+@dataclass(frozen=True, kw_only=True)
+class Tokenized:
+    """The rows as tokens, and the way from there to a batch."""
 
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        self.recipe = run.recipe
-        self.tokenized = run.recipe.preset is not None
-        self.table = run.cleaned.table
-        self.rows = np.asarray(self.table[ROW])
-        self.label = "Checking"
-        self._shared: dict[object, Any] = {}
+    preset: Preset
+    stage: Stage
+    unpacked: Callable[[], pa.Table]
+    """The tokens row by row, as they are before any packing mixes the rows."""
+    collator: str | None
+    """The collator that is still to run, by its name in `COLLATORS`. None if the tokens came out of one."""
+    loader: Callable[[str], Loader]
+    """The batches of a split."""
+
+
+@dataclass(kw_only=True, eq=False)
+class Subject:
+    """All that a rule may look at. Row rules work on positions in `table`, which `rows` turns into source rows."""
+
+    name: str
+    covers: str
+    recipe: Recipe
+    """What fixes are made to."""
+    cleaned: Stage
+    """The rows after the steps, in the splits of the source."""
+    final: Stage
+    """The same rows in the splits that are trained and evaluated on."""
+    train_name: str | None
+    profile: Profile
+    preset: Preset | None
+    """The recipe's preset, or else the suggested one without a tokenizer."""
+    tokenized: Tokenized | None
+    evaluation_set: Callable[[], "Subject | None"]
+    new_step: Callable[..., StepConfig]
+    """Makes a step for a fix, from its kind and settings."""
+    why_empty: Callable[[str], str]
+    progress: Progress
+    activity: str = "Checking"
+    _shared: dict[object, Any] = field(default_factory=dict, repr=False)
 
     def shared(self, compute: "Callable[[Subject], T]") -> T:
         """`compute(self)`, worked out once for all the rules that ask."""
@@ -41,45 +72,52 @@ class Subject:
         return result
 
     @cached_property
-    def preset(self) -> presets.Preset | None:
-        """The recipe's preset, or else the suggested one without a tokenizer."""
-        if self.tokenized:
-            return self.run.preset
-        if not suggestion.suggest(self.run.profile):
-            return None
-        try:
-            preset = suggestion.build(PresetConfig(), self.run.profile, tokenized=False)
-            if preset.task.passes_through or isinstance(preset, MultipleChoice):
-                preset.fit(self.run.splits_to_fit())
-        except WallEError:
-            # The user did not ask for this preset, so its refusal only means that the suggestion was wrong.
-            return None
-        return preset
+    def table(self) -> pa.Table:
+        return self.cleaned.table
+
+    @cached_property
+    def rows(self) -> Array:
+        return np.asarray(self.table[ROW])
 
     @property
-    def task(self) -> str | None:
-        return self.preset.task.name if self.preset else None
+    def task(self) -> Task | None:
+        return self.preset.task if self.preset else None
 
     @property
-    def head(self) -> str | None:
-        return self.preset.task.head if self.preset else None
+    def head(self) -> Head | None:
+        return self.task.head if self.task else None
+
+    @property
+    def label_kind(self) -> LabelKind | None:
+        return self.task.label_kind if self.task else None
+
+    @property
+    def predicts_tokens(self) -> bool:
+        return self.head is not None and self.head.predicts_tokens
 
     @property
     def conversational(self) -> bool:
-        return self.preset is not None and self.preset.task.conversational
-
-    def roles_of(self, *kinds: RoleKind) -> list[str]:
-        return self.preset.task.roles_of(*kinds) if self.preset else []
+        return self.task is not None and self.task.conversational
 
     @property
-    def foreign(self) -> bool:
+    def has_pairs(self) -> bool:
+        """Whether a row holds two answers to one prompt."""
+        return self.task is not None and bool(self.task.sides)
+
+    @property
+    def pretokenized(self) -> bool:
         """Whether another tool made the tokens."""
-        return self.task == "pretokenized"
+        return self.task is not None and self.task.passes_through
+
+    def roles_of(self, *kinds: RoleKind) -> list[str]:
+        return self.task.roles_of(*kinds) if self.task else []
 
     @cached_property
     def roles(self) -> dict[str, Any]:
-        roles = dict(self.preset.columns) if self.preset else {}
-        if self.preset and self.foreign and self.preset.task.target in self.table.column_names:
+        if self.preset is None:
+            return {}
+        roles = dict(self.preset.columns)
+        if self.pretokenized and self.preset.task.target in self.table.column_names:
             roles["label"] = self.preset.task.target
         if "prompt" in roles and "completion" in roles:
             roles.pop("messages", None)
@@ -87,8 +125,8 @@ class Subject:
 
     def columns(self, *roles: str) -> tuple[str, ...]:
         """The columns of those of `roles` that are in use."""
-        chosen = [self.roles[role] for role in roles if role in self.roles]
-        return tuple(dict.fromkeys(name for c in chosen for name in ([c] if isinstance(c, str) else c)))
+        names = [name for role in roles for name in column_names(self.roles.get(role, ""))]
+        return tuple(dict.fromkeys(names))
 
     @cached_property
     def used_columns(self) -> tuple[str, ...]:
@@ -101,12 +139,11 @@ class Subject:
     @cached_property
     def text_columns(self) -> tuple[str, ...]:
         """Those whose text reaches the tokenizer."""
-        return tuple(
-            name for name in self.used_columns if name not in self.columns("label", *self.roles_of(RoleKind.LABEL))
-        )
+        labels = self.columns("label", *self.roles_of(RoleKind.LABEL))
+        return tuple(name for name in self.used_columns if name not in labels)
 
-    def advance(self, share: float) -> None:
-        self.run.progress(self.label, share)
+    def advance(self, share: float | None = None) -> None:
+        self.progress(self.activity, share)
 
     def pieces(self, table: pa.Table) -> Iterator[pa.Table]:
         """Shards, with progress, which also lets the user cancel."""
@@ -125,25 +162,21 @@ class Subject:
 
     def positions(self, rows: Array | pa.ChunkedArray) -> Array:
         """Where source rows are in `table`."""
-        return self._places[np.asarray(rows)]  # type: ignore[no-any-return]
+        return self._position_of_row[np.asarray(rows)]  # type: ignore[no-any-return]
 
     @cached_property
-    def _places(self) -> Array:
-        places = np.full(self.run.after(0).size, -1)
-        places[self.rows] = np.arange(len(self.rows))
-        return places
+    def _position_of_row(self) -> Array:
+        positions = np.full(self.rows.max(initial=0) + 1, -1)
+        positions[self.rows] = np.arange(len(self.rows))
+        return positions
 
     @cached_property
     def splits(self) -> dict[str, Array]:
         """For each final split, which positions are in it."""
-        masks = {name: np.zeros(len(self.rows), bool) for name in self.run.rows.splits}
-        for name, table in self.run.rows.splits.items():
+        masks = {name: np.zeros(len(self.rows), bool) for name in self.final.splits}
+        for name, table in self.final.splits.items():
             masks[name][self.positions(table[ROW])] = True
         return masks
-
-    @property
-    def train_name(self) -> str | None:
-        return self.run.training_split
 
     @property
     def reference_split(self) -> str:
@@ -157,22 +190,25 @@ class Subject:
         return self.splits[self.train_name]
 
     @property
-    def dealt(self) -> bool:
+    def split_by_ratios(self) -> bool:
         """Whether the recipe's ratios made the splits, so that dropping a row moves others between them."""
-        return self.run.rows.key != self.run.cleaned.key
+        return self.final.key != self.cleaned.key
 
     def ledger(self, code: str | None = None) -> pa.Table:
         """What the preset dropped or flagged."""
-        return self._ledger.filter(pc.equal(self._ledger["code"], code)) if code else self._ledger
+        if code is None:
+            return self._ledger
+        return self._ledger.filter(pc.equal(self._ledger["code"], code))
 
     @cached_property
     def _ledger(self) -> pa.Table:
         if self.tokenized:
-            return self.run.tokens.ledger
+            return self.tokenized.stage.ledger
         entries = []
         if isinstance(self.preset, MultipleChoice):
             # Only the preset knows how an answer names its choice.
-            for shard in (Shard(piece, self.roles) for piece in self.pieces(self.table)):
+            for piece in self.pieces(self.table):
+                shard = Shard(piece, self.roles)
                 self.preset.screened(shard)
                 entries.append(shard.ledger())
         return ledger.concatenated(entries)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from wall_e_core.presets.base import Guess, column_names
 from wall_e_core.presets.labels import Classes, as_lists
 from wall_e_core.presets.shard import Shard
-from wall_e_core.presets.task import Head, Role, RoleKind, Task
+from wall_e_core.presets.task import Head, LabelKind, Role, RoleKind, Task
 from wall_e_core.presets.text_label import TEXT_ROLES, TextWithLabel, text_columns
 from wall_e_core.profiling import LABEL_NAME, ColumnProfile, Profile
 from wall_e_core.storage import values
@@ -28,6 +28,7 @@ class MultiLabel(TextWithLabel):
         },
         sample="topics",
         head=Head.SEQUENCE_CLASSIFICATION,
+        label_kind=LabelKind.SEVERAL_CLASSES,
         hub_category="text-classification",
         ids_identify_input=True,
     )

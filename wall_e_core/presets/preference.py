@@ -56,6 +56,7 @@ class Preference(Conversational):
         sample="preference",
         reserved=("messages", "completion", "tools"),
         head=Head.CAUSAL_LM,
+        sides=SIDES,
         tokenizers=CHAT_TOKENIZERS,
         conversational=True,
         options=TemplateOptions,

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from wall_e_core.presets.base import Guess
 from wall_e_core.presets.shard import Shard
-from wall_e_core.presets.task import Head, Role, RoleKind, Task
+from wall_e_core.presets.task import Head, LabelKind, Role, RoleKind, Task
 from wall_e_core.presets.text_label import TEXT_ROLES, TextWithLabel, text_columns
 from wall_e_core.profiling import Profile, names
 from wall_e_core.storage.tables import Array
@@ -26,6 +26,7 @@ class Regression(TextWithLabel):
         roles={**TEXT_ROLES, "label": Role("The number", RoleKind.LABEL)},
         sample="similarity",
         head=Head.SEQUENCE_CLASSIFICATION,
+        label_kind=LabelKind.SCORE,
         hub_category="text-classification",
         ids_identify_input=True,
     )

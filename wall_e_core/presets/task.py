@@ -30,9 +30,22 @@ class Head(StrEnum):
         return self in (Head.SEQUENCE_CLASSIFICATION, Head.TOKEN_CLASSIFICATION)
 
     @property
+    def labels_each_token(self) -> bool:
+        """Whether there is one label for each input id."""
+        return self in (Head.CAUSAL_LM, Head.MASKED_LM, Head.TOKEN_CLASSIFICATION)
+
+    @property
     def shifts_labels(self) -> bool:
         """Whether each token is predicted from those before it, so that the first is never trained."""
         return self is Head.CAUSAL_LM
+
+
+class LabelKind(Enum):
+    """What a label column holds for each row, or for each word."""
+
+    CLASS = auto()
+    SEVERAL_CLASSES = auto()
+    SCORE = auto()
 
 
 class RoleKind(Enum):
@@ -85,6 +98,9 @@ class Task:
     passes_through: bool = False
     """Whether the tokens were made elsewhere, and stay as they are."""
     conversational: bool = False
+    label_kind: LabelKind = LabelKind.CLASS
+    sides: tuple[str, ...] = ()
+    """For a row that gives several sequences to compare, the prefixes of their columns."""
     ids_identify_input: bool = False
     """Whether a row gives one sequence, made of its input alone, so that equal ids mean a repeated input."""
 

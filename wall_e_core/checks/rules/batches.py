@@ -7,30 +7,36 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wall_e_core.batching import Loader
 from wall_e_core.batching.problems import Fix, Problem
 from wall_e_core.checks import classes, probes, sequences
-from wall_e_core.checks.rule import Found, Severity, counted, rule
+from wall_e_core.checks.rule import Fault, Severity, counted, rule
 from wall_e_core.checks.subject import Subject
-from wall_e_core.config.collators import collator_name
 from wall_e_core.presets.regression import numbers_in
+from wall_e_core.presets.task import Head, LabelKind
 from wall_e_core.storage import values
+from wall_e_core.storage.tables import Array
 
 MAX_CLASS_IDS = 200
 
 
-def _probed(subject: Subject, code: str, severity: Severity = "error") -> Iterator[Found]:
+def _probed(subject: Subject, code: str, severity: Severity = "error") -> Iterator[Fault]:
     """One message for each column, though every split was tried."""
     firsts: dict[str | None, Problem] = {}
     for probed in subject.shared(probes.probe).get(code, ()):
         problem = firsts.setdefault(probed.problem.column, probed.problem)
-        summary = problem.message + (f" Training ends with {problem.error.rstrip('.')}." if problem.error else "")
-        if code == "ragged-batch" and not (subject.run.preset.tokenizer_or_none or subject.recipe.batching.collator):
+        summary = problem.message
+        if problem.error:
+            summary += f" Training ends with {problem.error.rstrip('.')}."
+        if code == "ragged-batch" and _collator_is_a_guess(subject):
             # Unpadded rows are usual, and the user may only have left the tokenizer out here.
             summary += " Trainer takes this collator when it is given no tokenizer, and none is named."
             severity = "warning"
         columns = tuple(name for name in subject.table.column_names if name == problem.column)
-        yield Found(severity, probed.rows, summary, columns, problem.fix, advice=problem.advice)
+        yield Fault(severity, probed.rows, summary, columns, problem.fix, advice=problem.advice)
+
+
+def _collator_is_a_guess(subject: Subject) -> bool:
+    return not (sequences.preset_of(subject).tokenizer_or_none or subject.recipe.batching.collator)
 
 
 @rule(
@@ -42,38 +48,53 @@ def _probed(subject: Subject, code: str, severity: Severity = "error") -> Iterat
     effect='The first batch that mixes lengths ends training, often with only "Unable to create tensor".',
     advice="Leave padding to a collator that pads every column.",
 )
-def ragged_batch(subject: Subject) -> Iterator[Found]:
+def ragged_batch(subject: Subject) -> Iterator[Fault]:
     """Lengths that the collator cannot stack, or columns of one row that differ in length. A warning for rows padded
     to several lengths inside `map`, or if no tokenizer is named; a note if only a batch size of 1 hides
     the fault."""
-    found = list(_probed(subject, "ragged-batch"))
-    yield from found
-    if subject.foreign:
+    failures = list(_probed(subject, "ragged-batch"))
+    yield from failures
+    if subject.pretokenized:
         advice = "Give each of these columns one value for each id."
         for name, rows in subject.shared(probes.uneven_rows).items():
             summary = f"{name} is not as long as the ids in {counted(rows)}."
-            yield Found("error", rows, summary, (name,), "drop", advice=advice)
-    if found:
+            yield Fault("error", rows, summary, (name,), "drop", advice=advice)
+    tokens, name = sequences.tokens_of(subject), subject.roles.get("input_ids", "input_ids")
+    if failures or name not in tokens.stage.table.column_names or not tokens.stage.sizes[subject.reference_split]:
         return
-    loader = Loader(subject.run, subject.reference_split)
-    table, name = subject.run.tokens.table, subject.roles.get("input_ids", "input_ids")
-    if name not in table.column_names or not len(loader.table):
-        return
-    if subject.recipe.batching.batch_size == 1:
-        extremes = np.unique([loader.lengths.argmin(), loader.lengths.argmax()])
-        for problem in (p for p in loader.collate(extremes).problems if p.code == "ragged-batch"):
+    if hidden := _hidden_by_batch_size(subject, name):
+        yield hidden
+    elif subject.pretokenized:
+        yield from _padded_inside_map(subject, name)
+
+
+def _hidden_by_batch_size(subject: Subject, name: str) -> Fault | None:
+    if subject.recipe.batching.batch_size > 1:
+        return None
+    tokens = sequences.tokens_of(subject)
+    loader, table = tokens.loader(subject.reference_split), tokens.stage.table
+    extremes = np.unique([loader.lengths.argmin(), loader.lengths.argmax()])
+    for problem in loader.collate(extremes).problems:
+        if problem.code == "ragged-batch":
             rows = probes.source_rows(table, probes.odd_lengths(table[name])[1])
             summary = f"It works only because the batch size is 1. {problem.message}"
-            yield Found("note", rows, summary, (name,), problem.fix, advice=problem.advice)
-            return
-    if subject.foreign:
-        for table in subject.run.tokens.splits.values():
-            lengths, odd = probes.odd_lengths(table[name])
-            if odd.any() and len(sequences.flagged(subject, lambda part: part.end - part.begin < part.ids.lengths)):
-                summary = f"The rows are padded to lengths from {lengths.min():,} to {lengths.max():,}, "
-                summary += "as padding=True inside map does."
-                effect = "This collator pads them again, which wastes time; the default collator would fail."
-                yield Found("warning", probes.source_rows(table, odd), summary, (name,), effect=effect)
+            return Fault("note", rows, summary, (name,), problem.fix, advice=problem.advice)
+    return None
+
+
+def _padded_inside_map(subject: Subject, name: str) -> Iterator[Fault]:
+    def is_padded(part: sequences.Part) -> Array:
+        return part.end - part.begin < part.ids.lengths
+
+    for table in sequences.tokens_of(subject).stage.splits.values():
+        lengths, odd = probes.odd_lengths(table[name])
+        if odd.any() and len(sequences.flagged(subject, is_padded)):
+            summary = (
+                f"The rows are padded to lengths from {lengths.min():,} to {lengths.max():,}, "
+                "as padding=True inside map does."
+            )
+            effect = "This collator pads them again, which wastes time; the default collator would fail."
+            yield Fault("warning", probes.source_rows(table, odd), summary, (name,), effect=effect)
 
 
 @rule(
@@ -84,48 +105,55 @@ def ragged_batch(subject: Subject) -> Iterator[Found]:
     effect="The labels cannot become a tensor, or the model picks a loss that does not suit them.",
     advice="Use integers for classes, and floats for scores and multi-hot vectors. Convert with cast_column, not map.",
 )
-def label_type(subject: Subject) -> Iterator[Found]:
+def label_type(subject: Subject) -> Iterator[Fault]:
     """Labels that are text or booleans, integer multi-hot vectors, float class ids, or scores that are not numbers."""
     columns = subject.columns("label")
-    if subject.task == "regression":
+    if subject.label_kind is LabelKind.SCORE:
         wrong = subject.scan_column(columns[0], lambda column: ~np.isfinite(numbers_in(column)))
         rows = subject.rows[wrong & ~subject.shared(classes.unlabelled)]
-        yield Found("error", rows, f"{columns[0]} is not a finite number in {counted(rows)}.", columns, "drop")
+        yield Fault("error", rows, f"{columns[0]} is not a finite number in {counted(rows)}.", columns, "drop")
         if not subject.tokenized:
             return
     sequences.preset_of(subject)
-    if subject.foreign and columns and subject.head in ("SequenceClassification", "MultipleChoice"):
-        yield from _foreign_type(subject, columns[0])
+    if subject.pretokenized and columns and subject.head in (Head.SEQUENCE_CLASSIFICATION, Head.MULTIPLE_CHOICE):
+        yield from _stored_type(subject, columns[0])
     yield from _probed(subject, "label-type")
 
 
-def _foreign_type(subject: Subject, name: str) -> Iterator[Found]:
+def _stored_type(subject: Subject, name: str) -> Iterator[Fault]:
     column, rows = subject.table[name], subject.rows[~subject.shared(classes.unlabelled)]
-    cast = Fix.step(
-        f"Make {name} an integer", subject.recipe, subject.run.keyed_step("cast", column=name, to="integer")
-    )
+    cast = Fix.step(f"Make {name} an integer", subject.recipe, subject.new_step("cast", column=name, to="integer"))
     if values.is_list(column.type) and pa.types.is_integer(column.type.value_type):
         if pc.max(pc.list_value_length(column)).as_py() > 1:
-            yield Found("error", rows, f"{name} holds multi-hot vectors of integers; the loss needs floats.", (name,))
-    elif (
-        pa.types.is_boolean(column.type)
-        and collator_name(subject.recipe, subject.run.preset.task.collator) != "default"
-    ):
+            yield Fault("error", rows, f"{name} holds multi-hot vectors of integers; the loss needs floats.", (name,))
+    elif pa.types.is_boolean(column.type):
         # Only the default collator makes integers of them.
-        yield Found("error", rows, f"{name} holds booleans; the loss needs integers.", (name,), cast)
-    elif pa.types.is_floating(column.type):
-        seen = np.asarray(pc.unique(column).drop_null(), np.float64)
-        seen = np.sort(seen[~np.isnan(seen)])
-        if (
-            2 <= len(seen) <= MAX_CLASS_IDS
-            and np.array_equal(seen, np.arange(len(seen)) + seen[0])
-            and seen[0] in (0, 1)
-        ):
+        if sequences.tokens_of(subject).collator != "default":
+            yield Fault("error", rows, f"{name} holds booleans; the loss needs integers.", (name,), cast)
+    elif pa.types.is_floating(column.type) and (ids := _as_class_ids(column)):
+        summary = (
+            f"{name} holds only whole numbers from {ids[0]} to {ids[-1]}, but as floats. "
+            "For classes the loss needs integers."
+        )
+        if ids[0] == 0:
+            yield Fault("error", rows, summary, (name,), cast)
+        else:
             # Ratings from 1 up are often meant as scores.
-            severity: Severity = "warning" if seen[0] else "error"
-            summary = f"{name} holds only whole numbers from {seen[0]:g} to {seen[-1]:g}, but as floats."
-            summary += " For classes the loss needs integers."
-            yield Found(severity, rows, summary, (name,), None if seen[0] else cast)
+            yield Fault("warning", rows, summary, (name,))
+
+
+def _as_class_ids(column: pa.ChunkedArray) -> range | None:
+    """The floats as whole numbers, if they run from 0 or 1 without a gap.
+
+    >>> _as_class_ids(pa.chunked_array([[1.0, 0.0, 1.0]])), _as_class_ids(pa.chunked_array([[0.0, 0.5]]))
+    (range(0, 2), None)
+    """
+    distinct = np.asarray(pc.unique(column).drop_null(), np.float64)
+    distinct = np.sort(distinct[~np.isnan(distinct)])
+    if not 2 <= len(distinct) <= MAX_CLASS_IDS or distinct[0] not in (0, 1):
+        return None
+    ids = range(int(distinct[0]), int(distinct[0]) + len(distinct))
+    return ids if np.array_equal(distinct, ids) else None
 
 
 @rule(
@@ -135,7 +163,7 @@ def _foreign_type(subject: Subject, name: str) -> Iterator[Found]:
     effect="The first step ends in an error, or an argument silently stays None.",
     advice="Make the batch's keys and forward()'s parameters agree.",
 )
-def forward_mismatch(subject: Subject) -> Iterator[Found]:
+def forward_mismatch(subject: Subject) -> Iterator[Fault]:
     """The batch holds a key that `forward()` does not take or lacks one that it needs, or the collator fails."""
     return _probed(subject, "forward-mismatch")
 
@@ -148,17 +176,15 @@ def forward_mismatch(subject: Subject) -> Iterator[Found]:
     effect="The collator decides which column is trained on, and collators disagree.",
     advice="Remove the one that you do not mean.",
 )
-def label_and_labels(subject: Subject) -> Iterator[Found]:
+def label_and_labels(subject: Subject) -> Iterator[Fault]:
     """Both `label` and `labels` exist. A note if they are equal."""
-    sequences.preset_of(subject)
-    table = subject.run.tokens.table
+    table = sequences.tokens_of(subject).stage.table
     if {"label", "labels"} <= set(table.column_names):
         # A collator that fails on the pair never gets as far as choosing.
-        summary = next(
-            (f.summary for f in _probed(subject, "label-and-labels")), "The rows hold both label and labels."
-        )
+        summaries = (fault.summary for fault in _probed(subject, "label-and-labels"))
+        summary = next(summaries, "The rows hold both label and labels.")
         severity: Severity = "note" if table["label"].equals(table["labels"]) else "error"
-        yield Found(severity, probes.source_rows(table), summary, ("label", "labels"))
+        yield Fault(severity, probes.source_rows(table), summary, ("label", "labels"))
 
 
 @rule(
@@ -168,7 +194,7 @@ def label_and_labels(subject: Subject) -> Iterator[Found]:
     effect="The model returns no loss, and the first step ends in an error.",
     advice="Call the label column label or labels.",
 )
-def no_labels(subject: Subject) -> Iterator[Found]:
+def no_labels(subject: Subject) -> Iterator[Fault]:
     """No label reaches `forward()`, as when its column has a name that Trainer drops."""
     return _probed(subject, "no-labels")
 
@@ -180,10 +206,13 @@ def no_labels(subject: Subject) -> Iterator[Found]:
     effect="The model is trained on the prompt as well as the answer, and nothing complains.",
     advice="Use a collator that pads the stored labels.",
 )
-def labels_overwritten(subject: Subject) -> Iterator[Found]:
+def labels_overwritten(subject: Subject) -> Iterator[Fault]:
     """The language-modelling collator replaces labels whose masking was stored."""
-    for found in _probed(subject, "labels-overwritten"):
-        yield replace(found, rows=subject.shared(probes.masked_rows)) if subject.head == "CausalLM" else found
+    for fault in _probed(subject, "labels-overwritten"):
+        if subject.head is Head.CAUSAL_LM:
+            yield replace(fault, rows=subject.shared(probes.masked_rows))
+        else:
+            yield fault
 
 
 @rule(
@@ -194,13 +223,17 @@ def labels_overwritten(subject: Subject) -> Iterator[Found]:
     effect="The collator refuses to pad, and the first batch ends in an error.",
     advice="Set tokenizer.pad_token = tokenizer.eos_token.",
 )
-def no_pad_token(subject: Subject) -> Iterator[Found]:
+def no_pad_token(subject: Subject) -> Iterator[Fault]:
     """The tokenizer has no pad token. For data tokenized elsewhere, a note if the recipe pads with EOS instead."""
     tokenizer = sequences.tokenizer_of(subject)
     yield from _probed(subject, "no-pad-token")
-    if subject.foreign and subject.run.preset.borrows_pad and subject.recipe.batching.collator != "default":
+    if (
+        subject.pretokenized
+        and sequences.preset_of(subject).borrows_pad
+        and subject.recipe.batching.collator != "default"
+    ):
         summary = f"{tokenizer.name} has no pad token. The recipe pads with EOS, and your own script must do so too."
-        yield Found("note", subject.rows, summary, effect="Without that, the collator refuses the first batch.")
+        yield Fault("note", subject.rows, summary, effect="Without that, the collator refuses the first batch.")
 
 
 @rule(
@@ -210,6 +243,6 @@ def no_pad_token(subject: Subject) -> Iterator[Found]:
     effect="Evaluation gives no eval_loss and no metrics, so early stopping and picking the best model fail.",
     advice="Pass label_names to TrainingArguments.",
 )
-def no_eval_metrics(subject: Subject) -> Iterator[Found]:
+def no_eval_metrics(subject: Subject) -> Iterator[Fault]:
     """Trainer cannot tell the labels from `forward()`'s signature."""
     return _probed(subject, "no-eval-metrics", "warning")

@@ -7,21 +7,27 @@ import pyarrow.compute as pc
 
 from wall_e_core.batching.problems import Fix
 from wall_e_core.checks import sequences
-from wall_e_core.checks.rule import Found, Severity, Skip, counted, rule, share
+from wall_e_core.checks.rule import Fault, Severity, Skip, counted, rule, share
 from wall_e_core.checks.sequences import Part
 from wall_e_core.checks.subject import Subject
 from wall_e_core.explore.length_planner import Planner
+from wall_e_core.presets import Head
 from wall_e_core.storage.tables import PACKED_ROWS, Array
 from wall_e_core.tokens import limits
+
+# Rows pile up at a cut: at least this many stop there, and this many times more than at any length just below.
+PILE, JUST_BELOW = 3, 4
+SHORTEST_CUT = 16
 
 
 def longer(subject: Subject) -> Fix | None:
     """The length that holds every row whole, if the model can take it."""
-    preset, lengths = subject.run.preset, subject.run.tokens.lengths
-    if subject.foreign or not len(lengths):
+    tokens = sequences.tokens_of(subject)
+    preset, lengths = tokens.preset, tokens.stage.lengths
+    if subject.pretokenized or not len(lengths):
         return None
     longest = pc.max(lengths["length"]).as_py()
-    if not preset.length.max_length < longest and not preset.length.max_target_length:
+    if longest <= preset.length.max_length and not preset.length.max_target_length:
         return None
     if longest > (limits.positions(preset.tokenizer) or preset.tokenizer.max_length or longest):
         return None
@@ -38,43 +44,65 @@ def longer(subject: Subject) -> Fix | None:
     effect="The model never sees what is cut: the evidence for a label, or the end of an answer.",
     advice="Raise max_length, cut from the other side, or drop the long rows.",
 )
-def truncated(subject: Subject) -> Iterator[Found]:
+def truncated(subject: Subject) -> Iterator[Fault]:
     """An input or an answer that is cut. In data tokenized elsewhere: rows that pile up at a round length."""
-    preset = sequences.preset_of(subject)
-    if subject.foreign:
+    length = sequences.preset_of(subject).length
+    if subject.pretokenized:
         yield from _piled_up(subject)
-    if subject.foreign or preset.length.packs or preset.length.windows:
+    elif length.packs or length.windows:
         return
-    lengths, fix = subject.run.tokens.lengths, longer(subject)
-    parts = ["source", "target"] if subject.task == "seq2seq" else [None]
-    for part, limit in zip(parts, (preset.length.max_length, preset.length.target_limit), strict=False):
-        if not len(lengths) or pc.max(lengths["length"]).as_py() <= limit:
-            continue
-        planner = Planner(lengths, preset, part)
-        plan = planner.plan(limit)
-        rows = np.unique(plan.rows_cut)
-        summary = f"The {part or 'input'} is over {limit:,} tokens in {counted(rows)};"
-        summary += f" the longest has {planner.lengths.max():,}."
-        summary += f" That costs {counted(plan.tokens_lost, 'token')}, {share(plan.tokens_lost, planner.tokens)} of all"
-        answers = subject.task in ("sft", "preference", "token-classification")
-        summary += f", and {plan.trained_lost:,} of them would have been trained on." if answers else "."
-        yield Found("warning", rows, summary, subject.columns(part) if part else subject.text_columns, fix)
+    elif subject.head is Head.SEQ2SEQ_LM:
+        yield from _cut(subject, length.max_length, "source")
+        yield from _cut(subject, length.target_limit, "target")
+    else:
+        yield from _cut(subject, length.max_length)
 
 
-def _piled_up(subject: Subject) -> Iterator[Found]:
+def _cut(subject: Subject, limit: int, role: str | None = None) -> Iterator[Fault]:
+    """What the limit costs the sequence of one role, or the only one."""
+    tokens = sequences.tokens_of(subject)
+    lengths = tokens.stage.lengths
+    if not len(lengths) or pc.max(lengths["length"]).as_py() <= limit:
+        return
+    planner = Planner(lengths, tokens.preset, role)
+    plan = planner.plan(limit)
+    rows = np.unique(plan.rows_cut)
+    summary = (
+        f"The {role or 'input'} is over {limit:,} tokens in {counted(rows)}; the longest has {planner.lengths.max():,}."
+        f" That costs {counted(plan.tokens_lost, 'token')}, {share(plan.tokens_lost, planner.tokens)} of all"
+    )
+    if subject.conversational or subject.head is Head.TOKEN_CLASSIFICATION:
+        summary += f", and {plan.trained_lost:,} of them would have been trained on"
+    columns = subject.columns(role) if role else subject.text_columns
+    yield Fault("warning", rows, f"{summary}.", columns, longer(subject))
+
+
+def _piled_up(subject: Subject) -> Iterator[Fault]:
     parts = [(part.rows, part.end - part.begin) for part in sequences.parts(subject)]
     rows, lengths = (np.concatenate(column) for column in zip(*parts, strict=True))
-    most = int(lengths.max())
+    longest = int(lengths.max())
     counts = np.bincount(lengths)
-    below = counts[max(most - 4, 0) : most].max(initial=0)
-    tokenizer = subject.run.preset.tokenizer_or_none
-    piled = counts[most] >= max(3, 3 * below) and most >= 16 and (most % 8 == 0 or most % 10 == 0)
-    # Blocks of packed text all have one length by design.
-    packed = (subject.head or "").endswith("LM") and counts[most] >= len(lengths) - len(subject.splits)
-    if not packed and (piled or (tokenizer and most == tokenizer.max_length)):
-        rows = np.unique(rows[lengths == most])
-        summary = f"No row is longer than {most:,} tokens, and {counted(rows)} stop exactly there: probably a cut."
-        yield Found("warning", rows, summary, subject.columns("input_ids"), advice="Tokenize again with more room.")
+    # Blocks of packed text all have one length by design, but for the last of each split.
+    if subject.predicts_tokens and counts[longest] >= len(lengths) - len(subject.splits):
+        return
+    tokenizer = sequences.preset_of(subject).tokenizer_or_none
+    is_tokenizers_limit = tokenizer is not None and longest == tokenizer.max_length
+    if is_tokenizers_limit or _is_pile(counts):
+        rows = np.unique(rows[lengths == longest])
+        summary = f"No row is longer than {longest:,} tokens, and {counted(rows)} stop exactly there: probably a cut."
+        yield Fault("warning", rows, summary, subject.columns("input_ids"), advice="Tokenize again with more room.")
+
+
+def _is_pile(counts: Array) -> bool:
+    """Whether the longest rows crowd at a length that someone would choose.
+
+    >>> _is_pile(np.bincount([9, 30, 32, 32, 32])), _is_pile(np.bincount([9, 30, 33, 33, 33]))
+    (True, False)
+    """
+    longest = len(counts) - 1
+    is_round = longest >= SHORTEST_CUT and (longest % 8 == 0 or longest % 10 == 0)
+    just_below = counts[max(longest - JUST_BELOW, 0) : longest].max(initial=1)
+    return bool(is_round and counts[longest] >= PILE * just_below)
 
 
 @rule(
@@ -85,16 +113,19 @@ def _piled_up(subject: Subject) -> Iterator[Found]:
     effect="The position embedding has no row for the later tokens, and the step ends in an error.",
     advice="Truncate to the model's length.",
 )
-def too_long_for_model(subject: Subject) -> Iterator[Found]:
+def too_long_for_model(subject: Subject) -> Iterator[Fault]:
     """More tokens than the model has usable positions. A warning for rotary positions, which raise nothing."""
-    tokenizer, preset = sequences.tokenizer_of(subject), subject.run.preset
+    tokenizer, preset = sequences.tokenizer_of(subject), sequences.preset_of(subject)
     if (most := limits.positions(tokenizer)) is None:
         raise Skip(f"No config gives a limit for {tokenizer.name}.")
-    if not subject.foreign and max(preset.length.max_length, preset.length.max_target_length or 0) <= most:
+    if not subject.pretokenized and max(preset.length.max_length, preset.length.max_target_length or 0) <= most:
         return
 
     def over(part: Part) -> Array:
-        return np.maximum(part.ids.lengths, 0 if part.labels is None else part.labels.lengths) > most
+        too_long = part.ids.lengths > most
+        if part.labels is not None:
+            too_long |= part.labels.lengths > most
+        return too_long
 
     rows = _in_long_blocks(subject, most) if preset.length.packs else sequences.flagged(subject, over)
     target = preset.length.max_target_length
@@ -106,17 +137,17 @@ def too_long_for_model(subject: Subject) -> Iterator[Found]:
         max_target_length=target and min(most, target),
     )
     severity: Severity = "error" if limits.is_hard_limit(tokenizer) else "warning"
-    yield Found(
+    yield Fault(
         severity,
         rows,
         f"{tokenizer.name} has {most:,} usable positions, too few for {counted(rows)}.",
         subject.text_columns,
-        "drop" if subject.foreign else shorter,
+        "drop" if subject.pretokenized else shorter,
         effect="The model runs at positions that it was never trained for." if severity == "warning" else None,
     )
 
 
 def _in_long_blocks(subject: Subject, most: int) -> Array:
-    blocks = subject.run.tokens.table
+    blocks = sequences.tokens_of(subject).stage.table
     long = pc.greater(pc.list_value_length(blocks["input_ids"]), most)
     return np.unique(pc.list_flatten(blocks[PACKED_ROWS].filter(long)))

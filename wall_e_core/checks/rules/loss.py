@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow.compute as pc
 
 from wall_e_core.batching.problems import Fix
 from wall_e_core.checks import classes, sequences
-from wall_e_core.checks.rule import Found, Severity, Skip, counted, rule
+from wall_e_core.checks.probes import LABELLING_COLLATORS
+from wall_e_core.checks.rule import Fault, Severity, Skip, counted, rule
 from wall_e_core.checks.rules.lengths import longer
 from wall_e_core.checks.sequences import Part
 from wall_e_core.checks.subject import Subject
-from wall_e_core.config.collators import collator_name
+from wall_e_core.presets import Head
 from wall_e_core.storage.tables import ROW, Array
 from wall_e_core.tokens.ragged import IGNORE, Ragged
 from wall_e_core.tokens.tokenizer import Tokenizer
@@ -20,27 +22,26 @@ from wall_e_core.tokens.tokenizer import Tokenizer
 ANSWER_MASKS = ("assistant_masks", "completion_mask")
 END_NAME = re.compile(r"(?<![a-z])(end|eo[stm]|return|call)|</s>", re.IGNORECASE)
 UNLUCKY_SHARE = 0.01
+# The share of a row's labels that must equal the ids, at some offset, to count as a copy of them.
+COPY_SHARE = 0.9
+SEQUENCE_HEADS = (Head.CAUSAL_LM, Head.SEQ2SEQ_LM, Head.MASKED_LM, Head.TOKEN_CLASSIFICATION)
 
 
-def _collator(subject: Subject) -> str:
-    return collator_name(subject.recipe, sequences.preset_of(subject).task.collator)
-
-
-def _trained(subject: Subject, part: Part) -> Ragged | None:
+def trained_labels(subject: Subject, part: Part) -> Ragged | None:
     """The labels as the loss sees them: after the collator, and without a first label that nothing predicts."""
-    preset, labels = subject.run.preset, part.labels
-    if _collator(subject) == "causal-lm" and preset.tokenizer_or_none:
-        pad = preset.padding_tokenizer().pad_token_id
+    tokens, labels = sequences.tokens_of(subject), part.labels
+    if tokens.collator == "causal-lm" and tokens.preset.tokenizer_or_none:
+        pad = tokens.preset.padding_tokenizer().pad_token_id
         labels = part.ids.with_values(np.where(part.ids.values == pad, IGNORE, part.ids.values))
-    if labels is None or _collator(subject) == "masked-lm":
+    if labels is None or tokens.collator == "masked-lm":
         return None
-    if preset.task.head.shifts_labels:
+    if tokens.preset.task.head.shifts_labels:
         labels = labels.with_values(labels.values.copy())
         labels.values[labels.offsets[:-1][labels.lengths > 0]] = IGNORE
     return labels
 
 
-def _require_head(subject: Subject, *heads: str) -> None:
+def require_head(subject: Subject, *heads: Head) -> None:
     if sequences.preset_of(subject).task.head not in heads:
         raise Skip("It does not apply to this task's labels.")
 
@@ -64,38 +65,46 @@ def end_ids(tokenizer: Tokenizer) -> list[int]:
     effect="Such a row teaches nothing, and a batch of them has a NaN loss, which Trainer logs as 0.0.",
     advice="Raise max_length so that the answer fits, and check how the prompt was masked.",
 )
-def no_trained_tokens(subject: Subject) -> Iterator[Found]:
+def no_trained_tokens(subject: Subject) -> Iterator[Fault]:
     """Every label of a row is -100, or its assistant mask is all zero. A warning for masked-LM batches so small
     that over 1% have no masked token."""
-    _require_head(subject, "CausalLM", "Seq2SeqLM", "MaskedLM", "TokenClassification")
-
-    def untrained(part: Part) -> Array:
-        labels, found = _trained(subject, part), np.zeros(len(part.ids), bool)
-        if labels is not None:
-            found |= labels.count(labels.values != IGNORE) == 0
-        for mask in map(part.beside, ANSWER_MASKS if subject.foreign else ()):
-            found |= False if mask is None else mask.count(mask.values != 0) == 0
-        return found & (part.ids.lengths > 0)
-
+    require_head(subject, *SEQUENCE_HEADS)
+    tokens = sequences.tokens_of(subject)
     dropped = np.asarray(subject.ledger("no-trained-tokens")[ROW])
-    rows = np.union1d(dropped, sequences.flagged(subject, untrained))
-    # Rows with hidden tags, or whose only word gives no token, are reported as that.
-    explained = subject.shared(classes.placeholders)[subject.positions(rows)]
-    explained |= np.isin(rows, subject.ledger("words-lost")[ROW])
-    columns, rest, rows = subject.columns("label") or subject.text_columns, rows[explained], rows[~explained]
-    yield Found("warning", rest, f"No word with both a token and a tag is left in {counted(rest)}.", columns, "drop")
-    summary = f"No token is trained in {counted(rows)}"
-    summary += f", at a length of {subject.run.preset.length.max_length:,}." if len(dropped) else "."
-    lengths = subject.run.tokens.lengths
-    trainable = lengths[ROW].filter(pc.greater(pc.list_value_length(lengths["trained_starts"]), 0))
-    fix = longer(subject) if len(dropped) and np.isin(rows, trainable).all() else None
-    yield Found("error", rows, summary, columns, fix or "drop")
-    if _collator(subject) == "masked-lm" and subject.run.preset.tokenizer_or_none:
+    rows = np.union1d(dropped, sequences.flagged(subject, partial(_untrained, subject)))
+    columns = subject.columns("label") or subject.text_columns
+
+    # Rows with hidden tags, or whose only word gives no token, have a finding of their own, so here they only warn.
+    is_explained = subject.shared(classes.placeholders)[subject.positions(rows)]
+    is_explained |= np.isin(rows, subject.ledger("words-lost")[ROW])
+    explained, rows = rows[is_explained], rows[~is_explained]
+    summary = f"No word with both a token and a tag is left in {counted(explained)}."
+    yield Fault("warning", explained, summary, columns, "drop")
+
+    summary, fix = f"No token is trained in {counted(rows)}", None
+    if len(dropped):
+        summary += f", at a length of {tokens.preset.length.max_length:,}"
+        uncut = tokens.stage.lengths
+        trainable = uncut[ROW].filter(pc.greater(pc.list_value_length(uncut["trained_starts"]), 0))
+        if np.isin(rows, trainable).all():
+            fix = longer(subject)
+    yield Fault("error", rows, f"{summary}.", columns, fix or "drop")
+    if tokens.collator == "masked-lm" and tokens.preset.tokenizer_or_none:
         yield from _unmasked_batches(subject)
 
 
-def _unmasked_batches(subject: Subject) -> Iterator[Found]:
-    specials, batching = subject.run.preset.tokenizer.hf.all_special_ids, subject.recipe.batching
+def _untrained(subject: Subject, part: Part) -> Array:
+    untrained = part.nowhere()
+    if (labels := trained_labels(subject, part)) is not None:
+        untrained |= labels.count(labels.values != IGNORE) == 0
+    for name in ANSWER_MASKS:
+        if subject.pretokenized and (mask := part.beside(name)) is not None:
+            untrained |= mask.count(mask.values != 0) == 0
+    return untrained & (part.ids.lengths > 0)
+
+
+def _unmasked_batches(subject: Subject) -> Iterator[Fault]:
+    specials, batching = sequences.tokenizer_of(subject).hf.all_special_ids, subject.recipe.batching
     parts = [(p.rows, p.ids.count(~np.isin(p.ids.values, specials))) for p in sequences.parts(subject)]
     if not parts:
         return
@@ -104,7 +113,7 @@ def _unmasked_batches(subject: Subject) -> Iterator[Found]:
     if (share := unmasked.mean() ** batching.batch_size) > UNLUCKY_SHARE:
         summary = f"At batch size {batching.batch_size}, about {share:.0%} of the batches will have no masked token."
         rows = rows[unmasked**batching.batch_size > UNLUCKY_SHARE]
-        yield Found("warning", rows, summary, subject.text_columns, advice="Raise the batch size, or join short rows.")
+        yield Fault("warning", rows, summary, subject.text_columns, advice="Raise the batch size, or join short rows.")
 
 
 @rule(
@@ -115,18 +124,18 @@ def _unmasked_batches(subject: Subject) -> Iterator[Found]:
     effect="The model does not learn to stop, and runs on to the length limit when it generates.",
     advice="End each answer with EOS, after any cut, and use a collator that does not mask it as padding.",
 )
-def eos_not_trained(subject: Subject) -> Iterator[Found]:
+def eos_not_trained(subject: Subject) -> Iterator[Fault]:
     """No end token among a row's trained labels. An error if that is so in most rows."""
-    _require_head(subject, "CausalLM", "Seq2SeqLM")
-    tokenizer, preset = sequences.tokenizer_of(subject), subject.run.preset
+    require_head(subject, Head.CAUSAL_LM, Head.SEQ2SEQ_LM)
+    tokenizer, tokens = sequences.tokenizer_of(subject), sequences.tokens_of(subject)
     if tokenizer.hf.eos_token_id is None:
         raise Skip(f"{tokenizer.name} has no end-of-sequence token.")
     ends, trained_rows, sizes = end_ids(tokenizer), 0, list[Array]()
 
     def endless(part: Part) -> Array:
         nonlocal trained_rows
-        if (labels := _trained(subject, part)) is None:
-            return np.zeros(len(part.ids), bool)
+        if (labels := trained_labels(subject, part)) is None:
+            return part.nowhere()
         trained = labels.count(labels.values != IGNORE) > 0
         trained_rows += len(np.unique(part.rows[trained]))
         sizes.append(part.end - part.begin)
@@ -134,29 +143,28 @@ def eos_not_trained(subject: Subject) -> Iterator[Found]:
 
     if not len(rows := sequences.flagged(subject, endless)):
         return
-    lengths = np.concatenate(sizes)
-    blocks = (
-        subject.foreign and preset.task.head.shifts_labels and (lengths < lengths.max()).sum() <= len(subject.splits)
-    )
     # A block of packed text need not hold the end of a document, as long as some do.
-    if blocks and len(rows) < trained_rows and _ends_inside(subject, ends):
+    if len(rows) < trained_rows and _are_blocks(subject, np.concatenate(sizes)) and _ends_inside(subject, ends):
         return
     summary, fix = f"No end token is trained in {counted(rows)} of {trained_rows:,}.", longer(subject)
-    if _collator(subject) == "causal-lm" and preset.padding_tokenizer().pad_token_id in ends:
+    if tokens.collator == "causal-lm" and tokens.preset.padding_tokenizer().pad_token_id in ends:
         summary += " The pad token is EOS, and DataCollatorForLanguageModeling masks every pad token."
-        stored = preset.label_column in subject.run.tokens.table.column_names
-        fix = (
-            Fix.setting("Use DataCollatorForSeq2Seq", subject.recipe, "batching", collator="seq2seq")
-            if stored
-            else None
-        )
+        fix = None
+        if tokens.preset.label_column in tokens.stage.table.column_names:
+            fix = Fix.setting("Use DataCollatorForSeq2Seq", subject.recipe, "batching", collator="seq2seq")
     severity: Severity = "error" if len(rows) > trained_rows / 2 else "warning"
-    yield Found(severity, rows, summary, subject.columns("label") or subject.text_columns, fix)
+    yield Fault(severity, rows, summary, subject.columns("label") or subject.text_columns, fix)
+
+
+def _are_blocks(subject: Subject, lengths: Array) -> bool:
+    """Whether text was packed elsewhere: every row has one length, but for the last of each split."""
+    shorter = int((lengths < lengths.max()).sum())
+    return subject.pretokenized and subject.head is Head.CAUSAL_LM and shorter <= len(subject.splits)
 
 
 def _ends_inside(subject: Subject, ends: list[int]) -> bool:
     """Whether text goes on after an EOS, as it does where documents were joined."""
-    eos = subject.run.preset.tokenizer.hf.eos_token_id
+    eos = sequences.tokenizer_of(subject).hf.eos_token_id
 
     def goes_on(part: Part) -> Array:
         ids = part.ids.values
@@ -175,50 +183,49 @@ def _ends_inside(subject: Subject, ends: list[int]) -> bool:
     effect="Much of the loss is for predicting padding, so it looks low while the model learns to say nothing.",
     advice="Set padded labels to -100, or leave padding to the collator.",
 )
-def padding_in_labels(subject: Subject) -> Iterator[Found]:
+def padding_in_labels(subject: Subject) -> Iterator[Fault]:
     """Labels that hold pad ids, or are not -100 where the attention mask is 0."""
-    _require_head(subject, "CausalLM", "Seq2SeqLM", "MaskedLM", "TokenClassification")
-    preset = subject.run.preset
-    pad = (
-        preset.padding_tokenizer().pad_token_id
-        if preset.tokenizer_or_none and preset.task.head.predicts_tokens
-        else None
-    )
+    require_head(subject, *SEQUENCE_HEADS)
     padding = total = 0
 
     def padded(part: Part) -> Array:
         nonlocal padding, total
-        counts = np.zeros(len(part.ids), np.int64)
-        if (labels := _trained(subject, part)) is None:
-            return counts > 0
-        if preset.task.head != "Seq2SeqLM" and part.mask is not None:
-            counts = _on_masked(labels, part.mask, part.ids, part.begin, part.end)
-        if pad is not None:
-            hits = labels.values == pad
-            if pad in end_ids(preset.tokenizer):
-                # The first of a run is the real EOS, and a second is a doubled one.
-                hits[2:] &= hits[1:-1] & hits[:-2]
-                hits[:2] = False
-            at_edge = (part.at(labels, labels.lengths - 1) == pad) | (
-                part.at(labels, counts * 0 + preset.task.head.shifts_labels) == pad
-            )
-            counts = np.maximum(counts, labels.count(hits) * at_edge)
+        if (labels := trained_labels(subject, part)) is None:
+            return part.nowhere()
+        counts = np.maximum(_outside_the_mask(subject, part, labels), _pad_ids(subject, labels))
         padding += int(counts.sum())
         total += int((labels.values != IGNORE).sum())
         return counts > 0
 
     rows = sequences.flagged(subject, padded)
     summary = f"At least {padding:,} of {counted(total, 'trained label')} are padding, in {counted(rows)}."
-    yield Found("error", rows, summary, subject.columns("label"))
+    yield Fault("error", rows, summary, subject.columns("label"))
 
 
-def _on_masked(labels: Ragged, mask: Ragged, ids: Ragged, begin: Array, end: Array) -> Array:
-    """How many of each row's trained labels lie outside the span that the mask leaves."""
-    if mask.values.all():
+def _outside_the_mask(subject: Subject, part: Part, labels: Ragged) -> Array:
+    """How many of each row's trained labels lie outside the span that the attention mask leaves."""
+    if subject.head is Head.SEQ2SEQ_LM or part.mask is None or part.mask.values.all():
         return np.zeros(len(labels), np.int64)
-    places = np.arange(len(labels.values)) - np.repeat(labels.offsets[:-1], labels.lengths)
-    outside = (places < np.repeat(begin, labels.lengths)) | (places >= np.repeat(end, labels.lengths))
-    return labels.count(outside & (labels.values != IGNORE)) * (labels.lengths == ids.lengths)  # type: ignore[no-any-return]
+    places, owners = sequences.places(labels), labels.owners()
+    outside = (places < part.begin[owners]) | (places >= part.end[owners])
+    return np.where(labels.lengths == part.ids.lengths, labels.count(outside & (labels.values != IGNORE)), 0)
+
+
+def _pad_ids(subject: Subject, labels: Ragged) -> Array:
+    """How many of each row's labels are the pad id, for the rows that begin or end with it."""
+    preset = sequences.preset_of(subject)
+    pad = preset.padding_tokenizer().pad_token_id if preset.tokenizer_or_none else None
+    if pad is None or not subject.predicts_tokens:
+        return np.zeros(len(labels), np.int64)
+    hits = labels.values == pad
+    if pad in end_ids(preset.tokenizer):
+        # The first of a run is the real EOS, and a second is a doubled one.
+        hits[2:] &= hits[1:-1] & hits[:-2]
+        hits[:2] = False
+    first_trained = 1 if preset.task.head.shifts_labels else 0
+    begins_with_it = Part.at(labels, np.full(len(labels), first_trained)) == pad
+    ends_with_it = Part.at(labels, labels.lengths - 1) == pad
+    return np.where(begins_with_it | ends_with_it, labels.count(hits), 0)
 
 
 @rule(
@@ -228,33 +235,34 @@ def _on_masked(labels: Ragged, mask: Ragged, ids: Ragged, begin: Array, end: Arr
     effect="The model shifts the labels itself, so it learns to predict the wrong token, such as the one after next.",
     advice="Make labels a copy of input_ids, with -100 where nothing is to be learnt.",
 )
-def labels_shifted(subject: Subject) -> Iterator[Found]:
+def labels_shifted(subject: Subject) -> Iterator[Fault]:
     """A causal model's labels are not the ids at their places: they were shifted by hand, or are another text."""
-    _require_head(subject, "CausalLM")
-    if _collator(subject) in ("causal-lm", "masked-lm"):
+    require_head(subject, Head.CAUSAL_LM)
+    if sequences.tokens_of(subject).collator in LABELLING_COLLATORS:
         return
-    kinds = {1: "one place ahead of", -1: "one place behind", 0: "not the same as"}
-    found: dict[int, list[Array]] = {shift: [subject.rows[:0]] for shift in kinds}
+    relations = {1: "one place ahead of", -1: "one place behind", 0: "not the same as"}
+    rows_by_shift: dict[int, list[Array]] = {shift: [subject.rows[:0]] for shift in relations}
     for part in sequences.parts(subject):
-        labels = part.labels
-        if labels is None or (
-            part.aligned.all() and ((labels.values == part.ids.values) | (labels.values == IGNORE)).all()
-        ):
+        if part.labels is None or _is_exact_copy(part, part.labels):
             continue
-        same, ahead, behind = (_agreement(part, labels, shift) for shift in (0, 1, -1))
-        wrong = same < 0.9
-        shift = np.select([ahead >= 0.9, behind >= 0.9], [1, -1], 0)
-        for kind, pieces in found.items():
-            pieces.append(part.rows[wrong & (shift == kind)])
-    for kind, relation in kinds.items():
-        rows = np.concatenate(found[kind])
-        yield Found("error", rows, f"The labels are {relation} the ids in {counted(rows)}.", subject.columns("label"))
+        same, ahead, behind = (_agreement(part, part.labels, shift) >= COPY_SHARE for shift in (0, 1, -1))
+        shifts = np.select([ahead, behind], [1, -1], default=0)
+        for shift, pieces in rows_by_shift.items():
+            pieces.append(part.rows[~same & (shifts == shift)])
+    for shift, relation in relations.items():
+        rows = np.concatenate(rows_by_shift[shift])
+        yield Fault("error", rows, f"The labels are {relation} the ids in {counted(rows)}.", subject.columns("label"))
+
+
+def _is_exact_copy(part: Part, labels: Ragged) -> bool:
+    """The usual case, which is quick to confirm."""
+    return bool(part.aligned.all() and ((labels.values == part.ids.values) | (labels.values == IGNORE)).all())
 
 
 def _agreement(part: Part, labels: Ragged, shift: int) -> Array:
     """The share of each row's trained labels that equal the id `shift` places on. Padding is left out."""
     owners = labels.owners()
-    places = np.arange(len(owners)) - labels.offsets[owners] + shift
+    places = sequences.places(labels) + shift
     compared = (labels.values != IGNORE) & (places >= part.begin[owners]) & (places < part.end[owners])
     equal = compared.copy()
     equal[compared] = labels.values[compared] == part.ids.values[(part.ids.offsets[owners] + places)[compared]]
@@ -269,13 +277,13 @@ def _agreement(part: Part, labels: Ragged, shift: int) -> Array:
     effect="These conversations are not trained on, as the loss could not be put on the assistant's words alone.",
     advice="Train on the last turn or on everything, or supply another template.",
 )
-def no_exact_mask(subject: Subject) -> Iterator[Found]:
+def no_exact_mask(subject: Subject) -> Iterator[Fault]:
     """The chat template rewrites earlier turns as a conversation goes on, so their tokens cannot be told apart."""
-    if sequences.preset_of(subject).task.name != "sft":
+    preset = sequences.preset_of(subject)
+    if "loss" not in preset.task.options.model_fields:
         raise Skip("Only the sft preset masks turns.")
     rows = np.asarray(subject.ledger("no-exact-mask")[ROW])
-    fix = Fix.setting("Train on the last turn", subject.recipe, "preset", loss="last")
-    summary = f"The template rewrites earlier turns in {counted(rows)}."
-    yield Found(
-        "warning", rows, summary, subject.text_columns, fix if subject.run.preset.config.loss != "last" else None
-    )
+    fix = None
+    if preset.options.loss != "last":
+        fix = Fix.setting("Train on the last turn", subject.recipe, "preset", loss="last")
+    yield Fault("warning", rows, f"The template rewrites earlier turns in {counted(rows)}.", subject.text_columns, fix)

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.batching.problems import Fix
 from wall_e_core.checks import against, classes, conversations, identity, page, similarity
 from wall_e_core.checks.rule import (
     MAX_LISTED,
-    Found,
+    Fault,
     Match,
     Severity,
     Skip,
@@ -19,19 +20,24 @@ from wall_e_core.checks.rule import (
     require_training_split,
     rule,
     share,
+    together,
 )
 from wall_e_core.checks.subject import Subject
 from wall_e_core.errors import WallEError
+from wall_e_core.presets.task import LabelKind, RoleKind
 from wall_e_core.storage import sql
 from wall_e_core.storage.tables import Array, gather
 
 SHORT_LINE = 25
+ANSWERS_ALIKE = similarity.THRESHOLD / 2
+# When more rows than this are alike, that is how the data was made, and dropping them would gut it.
+MOST_DROPPED = 0.2
 ALIKE = f"{similarity.THRESHOLD:.0%}"
 
 
 def _source_split(subject: Subject) -> Array:
     """Copies in different splits of the source are leakage, not duplicates."""
-    return np.repeat(np.arange(len(subject.run.cleaned.splits)), list(subject.run.cleaned.sizes.values()))
+    return np.repeat(np.arange(len(subject.cleaned.splits)), list(subject.cleaned.sizes.values()))
 
 
 def _index(subject: Subject) -> similarity.Index:
@@ -46,40 +52,54 @@ def _index(subject: Subject) -> similarity.Index:
     effect="Repeated rows weigh more than the others, are memorised sooner, and leak across a random split.",
     advice="Keep one of each, unless the repeats are meant as weights.",
 )
-def duplicate_rows(subject: Subject) -> Iterator[Found]:
+def duplicate_rows(subject: Subject) -> Iterator[Fault]:
     """A row whose input and target repeat an earlier row of its split, as text or as token ids.
     A note for short lines of plain text, such as headings."""
     first = subject.shared(identity.same_input)
     at = identity.in_groups(first, subject.shared(identity.filled))
-    # A conversation's input is only a digest of its columns, so those are compared as well.
-    chat = subject.conversational
-    rest = tuple(name for name in subject.used_columns if chat or name not in subject.input_columns)
-    rest += tuple(
-        n for n in ("start_positions", "end_positions") if subject.foreign and n in subject.table.column_names
-    )
-    original = at[identity.first_of(first[at], _source_split(subject)[at], identity.same_values(subject, at, rest))]
-    at, original = at[at != original], original[at != original]
+    others = identity.same_values(subject, at, _compared_beside_input(subject))
+    original = at[identity.first_of(first[at], _source_split(subject)[at], others)]
+    is_copy = at != original
+    at, original = at[is_copy], original[is_copy]
+    if not len(at):
+        return
+    rows, columns = subject.rows[at], subject.used_columns
+    partners = paired(rows, subject.rows[original])
+    verb = "repeats" if len(at) == 1 else "repeat"
+    summary = f"{counted(at)} ({share(len(at), len(first))}) {verb} an earlier row."
     text = subject.shared(identity.same_text)
-    by_ids = int((text[at] != text[original]).sum())
-    summary = f"{counted(at)} ({share(len(at), len(first))}) {'repeats' if len(at) == 1 else 'repeat'} an earlier row."
-    summary += f" In {by_ids:,} the text differs, but the tokenizer gives the same ids." if by_ids else ""
-    step = Fix.step(
-        "Remove the repeats", subject.recipe, subject.run.keyed_step("deduplicate", columns=list(subject.used_columns))
-    )
-    # The step would also remove repeated empty rows, and cannot see ids or run on a stream.
-    exact = (
-        not (by_ids or subject.foreign or subject.recipe.dataset.streaming) and subject.shared(identity.filled).all()
-    )
-    partners = paired(subject.rows[at], subject.rows[original])
-    if len(at) and subject.task in ("causal-lm", "masked-lm"):
-        sizes = np.asarray(pc.binary_length(subject.shared(identity.input_texts)["0"]))[at]
-        if np.median(sizes) < SHORT_LINE:
-            advice = "Short lines repeat in any running text. If that is what this is, read it by paragraph or pack it."
-            yield Found("note", subject.rows[at], summary, subject.used_columns, partners=partners, advice=advice)
-            return
-    yield Found(
-        "warning", subject.rows[at], summary, subject.used_columns, step if exact else "drop", partners=partners
-    )
+    only_by_ids = int((text[at] != text[original]).sum())
+    if only_by_ids:
+        summary += f" In {only_by_ids:,} the text differs, but the tokenizer gives the same ids."
+    if _are_short_lines(subject, at):
+        advice = "Short lines repeat in any running text. If that is what this is, read it by paragraph or pack it."
+        yield Fault("note", rows, summary, columns, partners=partners, advice=advice)
+        return
+    # The step cannot see ids or run on a stream, and it would also remove repeated empty rows.
+    step_misses_some = only_by_ids or subject.pretokenized or subject.recipe.dataset.streaming
+    if step_misses_some or not subject.shared(identity.filled).all():
+        yield Fault("warning", rows, summary, columns, "drop", partners=partners)
+    else:
+        fix = Fix.step("Remove the repeats", subject.recipe, subject.new_step("deduplicate", columns=list(columns)))
+        yield Fault("warning", rows, summary, columns, fix, partners=partners)
+
+
+def _compared_beside_input(subject: Subject) -> tuple[str, ...]:
+    if subject.conversational:
+        # A conversation's input is only a digest of its columns, so those are compared as well.
+        return subject.used_columns
+    names = [name for name in subject.used_columns if name not in subject.input_columns]
+    if subject.pretokenized:
+        names += [name for name in ("start_positions", "end_positions") if name in subject.table.column_names]
+    return tuple(names)
+
+
+def _are_short_lines(subject: Subject, at: Array) -> bool:
+    is_running_text = subject.predicts_tokens and not subject.pretokenized and not subject.roles_of(RoleKind.ANSWER)
+    if not is_running_text:
+        return False
+    sizes = np.asarray(pc.binary_length(subject.shared(identity.input_texts)["0"]))
+    return bool(np.median(sizes[at]) < SHORT_LINE)
 
 
 @rule(
@@ -89,9 +109,9 @@ def duplicate_rows(subject: Subject) -> Iterator[Found]:
     effect="They add little that is new, and flatter the score if a split separates them.",
     advice="Read some. Drop copies; keep pairs whose small difference is the point.",
 )
-def near_duplicates(subject: Subject) -> Iterator[Found]:
+def near_duplicates(subject: Subject) -> Iterator[Fault]:
     """A row whose every text shares at least 75% of its character n-grams with an earlier row of its split."""
-    if subject.foreign:
+    if subject.pretokenized:
         raise Skip("Token ids are only compared exactly.")
     first, split = subject.shared(identity.same_input), _source_split(subject)
     distinct = identity.first_of(first, split) == np.arange(len(first))
@@ -100,20 +120,22 @@ def near_duplicates(subject: Subject) -> Iterator[Found]:
         partner = np.maximum(partner, subject.shared(_index).match(among, among, subject.advance, earlier=True))
     at = np.flatnonzero(partner >= 0)
     # Prompts from one template look alike; their answers tell them apart.
-    if len(at) and (subject.conversational or "target" in subject.roles):
-        answers = (
-            identity.as_texts(subject, subject.table, subject.columns("target"))
-            if "target" in subject.roles
-            else subject.shared(conversations.read).texts.select(["answered"])
-        )
-        at = at[similarity.overlap(answers, at, partner[at]) >= similarity.THRESHOLD / 2]
+    if len(at) and (answers := _answers(subject)) is not None:
+        at = at[similarity.overlap(answers, at, partner[at]) >= ANSWERS_ALIKE]
     summary = (
         f"The input of {counted(at)} ({share(len(at), len(first))}) is at least {ALIKE} the same as an earlier row's."
     )
     partners = paired(subject.rows[at], subject.rows[partner[at]])
-    # When many rows are alike, that is how the data was made, and dropping them would gut it.
-    few = len(at) <= len(first) / 5
-    yield Found("note", subject.rows[at], summary, subject.input_columns, "drop" if few else None, partners=partners)
+    few = len(at) <= len(first) * MOST_DROPPED
+    yield Fault("note", subject.rows[at], summary, subject.input_columns, "drop" if few else None, partners=partners)
+
+
+def _answers(subject: Subject) -> pa.Table | None:
+    if "target" in subject.roles:
+        return identity.as_texts(subject, subject.table, subject.columns("target"))
+    if subject.conversational:
+        return subject.shared(conversations.read).texts.select(["answered"])
+    return None
 
 
 @rule(
@@ -124,15 +146,15 @@ def near_duplicates(subject: Subject) -> Iterator[Found]:
     effect="The model is pulled both ways on one input, and cannot be right on all of these rows.",
     advice="Decide on one label for each input, or drop them all.",
 )
-def conflicting_labels(subject: Subject) -> Iterator[Found]:
+def conflicting_labels(subject: Subject) -> Iterator[Fault]:
     """One input with different labels. A note for scores, which raters seldom give alike."""
     columns = subject.columns("label", "tags")
-    if not columns or (subject.head or "").endswith("LM"):
+    if not columns or subject.predicts_tokens:
         raise Skip("The data has no label column.")
     first = subject.shared(identity.same_input)
     labelled = ~(subject.shared(classes.unlabelled) | subject.shared(classes.placeholders))
     at = identity.in_groups(first, subject.shared(identity.filled) & labelled)
-    label = identity.same_values(subject, at, columns, as_sets=subject.task == "multi-label")
+    label = identity.same_values(subject, at, columns, as_sets=subject.label_kind is LabelKind.SEVERAL_CLASSES)
     head = identity.first_of(first[at])
     differs = label != label[head]
     # A row that agrees with its group's first is paired with one that does not.
@@ -140,9 +162,9 @@ def conflicting_labels(subject: Subject) -> Iterator[Found]:
     opposed[head[differs]] = np.flatnonzero(differs)
     torn = opposed[head] >= 0
     rows, others = subject.rows[at[torn]], subject.rows[at[np.where(differs, head, opposed[head])[torn]]]
-    severity: Severity = "note" if subject.task == "regression" else "warning"
+    severity: Severity = "note" if subject.label_kind is LabelKind.SCORE else "warning"
     summary = f"{counted(int((opposed >= 0).sum()), 'input')} with more than one label, in {counted(rows)}."
-    yield Found(severity, rows, summary, columns, "drop", partners=paired(rows, others))
+    yield Fault(severity, rows, summary, columns, "drop", partners=paired(rows, others))
 
 
 @rule(
@@ -153,74 +175,80 @@ def conflicting_labels(subject: Subject) -> Iterator[Found]:
     effect="The model is scored on inputs that it was trained on, so the score is too good.",
     advice="Remove these rows from train, or keep copies on one side of the split.",
 )
-def split_leakage(subject: Subject) -> Iterator[Found]:
+def split_leakage(subject: Subject) -> Iterator[Fault]:
     """A training input that is also, exactly or nearly, in another split or in the evaluation set.
     A note for near copies across the recipe's own split, and where only one of the input's columns matches."""
-    other = against.load(subject.run)
+    other = subject.evaluation_set()
     if len(subject.splits) == 1 and other is None:
         raise Skip("There is one split, and no evaluation set is named.")
     require_training_split(subject)
-    if other and not against.is_comparable(subject, Subject(other)):
+    if other and not against.is_comparable(subject, other):
         raise WallEError(
-            f"{other.source.reading.name} can't be compared with these rows: both must hold text, or both token ids.",
+            f"{other.name} can't be compared with these rows: both must hold text, or both token ids.",
             "Name another evaluation set, or check the data before it is tokenized.",
         )
     if len(subject.splits) > 1:
         yield from _across_splits(subject)
     if other:
-        yield from _in_evaluation_set(subject, Subject(other))
+        yield from _in_evaluation_set(subject, other)
 
 
-def _across_splits(subject: Subject) -> Iterator[Found]:
+def _across_splits(subject: Subject) -> Iterator[Fault]:
     train = subject.in_train & subject.shared(identity.filled)
     partner = identity.partners(subject.shared(identity.same_input), train, ~subject.in_train)
     exact = partner >= 0
-    if not subject.foreign:
+    if not subject.pretokenized:
         partner = np.maximum(partner, subject.shared(_index).match(train & ~exact, ~subject.in_train, subject.advance))
     leaked = partner >= 0
 
-    def found(severity: Severity, which: Array, fix: Fix | None = None) -> Found:
+    def found(severity: Severity, which: Array, fix: Fix | None = None) -> Fault:
         at = np.flatnonzero(which)
         where = " or ".join(name for name, inside in subject.splits.items() if inside[partner[at]].any())
         summary = f"The input of {counted(at)} of {subject.train_name} is also in {where}: {_how(exact[at])}."
         rows, partners = subject.rows[at], paired(subject.rows[at], subject.rows[partner[at]])
-        movable = subject.dealt and not subject.recipe.dataset.streaming
-        return Found(severity, rows, summary, subject.input_columns, fix if movable else "drop", partners=partners)
+        movable = subject.split_by_ratios and not subject.recipe.dataset.streaming
+        return Fault(severity, rows, summary, subject.input_columns, fix if movable else "drop", partners=partners)
 
-    if not subject.dealt or subject.recipe.dataset.streaming:
+    if not subject.split_by_ratios or subject.recipe.dataset.streaming:
         yield found("warning", leaked)
         return
-    # Dropping rows would deal the split afresh, and make new leaks.
+    # Dropping rows would draw the split afresh, and make new leaks.
     at, held = np.flatnonzero(leaked), np.zeros(len(leaked), bool)
     if len(at):
         pairs = gather(subject.table, np.concatenate([at, partner[at]]))
         held[at] = np.equal(*np.split(sql.first_equal(pairs, subject.input_columns, loose=True), 2))
-    together = Fix.setting("Keep copies in one split", subject.recipe, "dataset", keep_together=subject.input_columns)
+    fix = Fix.setting("Keep copies in one split", subject.recipe, "dataset", keep_together=subject.input_columns)
     cures = held[exact].all() and not subject.recipe.dataset.keep_together
-    yield found("warning", exact | held, together if cures else None)
+    yield found("warning", exact | held, fix if cures else None)
     yield found("note", leaked & ~exact & ~held)
 
 
 def _how(exact: Array) -> str:
-    near = int((~exact).sum())
-    kinds = [f"{len(exact) - near:,} exactly"] * (near < len(exact)) + [f"{near:,} at least {ALIKE} the same"] * bool(
-        near
-    )
+    """
+    >>> _how(np.array([True, True, False]))
+    '2 exactly, 1 at least 75% the same'
+    """
+    kinds = []
+    if exact.any():
+        kinds.append(f"{exact.sum():,} exactly")
+    if not exact.all():
+        kinds.append(f"{(~exact).sum():,} at least {ALIKE} the same")
     return ", ".join(kinds)
 
 
-def _in_evaluation_set(subject: Subject, other: Subject) -> Iterator[Found]:
-    source = other.run.source.reading.name
+def _in_evaluation_set(subject: Subject, other: Subject) -> Iterator[Fault]:
     for overlap in against.overlaps(subject, other):
         rows, at = subject.rows[overlap.positions], overlap.their_positions[:MAX_LISTED]
-        shown = page.examples(other.run, np.unique(at).tolist())
+        cells = page.examples(other.table, np.unique(at).tolist())
         matches = {}
-        for row, their_row, column in zip(rows.tolist(), other.rows[at].tolist(), overlap.their_columns, strict=False):
-            matches[row] = Match(source, their_row, column, shown[their_row])
+        for row, their_row, columns in zip(rows.tolist(), other.rows[at].tolist(), overlap.their_columns, strict=False):
+            matches[row] = Match(other.name, their_row, columns, cells[their_row])
         first = matches[int(rows[0])]
+        theirs = listed(map(together, dict.fromkeys(overlap.their_columns)))
         summary = (
-            f"The {overlap.column} of {counted(rows)} is also in {listed(dict.fromkeys(overlap.their_columns))} of "
-            f"{source}: {_how(overlap.exact)}. Row {rows[0]} matches its row {first.row}: {first.excerpt!r}."
+            f"The {together(overlap.columns)} of {counted(rows)} is also in {theirs} of {other.name}: "
+            f"{_how(overlap.exact)}. Row {rows[0]} matches its row {first.row}: {first.excerpt!r}."
         )
-        columns = tuple(name for name in overlap.column.split(" with ") if name in subject.table.column_names)
-        yield Found("note" if overlap.is_partial else "warning", rows, summary, columns, "drop", matches=matches)
+        columns = tuple(name for name in overlap.columns if name in subject.table.column_names)
+        severity: Severity = "note" if overlap.is_partial else "warning"
+        yield Fault(severity, rows, summary, columns, "drop", matches=matches)

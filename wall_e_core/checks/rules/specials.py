@@ -7,20 +7,23 @@ from functools import partial
 import numpy as np
 
 from wall_e_core.checks import sequences
-from wall_e_core.checks.rule import Found, Severity, Skip, counted, listed, rule
+from wall_e_core.checks.rule import Fault, Severity, Skip, counted, listed, rule, tallied
 from wall_e_core.checks.rules.loss import end_ids
 from wall_e_core.checks.rules.text import matching
 from wall_e_core.checks.sequences import Part
 from wall_e_core.checks.subject import Subject
 from wall_e_core.errors import WallEError
+from wall_e_core.presets import Head
 from wall_e_core.presets.conversational import Conversational
-from wall_e_core.storage import ledger, values
+from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, Array, gather
 from wall_e_core.storage.text import strings_in
 from wall_e_core.tokens.chat import Template
 from wall_e_core.tokens.messages import BadConversation
 from wall_e_core.tokens.ragged import Ragged
 from wall_e_core.tokens.tokenizer import Tokenizer
+
+QUOTED_ROWS = 100
 
 
 @rule(
@@ -30,32 +33,41 @@ from wall_e_core.tokens.tokenizer import Tokenizer
     effect="The model is trained on a frame that it never meets in use, which costs quality and raises nothing.",
     advice="Tokenize rendered text with add_special_tokens=False, or take the tokens out of the text.",
 )
-def double_special_token(subject: Subject) -> Iterator[Found]:
+def double_special_token(subject: Subject) -> Iterator[Fault]:
     """A sequence that opens or closes with the same special token twice."""
     tokenizer = sequences.tokenizer_of(subject)
-    hf, pad, seen = tokenizer.hf, subject.run.preset.padding_tokenizer().pad_token_id, set[int]()
-    specials = list(tokenizer.special_ids - {tokenizer.unknown_id, hf.mask_token_id} - ({pad} - {hf.eos_token_id}))
+    eos, pad = tokenizer.hf.eos_token_id, sequences.preset_of(subject).padding_tokenizer().pad_token_id
+    may_repeat = {tokenizer.unknown_id, tokenizer.hf.mask_token_id}
+    if pad != eos:
+        may_repeat.add(pad)
+    specials = list(tokenizer.special_ids - may_repeat)
+    doubled_ids = set[int]()
 
-    def twice(ids: Ragged, edge: Array, step: int, unmasked: bool) -> Array:
-        first, second, third = (Part.at(ids, edge + step * i) for i in range(3))
-        found = (first == second) & np.isin(first, specials)
-        if unmasked:
-            # With no mask to tell, a run of EOS may be padding.
-            found &= (first != pad) | ((third != pad) & (ids.lengths.min() < ids.lengths.max()))
-        seen.update(first[found].tolist())
-        return found  # type: ignore[no-any-return]
+    def at_either_end(ids: Ragged, begin: Array, end: Array, *, has_mask: bool) -> Array:
+        hits = np.zeros(len(ids), bool)
+        for edge, inwards in ((begin, 1), (end - 1, -1)):
+            first, second, third = (Part.at(ids, edge + inwards * i) for i in range(3))
+            twice = (first == second) & np.isin(first, specials)
+            if not has_mask:
+                # With no mask to tell, a run of EOS may be padding.
+                is_unpadded = ids.lengths.min() < ids.lengths.max()
+                twice &= (first != pad) | ((third != pad) & is_unpadded)
+            doubled_ids.update(first[twice].tolist())
+            hits |= twice
+        return hits
 
     def doubled(part: Part) -> Array:
-        found = twice(part.ids, part.begin, 1, part.mask is None) | twice(part.ids, part.end - 1, -1, part.mask is None)
-        if subject.head == "Seq2SeqLM" and (labels := part.labels) is not None:
-            ends = labels.count((labels.values >= 0) & ((labels.values != pad) | (pad == hf.eos_token_id)))
-            found |= twice(labels, ends * 0, 1, True) | twice(labels, ends - 1, -1, True)
-        return found & (part.end - part.begin > 2)
+        hits = at_either_end(part.ids, part.begin, part.end, has_mask=part.mask is not None)
+        if subject.head is Head.SEQ2SEQ_LM and (labels := part.labels) is not None:
+            end = labels.count((labels.values >= 0) & ((labels.values != pad) | (pad == eos)))
+            hits |= at_either_end(labels, np.zeros_like(end), end, has_mask=False)
+        # An empty text between BOS and an equal EOS is another fault.
+        return hits & (part.end - part.begin > 2)
 
     rows = sequences.flagged(subject, doubled)
-    pieces = tokenizer.pieces(sorted(seen))
+    pieces = tokenizer.pieces(sorted(doubled_ids))
     summary = f"{listed(pieces)} comes twice in a row at the start or end of {counted(rows)}."
-    yield Found("warning", rows, summary, subject.text_columns, marks=_any_of(pieces) or None)
+    yield Fault("warning", rows, summary, subject.text_columns, marks=_any_of(pieces) or None)
 
 
 def _any_of(pieces: list[str]) -> str:
@@ -73,29 +85,38 @@ def _any_of(pieces: list[str]) -> str:
     effect="The string becomes a control token, so the model sees a turn or a text end where it does not.",
     advice="Remove or escape the string, unless you put it there on purpose.",
 )
-def special_token_in_text(subject: Subject) -> Iterator[Found]:
+def special_token_in_text(subject: Subject) -> Iterator[Fault]:
     """A special token spelt out in the text. An error if it ends a turn in the middle of a conversation."""
-    tokenizer, preset = sequences.tokenizer_of(subject), subject.run.preset
-    if subject.foreign:
+    tokenizer, preset = sequences.tokenizer_of(subject), sequences.preset_of(subject)
+    if subject.pretokenized:
         yield from _surplus_specials(subject, tokenizer)
         return
     pieces = [piece for piece in tokenizer.pieces(sorted(tokenizer.special_ids)) if piece.strip()]
     if not pieces or getattr(tokenizer.hf, "split_special_tokens", False):
         return
-    chat = isinstance(preset, Conversational) and preset.template is not None
-    ends = tokenizer.pieces(end_ids(tokenizer)) if chat else []
-    left = np.ones(len(subject.rows), bool)
-    kinds: tuple[tuple[Severity, list[str]], ...] = (("error", ends), ("warning", pieces))
-    for severity, pattern in ((severity, _any_of(strings)) for severity, strings in kinds if strings):
-        hits = {n: subject.scan_column(n, partial(matching, pattern=pattern)) & left for n in subject.text_columns}
-        columns = tuple(name for name, mask in hits.items() if mask.any())
-        if columns:
-            at = np.flatnonzero(np.logical_or.reduce(list(hits.values())))
-            left[at] = False
-            cells = [values.to_values(values.column(gather(subject.table, at[:100]), name)) for name in columns]
-            seen = dict.fromkeys(piece for text in strings_in(cells) for piece in re.findall(pattern, text))
-            summary = f"The text of {counted(at)} spells out {listed(seen)}."
-            yield Found(severity, subject.rows[at], summary, columns, "drop", pattern)
+    unreported = np.ones(len(subject.rows), bool)
+    if isinstance(preset, Conversational) and preset.template is not None:
+        yield from _spelt_out(subject, "error", tokenizer.pieces(end_ids(tokenizer)), unreported)
+    yield from _spelt_out(subject, "warning", pieces, unreported)
+
+
+def _spelt_out(subject: Subject, severity: Severity, pieces: list[str], unreported: Array) -> Iterator[Fault]:
+    """The `unreported` rows whose text holds one of `pieces`. They are taken out of that mask."""
+    if not pieces:
+        return
+    pattern = _any_of(pieces)
+    holds = partial(matching, pattern=pattern)
+    hits = {name: subject.scan_column(name, holds) & unreported for name in subject.text_columns}
+    columns = tuple(name for name, mask in hits.items() if mask.any())
+    if not columns:
+        return
+    at = np.flatnonzero(np.logical_or.reduce(list(hits.values())))
+    unreported[at] = False
+    sample = gather(subject.table, at[:QUOTED_ROWS])
+    cells = [values.to_values(values.column(sample, name)) for name in columns]
+    spelt = dict.fromkeys(piece for text in strings_in(cells) for piece in re.findall(pattern, text))
+    summary = f"The text of {counted(at)} spells out {listed(spelt)}."
+    yield Fault(severity, subject.rows[at], summary, columns, "drop", marks=pattern)
 
 
 def _assistant_turn(tokenizer: Tokenizer, content: str) -> list[int]:
@@ -107,10 +128,13 @@ def _assistant_turn(tokenizer: Tokenizer, content: str) -> list[int]:
         before, whole = template.render(asked), template.render([*asked, {"role": "assistant", "content": content}])
     except (WallEError, BadConversation):
         return []
-    return tokenizer.encode_with_offsets([whole[len(before) :].rstrip()])[0][0] if whole.startswith(before) else []
+    if not whole.startswith(before):
+        return []
+    ((ids, _),) = tokenizer.encode_with_offsets([whole.removeprefix(before).rstrip()])
+    return ids
 
 
-def _surplus_specials(subject: Subject, tokenizer: Tokenizer) -> Iterator[Found]:
+def _surplus_specials(subject: Subject, tokenizer: Tokenizer) -> Iterator[Fault]:
     """The text is gone, but a string inside it leaves more special tokens than the frame accounts for."""
     marks = [id_ for id_ in _assistant_turn(tokenizer, "b") if id_ in tokenizer.special_ids]
     cls, sep = tokenizer.hf.cls_token_id, tokenizer.hf.sep_token_id
@@ -123,7 +147,7 @@ def _surplus_specials(subject: Subject, tokenizer: Tokenizer) -> Iterator[Found]
         real = ids.window(part.begin, part.end - part.begin)
         return real.count(real.values == id_) - doubled
 
-    if subject.head == "CausalLM" and len(set(marks)) > 1:
+    if subject.head is Head.CAUSAL_LM and len(set(marks)) > 1:
 
         def unbalanced(part: Part) -> Array:
             opened = count(part, marks[0])
@@ -134,7 +158,7 @@ def _surplus_specials(subject: Subject, tokenizer: Tokenizer) -> Iterator[Found]
 
         rows, severity = sequences.flagged(subject, unbalanced), "error"
         summary = f"{tokenizer.pieces(marks)[-1]} closes more turns than were opened in {counted(rows)}."
-    elif cls is not None and sep is not None and not (subject.head or "").endswith("LM"):
+    elif cls is not None and sep is not None and not subject.predicts_tokens:
         most = sum(group.count(sep) for group in tokenizer.frame(2).specials)
         rows = sequences.flagged(subject, lambda part: (count(part, cls) > 1) | (count(part, sep) > most))
         summary = (
@@ -142,7 +166,7 @@ def _surplus_specials(subject: Subject, tokenizer: Tokenizer) -> Iterator[Found]
         )
     else:
         raise Skip("Without the text, a special token inside it cannot be told from one that was added.")
-    yield Found(severity, rows, summary, subject.columns("input_ids"), "drop")
+    yield Fault(severity, rows, summary, subject.columns("input_ids"), "drop")
 
 
 @rule(
@@ -153,18 +177,18 @@ def _surplus_specials(subject: Subject, tokenizer: Tokenizer) -> Iterator[Found]
     effect="What the template leaves out is never seen; a lost tool call teaches the model to answer with nothing.",
     advice="Choose a tokenizer, or supply a template, that can write tools and everything else in these turns.",
 )
-def template_drops_content(subject: Subject) -> Iterator[Found]:
+def template_drops_content(subject: Subject) -> Iterator[Fault]:
     """Tool calls, tool lists or other parts that the chat template cannot write. An error if tokens made elsewhere
     hold an empty assistant turn."""
     tokenizer = sequences.tokenizer_of(subject)
     if subject.conversational:
         entries = subject.ledger("template-drops-content")
         entries = entries.group_by([ROW, "code", "reason"], use_threads=False).aggregate([])
-        summary = " ".join(f"{reason}: {counted(count)}." for _, reason, count in ledger.tally(entries)[:3])
+        summary = tallied(entries)
         effect = "The preset writes what it can as plain text, in a form that the model has not met before."
-        yield Found("warning", np.asarray(entries[ROW]), summary, subject.text_columns, effect=effect)
+        yield Fault("warning", np.asarray(entries[ROW]), summary, subject.text_columns, effect=effect)
         return
-    if not (subject.foreign and subject.head == "CausalLM" and (empty := _assistant_turn(tokenizer, ""))):
+    if not (subject.pretokenized and subject.head is Head.CAUSAL_LM and (empty := _assistant_turn(tokenizer, ""))):
         raise Skip("No chat template is in use.")
 
     def has_empty_turn(part: Part) -> Array:
@@ -176,4 +200,4 @@ def template_drops_content(subject: Subject) -> Iterator[Found]:
 
     rows = sequences.flagged(subject, has_empty_turn)
     summary = f"An assistant turn is empty in {counted(rows)}, as when a template cannot write a tool call."
-    yield Found("error", rows, summary, subject.columns("input_ids"), "drop")
+    yield Fault("error", rows, summary, subject.columns("input_ids"), "drop")

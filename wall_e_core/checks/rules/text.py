@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.checks import conversations
-from wall_e_core.checks.rule import Found, Severity, Skip, counted, listed, rule
+from wall_e_core.checks.rule import Fault, Severity, Skip, counted, listed, rule
 from wall_e_core.checks.subject import Subject
+from wall_e_core.presets import Head
 from wall_e_core.presets.shard import role_text
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import Array, gather
@@ -30,7 +31,11 @@ GARBLE = {
 
 
 def matching(column: pa.Array, pattern: str) -> Array:
-    """Which rows have a string, at any depth, that the pattern matches."""
+    """Which rows have a string, at any depth, that the pattern matches.
+
+    >>> matching(pa.array([["a", "b!"], ["c"]]), "!").tolist()
+    [True, False]
+    """
     found = np.zeros(len(column), bool)
     for texts, owners in text_leaves(column):
         found[owners[np.asarray(pc.match_substring_regex(texts, pattern).fill_null(False))]] = True
@@ -45,9 +50,10 @@ def _empty(column: pa.Array) -> Array:
 
 def empty_inputs(subject: Subject) -> dict[str, Array]:
     """For each column that must hold something, where it does not."""
-    roles = ("text", "text_pair", "words", "question", "source", "target", "input_ids")
-    names = subject.columns(*roles, *(["context"] if subject.task == "question-answering" else []))
-    return {name: subject.scan_column(name, _empty) for name in names}
+    roles = ["text", "text_pair", "words", "question", "source", "target", "input_ids"]
+    if subject.head is Head.QUESTION_ANSWERING:
+        roles.append("context")
+    return {name: subject.scan_column(name, _empty) for name in subject.columns(*roles)}
 
 
 @rule(
@@ -58,17 +64,17 @@ def empty_inputs(subject: Subject) -> dict[str, Array]:
     effect="A null stops the tokenizer, and a blank text teaches the model its target from no evidence.",
     advice="Drop these rows, or find out where their text was lost.",
 )
-def empty_text(subject: Subject) -> Iterator[Found]:
+def empty_text(subject: Subject) -> Iterator[Fault]:
     """An input or a target text that is null or blank. Only a warning when rows are packed."""
     if subject.preset is None:
         raise Skip("No preset fits these columns, so none is known to be the input.")
     if subject.conversational:
         for reason, at in subject.shared(conversations.read).with_code("empty-text"):
-            yield Found("error", subject.rows[at], f"{reason} in {counted(at)}.", subject.input_columns, "drop")
+            yield Fault("error", subject.rows[at], f"{reason} in {counted(at)}.", subject.input_columns, "drop")
     severity: Severity = "warning" if subject.preset.length.packs else "error"
     for name, empty in subject.shared(empty_inputs).items():
         rows = subject.rows[empty]
-        yield Found(severity, rows, f"{name} is null or blank in {counted(rows)}.", (name,), "drop")
+        yield Fault(severity, rows, f"{name} is null or blank in {counted(rows)}.", (name,), "drop")
 
 
 @rule(
@@ -78,22 +84,30 @@ def empty_text(subject: Subject) -> Iterator[Found]:
     effect="The model spends tokens on debris, and a generator learns to write it.",
     advice="Read the file again in its real encoding, or repair or drop these rows.",
 )
-def garbled_text(subject: Subject) -> Iterator[Found]:
+def garbled_text(subject: Subject) -> Iterator[Fault]:
     """Mojibake such as `cafÃ©`, the replacement character U+FFFD, or control characters."""
-    names = [
-        n
-        for n in subject.text_columns
-        if any(k in str(values.column(subject.table[:0], n).type) for k in ("string", "json"))
-    ]
+    names = [name for name in subject.text_columns if _holds_text(values.column(subject.table[:0], name).type)]
     if not names:
         raise Skip("There is no text.")
-    suspect = {name: subject.scan_column(name, partial(matching, pattern="|".join(GARBLE.values()))) for name in names}
+    # One pass finds the few rows with any kind of garble. Only those are searched for each kind.
+    any_garble = partial(matching, pattern="|".join(GARBLE.values()))
+    suspects = {name: np.flatnonzero(subject.scan_column(name, any_garble)) for name in names}
     for kind, pattern in GARBLE.items():
-        hits = {}
-        for name, at in ((name, np.flatnonzero(mask)) for name, mask in suspect.items() if mask.any()):
-            chunks = values.column(gather(subject.table, at), name).chunks
-            if len(found := at[np.concatenate([matching(chunk, pattern) for chunk in chunks])]):
-                hits[name] = found
-        if hits:
+        hits = {name: _among(subject, name, positions, pattern) for name, positions in suspects.items()}
+        columns = tuple(name for name, positions in hits.items() if len(positions))
+        if columns:
             rows = subject.rows[np.unique(np.concatenate(list(hits.values())))]
-            yield Found("warning", rows, f"{kind} in {counted(rows)} of {listed(hits)}.", tuple(hits), "drop", pattern)
+            summary = f"{kind} in {counted(rows)} of {listed(columns)}."
+            yield Fault("warning", rows, summary, columns, "drop", marks=pattern)
+
+
+def _holds_text(kind: pa.DataType) -> bool:
+    return "string" in str(kind) or "json" in str(kind)
+
+
+def _among(subject: Subject, name: str, positions: Array, pattern: str) -> Array:
+    """Those of `positions` at which the column matches."""
+    if not len(positions):
+        return positions
+    chunks = values.column(gather(subject.table, positions), name).chunks
+    return positions[np.concatenate([matching(chunk, pattern) for chunk in chunks])]  # type: ignore[no-any-return]

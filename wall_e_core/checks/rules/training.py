@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wall_e_core.checks.rule import Found, counted, require_training_split, rule
+from wall_e_core.checks.rule import Fault, counted, require_training_split, rule
 from wall_e_core.checks.subject import Subject
 from wall_e_core.storage import ledger
 from wall_e_core.storage.tables import ROW, WHOLE
@@ -17,21 +17,22 @@ from wall_e_core.storage.tables import ROW, WHOLE
     effect="Training fails at its first step, or learns from a small and lopsided part of the data.",
     advice="Mend the commonest reason: often a wrong column, preset, length or step.",
 )
-def no_training_rows(subject: Subject) -> Iterator[Found]:
+def no_training_rows(subject: Subject) -> Iterator[Fault]:
     """The training split is empty, or the preset drops over half of it."""
-    split, run = require_training_split(subject), subject.run
+    split = require_training_split(subject)
     name = "the data" if split == WHOLE else split
     rows = subject.rows[subject.in_train]
     if not len(rows):
-        yield Found("error", rows, f"{name} has no rows. {run.why_empty(split)}", without_rows=True)
+        yield Fault("error", rows, f"{name} has no rows. {subject.why_empty(split)}", without_rows=True)
         return
     if not subject.tokenized:
         return
-    dropped = run.tokens.dropped.filter(np.isin(run.tokens.dropped[ROW], rows))
-    if 2 * dropped.num_rows > len(rows):
+    dropped = subject.tokenized.stage.dropped
+    dropped = dropped.filter(np.isin(dropped[ROW], rows))
+    if dropped.num_rows > len(rows) / 2:
         _, reason, count = ledger.tally(dropped)[0]
         summary = (
             f"Only {len(rows) - dropped.num_rows:,} of the {counted(rows)} of {name} can be trained on. "
             f"The commonest reason, in {counted(count)}: {reason}."
         )
-        yield Found("error", np.asarray(dropped[ROW]), summary, subject.used_columns)
+        yield Fault("error", np.asarray(dropped[ROW]), summary, subject.used_columns)

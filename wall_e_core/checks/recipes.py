@@ -1,0 +1,85 @@
+"""Checking a recipe: its run gives the rules what they look at."""
+
+from functools import partial
+
+import pyarrow as pa
+
+from wall_e_core import suggestion
+from wall_e_core.batching import Loader
+from wall_e_core.checks import against
+from wall_e_core.checks.report import Report
+from wall_e_core.checks.rules import RULES
+from wall_e_core.checks.runner import examine, require_known
+from wall_e_core.checks.saved import save_result
+from wall_e_core.checks.subject import Subject, Tokenized
+from wall_e_core.config.collators import collator_name
+from wall_e_core.config.recipe import NO_LIMIT, PresetConfig
+from wall_e_core.errors import WallEError
+from wall_e_core.pipeline import Run
+from wall_e_core.presets import Preset
+from wall_e_core.presets.multiple_choice import MultipleChoice
+
+
+def run_checks(run: Run) -> Report:
+    """Every check, on every row and split. Without a preset nothing is tokenized, and only rows are checked."""
+    require_known(run.recipe.checks.accepted, RULES)
+    if not run.rows.size:
+        why = run.why_empty(next(iter(run.rows.splits)))
+        raise WallEError(f"No row is left to check. {why}", "Change the steps, or choose another source.")
+    report = examine(subject_of(run), RULES)
+    save_result(run, report)
+    return report
+
+
+def subject_of(run: Run) -> Subject:
+    tokenized = _tokenized(run) if run.recipe.preset else None
+    return Subject(
+        name=run.source.reading.name,
+        covers=run.coverage,
+        recipe=run.recipe,
+        cleaned=run.cleaned,
+        final=run.rows,
+        train_name=run.training_split,
+        profile=run.profile,
+        preset=tokenized.preset if tokenized else _suggested_preset(run),
+        tokenized=tokenized,
+        evaluation_set=partial(_evaluation_set, run),
+        new_step=run.keyed_step,
+        why_empty=run.why_empty,
+        progress=run.progress,
+    )
+
+
+def _tokenized(run: Run) -> Tokenized:
+    return Tokenized(
+        preset=run.preset,
+        stage=run.tokens,
+        unpacked=partial(_unpacked, run),
+        collator=collator_name(run.recipe, run.preset.task.collator),
+        loader=partial(Loader, run),
+    )
+
+
+def _unpacked(run: Run) -> pa.Table:
+    if run.preset.length.packs:
+        whole = run.preset.config.replace(pack=False, max_length=NO_LIMIT, padding="dynamic")
+        run = Run(run.recipe.replace(preset=whole), progress=run.progress, allow_code=run.allow_code, source=run.source)
+    return run.tokens.table
+
+
+def _suggested_preset(run: Run) -> Preset | None:
+    if not suggestion.suggest(run.profile):
+        return None
+    try:
+        preset = suggestion.build(PresetConfig(), run.profile, tokenized=False)
+        if preset.task.passes_through or isinstance(preset, MultipleChoice):
+            preset.fit(run.splits_to_fit())
+    except WallEError:
+        # The user did not ask for this preset, so its refusal only means that the suggestion was wrong.
+        return None
+    return preset
+
+
+def _evaluation_set(run: Run) -> Subject | None:
+    other = against.load(run)
+    return subject_of(other) if other else None
