@@ -5,6 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ["HF_DATASETS_DISABLE_PROGRESS_BARS"] = "1"
+# `load_dataset` would report each call, even for local files, to a counter on the internet.
+os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)

@@ -38,13 +38,18 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> WallEError:
     names = list(known)
     if not names:
         return WallEError(problem)
-    listed = ", ".join(names[:LISTED_NAMES])
-    if len(names) > LISTED_NAMES:
-        listed += ", ..."
-    next_step = f"Choose from: {listed}."
+    next_step = choices(names)
     if nearest := difflib.get_close_matches(str(name), names, n=1):
         next_step = f"Did you mean {nearest[0]!r}? {next_step}"
     return WallEError(problem, next_step)
+
+
+def choices(names: list[str]) -> str:
+    """The next step that lists what there is to choose from."""
+    listed = ", ".join(names[:LISTED_NAMES])
+    if len(names) > LISTED_NAMES:
+        listed += ", ..."
+    return f"Choose from: {listed}."
 
 
 def first_line(error: BaseException) -> str:

@@ -40,7 +40,7 @@ def rows(path=REPO, **settings):
 
 @pytest.fixture
 def server(hub, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(client, "RETRY_SECONDS", (0,))
+    monkeypatch.setattr(client, "STREAM_RETRIES", 0)
     return hub
 
 
@@ -174,7 +174,7 @@ def test_unreachable_is_reported_without_retries(server, monkeypatch, fault, whe
         monkeypatch.setattr(client, "PATIENCE_SECONDS", 0.5)
     server.add(REPO, CSVS)
     server.fault, server.fault_on = fault, where
-    with pytest.raises(HubUnreachable, match=r"no local file.*could not be reached"):
+    with pytest.raises(HubUnreachable, match=r"^The Hub could not be reached.*If you meant a local"):
         rows()
     assert len(server.requests) <= 3
 

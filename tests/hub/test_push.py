@@ -40,7 +40,7 @@ def test_the_next_push_leaves_nothing_of_the_last(push, hub):  # noqa: F811
     changes = push()
     assert set(changes.deleted) == before - repo.files.keys() >= {"tokenizer/tokenizer.json", "test_case.txt"}
     assert set(changes.replaced) == before & repo.files.keys() - {".gitattributes"}
-    assert (changes.added, changes.foreign) == (("dataset_case.txt",), ())
+    assert (changes.added, changes.not_ours) == (("dataset_case.txt",), ())
 
 
 def test_a_push_of_version_1_is_replaced_with_its_dropped_rows(push, hub, tmp_path):  # noqa: F811

@@ -156,7 +156,7 @@ def test_an_interrupted_export_resumes(tmp_path, recipe, preset):
 
 
 def test_a_hub_stream_resumes_after_an_outage(tmp_path, hub, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(client, "RETRY_SECONDS", (0,))
+    monkeypatch.setattr(client, "STREAM_RETRIES", 0)
     monkeypatch.setattr(reading, "LOOK_AHEAD_BYTES", 0)
     files = {f"train-{n}.jsonl": "\n".join(map(json.dumps, ROWS[n * 200 : n * 200 + 200])) for n in range(3)}
     commit = hub.add("acme/reviews", files)

@@ -47,6 +47,8 @@ def _configure_process() -> None:
     """Settings that the library must not make. The app's server runs in this process, so it gets them too."""
     # Its warnings, such as that a sequence is too long, repeat what Wall-E reports itself.
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    # `datasets` would report each dataset that it loads to a counter outside the Hub, even from a mirror.
+    os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
     # The libraries make millions of objects that never die. Searching them for garbage, while importing and again at
     # exit, adds about a second to a command.
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)

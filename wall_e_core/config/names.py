@@ -5,6 +5,8 @@ import re
 
 # A name, with or without a namespace before it: imdb, stanfordnlp/imdb.
 HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+# The start of an `hf://` name or a web address, which may have been copied without its scheme.
+LINK = re.compile(r"(hf|https?)://|(www\.)?(huggingface|hf)\.co/")
 
 
 def is_loopback(host: str | None) -> bool:

@@ -4,19 +4,30 @@ import json
 import logging
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import yaml
 
 from wall_e_core.config.formats import CARD_FILE
 from wall_e_core.config.load_config import from_yaml, map_paths, to_yaml
-from wall_e_core.errors import WallEError, WallEWarning
+from wall_e_core.errors import QUOTED_CHARACTERS, WallEError, WallEWarning
 from wall_e_core.export import readme, script
 from wall_e_core.export.contents import DROPPED_ROWS, PATTERNS, README, RECIPE
+from wall_e_core.progress import Progress, silent
+
+if TYPE_CHECKING:
+    import huggingface_hub as hf
 
 LISTED_FILES = 12
+
+
+class WouldPublish(WallEError):
+    """The repository is public, and nobody said that the data may be."""
 
 
 @dataclass(frozen=True)
@@ -24,17 +35,20 @@ class Changes:
     """What a push does to a repository's files."""
 
     repo_id: str
+    private: bool
     added: tuple[str, ...]
     replaced: tuple[str, ...]
     deleted: tuple[str, ...]
-    foreign: tuple[str, ...]
+    not_ours: tuple[str, ...]
     """Those of the replaced and deleted files that are not as Wall-E wrote them."""
 
     def lines(self) -> list[str]:
-        groups = {"adds": self.added, "replaces": self.replaced, "deletes": self.deleted}
-        lines = [f"The push {verb}: {_listed(names)}." for verb, names in groups.items() if names]
-        if self.foreign:
-            lines.append(f"Of these, Wall-E did not write, or someone has since edited: {_listed(self.foreign)}.")
+        lines = [f"{self.repo_id} is private." if self.private else f"{self.repo_id} is public: anyone can read it."]
+        for verb, names in {"adds": self.added, "replaces": self.replaced, "deletes": self.deleted}.items():
+            if names:
+                lines.append(f"The push {verb}: {_listed(names)}.")
+        if self.not_ours:
+            lines.append(f"Of these, Wall-E did not write, or someone has since edited: {_listed(self.not_ours)}.")
         return lines
 
 
@@ -52,60 +66,70 @@ def push_folder(
     replace_files: bool = False,
     token: str | None = None,
     review: Callable[[Changes], None] = _log,
+    progress: Progress = silent,
 ) -> str:
     """Upload a Parquet export in one commit, replacing an earlier one. Returns the dataset's URL.
 
-    `review` sees the changes before any is made, and stops the push by raising.
+    `review` sees the changes before any is made. It and `progress` stop the push by raising, and
+    neither is called once the commit is on its way.
     """
     import huggingface_hub as hf
 
-    from wall_e_core.sources.hub import client
+    from wall_e_core.hub_errors import LOG_IN
+    from wall_e_core.sources.hub import uploads
 
     files = _export_files(folder)
     token = (token or "").strip() or hf.get_token()
     if not token:
-        raise WallEError("A push needs a Hub token with write access.", client.LOG_IN)
+        raise WallEError("A push needs a Hub token with write access.", LOG_IN)
     api = hf.HfApi(token=token)
+    progress(f"Looking up {repo_id}", None)
+    repo = _repository(api, repo_id, files.get(README), private=private, token=token)
+    _check_visibility(repo, private=private, allow_public=allow_public)
+    changes = _changes(repo, list(files), token)
+    if changes.not_ours and not replace_files:
+        raise WallEError(
+            f"{' '.join(changes.lines())} Nothing was uploaded to {repo.id}.",
+            "Choose another repository, or let the push replace them (--replace-files, or replace_files=True).",
+        )
+    review(changes)
+    contents = {name: _shareable(name, path) for name, path in files.items()}
+    uploads.commit(api, repo, contents, changes.deleted, progress)
+    return f"{api.endpoint}/datasets/{repo.id}"
+
+
+def _repository(api: "hf.HfApi", repo_id: str, card: Path | None, *, private: bool, token: str) -> "hf.DatasetInfo":
+    """The repository, which is created only once the Hub has accepted the card."""
+    from wall_e_core.hub_errors import NotOnHub
+    from wall_e_core.sources.hub import background, client
+
     try:
-        # A bare name would be answered with someone else's dataset, so only create_repo can resolve it.
-        repo = client.info(repo_id, token=token)
-        exists = "/" in repo_id
-    except client.NotOnHub:
-        exists = False
-    with client.explained(repo_id):
-        if not exists:
-            created = api.create_repo(repo_id, repo_type="dataset", private=private, exist_ok=True)
-            repo = client.info(created.repo_id, token=token)
-        _check_visibility(repo["id"], bool(repo.get("private")), private, allow_public)
-        there = client.listing(repo["id"], repo["sha"], token=token) if repo.get("sha") else {}
+        found = client.info(repo_id, token=token)
+    except NotOnHub:
+        found = None
+    if card:
+        _validate_card(card, repo_id)
+    # A bare name is answered with someone else's dataset, so only creating it can resolve it.
+    if found and "/" in repo_id:
+        return found
+    create = partial(api.create_repo, repo_id, repo_type="dataset", private=private, exist_ok=True)
+    return client.info(background.within(client.SLOW_SECONDS, repo_id, create).repo_id, token=token)
 
-        def read(name: str) -> bytes:
-            return Path(api.hf_hub_download(repo["id"], name, repo_type="dataset", revision=repo["sha"])).read_bytes()
 
-        changes = _changes(repo["id"], list(files), [name for name in there if not name.endswith("/")], read)
-        if changes.foreign and not replace_files:
-            raise WallEError(
-                f"{' '.join(changes.lines())} Nothing was uploaded to {repo['id']}.",
-                "Choose another repository, or let the push replace them (--replace-files, or replace_files=True).",
-            )
-        review(changes)
-        operations: list[hf.CommitOperation] = [
-            *(hf.CommitOperationDelete(name, is_folder=False) for name in changes.deleted),
-            *(hf.CommitOperationAdd(name, _shareable(name, path)) for name, path in files.items()),
-        ]
-        try:
-            api.create_commit(
-                repo["id"],
-                operations,
-                repo_type="dataset",
-                commit_message="Upload with Wall-E",
-                parent_commit=repo.get("sha"),
-            )
-        except (ValueError, RuntimeError) as error:
-            # The client wraps a failed file upload, and a card that the Hub rejects.
-            reason = " ".join(str(error).split())[:300]
-            raise WallEError(f"The push to {repo['id']} failed: {reason}", "Nothing was committed.") from None
-    return f"{api.endpoint}/datasets/{repo['id']}"
+def _validate_card(path: Path, repo_id: str) -> None:
+    from huggingface_hub import DatasetCard
+
+    from wall_e_core.sources.hub import background, client
+
+    try:
+        card = DatasetCard(path.read_text(encoding="utf-8"))
+        background.within(client.SLOW_SECONDS, repo_id, card.validate)
+    except (ValueError, yaml.YAMLError) as error:
+        reason = " ".join(str(error).split())[:QUOTED_CHARACTERS]
+        raise WallEError(
+            f"The Hub does not accept the card: {reason}",
+            "Correct the language, licence or task, and push again. Nothing was created or uploaded.",
+        ) from None
 
 
 def _export_files(folder: Path) -> dict[str, Path]:
@@ -117,23 +141,49 @@ def _export_files(folder: Path) -> dict[str, Path]:
     return {name: path for name, path in found.items() if _belongs_to(card, name) and name != DROPPED_ROWS}
 
 
-def _changes(repo_id: str, pushed: list[str], there: list[str], read: Callable[[str], bytes]) -> Changes:
-    card = _wall_e_card(read(CARD_FILE)) if CARD_FILE in there else None
-    ours = {name for name in there if card and _belongs_to(card, name)}
-    if card and README in ours and not readme.is_unedited(read(README).decode("utf-8", "replace"), card):
-        ours.remove(README)
-    # `load_dataset` would take these for more rows of the pushed splits.
-    splits = {name.removeprefix("dataset/").rpartition("-")[0] for name in pushed if name.startswith("dataset/")}
-    in_the_way = {name for name in there for split in splits if fnmatchcase(name, PATTERNS["parquet"].format(split))}
+def _changes(repo: "hf.DatasetInfo", pushed: list[str], token: str) -> Changes:
+    from wall_e_core.sources.hub import client
+
+    commit = repo.sha or ""
+    listing = client.listing(repo.id, commit, token=token) if commit else {}
+    there = {name for name in listing if not name.endswith("/")}
+
+    def read(name: str) -> bytes:
+        return client.read_file(repo.id, commit, name, token=token)
+
+    ours = _written_by_wall_e(there, read)
     replaced = [name for name in pushed if name in there]
-    deleted = sorted((ours | in_the_way) - set(pushed))
+    deleted = sorted((ours | _in_the_way(pushed, there)) - set(pushed))
     return Changes(
-        repo_id,
+        repo.id,
+        private=bool(repo.private),
         added=tuple(name for name in pushed if name not in there),
         replaced=tuple(replaced),
         deleted=tuple(deleted),
-        foreign=tuple(name for name in (*replaced, *deleted) if name not in ours),
+        not_ours=tuple(name for name in (*replaced, *deleted) if name not in ours),
     )
+
+
+def _written_by_wall_e(there: Collection[str], read: Callable[[str], bytes]) -> set[str]:
+    """The files that an earlier push left, and that are still as it left them."""
+    card = _wall_e_card(read(CARD_FILE)) if CARD_FILE in there else None
+    if card is None:
+        return set()
+    ours = {name for name in there if _belongs_to(card, name)}
+    if README in ours and not readme.is_unedited(read(README).decode("utf-8", "replace"), card):
+        ours.remove(README)
+    return ours
+
+
+def _in_the_way(pushed: list[str], there: Collection[str]) -> set[str]:
+    """The files that `load_dataset` would take for more rows of the pushed splits.
+
+    >>> _in_the_way(["dataset/train-00000.parquet"], ["dataset/train-old.parquet", "dataset/notes.txt"])
+    {'dataset/train-old.parquet'}
+    """
+    splits = {name.removeprefix("dataset/").rpartition("-")[0] for name in pushed if name.startswith("dataset/")}
+    patterns = [PATTERNS["parquet"].format(split) for split in splits]
+    return {name for name in there if any(fnmatchcase(name, pattern) for pattern in patterns)}
 
 
 def _wall_e_card(content: bytes) -> dict[str, Any] | None:
@@ -170,15 +220,15 @@ def _shareable(name: str, path: Path) -> Path | bytes:
     return to_yaml(map_paths(from_yaml(path.read_bytes(), name), last_part)).encode()
 
 
-def _check_visibility(repo_id: str, is_private: bool, private: bool, allow_public: bool) -> None:
+def _check_visibility(repo: "hf.DatasetInfo", *, private: bool, allow_public: bool) -> None:
     # The Hub applies `private` only when it creates a repository.
-    if not is_private and private and not allow_public:
-        raise WallEError(
-            f"{repo_id} already exists and is public, so the push would publish your data. Nothing was uploaded.",
-            "Choose another name, make it private on the Hub, or allow a public push (allow_public=True).",
+    if not repo.private and private and not allow_public:
+        raise WouldPublish(
+            f"{repo.id} already exists and is public, so the push would publish your data. Nothing was uploaded.",
+            "Choose another name, make it private on the Hub, or allow a public push (--public, or allow_public=True).",
         )
-    if is_private and not private:
-        warnings.warn(f"{repo_id} stays private: change that in its settings on the Hub.", WallEWarning, stacklevel=3)
+    if repo.private and not private:
+        warnings.warn(f"{repo.id} stays private: change that in its settings on the Hub.", WallEWarning, stacklevel=3)
 
 
 def _listed(names: tuple[str, ...]) -> str:

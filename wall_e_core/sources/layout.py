@@ -5,7 +5,7 @@ import fnmatch
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -33,6 +33,9 @@ NOT_DATA = re.compile(
     r"(?i)readme([._-].*)?|(licen[sc]e|copying|changelog|citation|notice|requirements)(\.(md|txt|rst|cff))?"
     r"|(dataset_infos?|dataset_dict|dataset_card|state)\.json"
 )
+HIDDEN = (".", "~$", "__MACOSX", "__pycache__")
+TEXT_ENDINGS = (".txt", ".text")
+LISTED_FILES = 5
 
 
 @dataclass
@@ -61,7 +64,7 @@ class Layout:
 
 def matches(name: str) -> list[Path]:
     """What a path or a pattern names. A file that is really called `data[1].csv` wins over the pattern."""
-    if not name.strip() or "\0" in name:
+    if not _could_be_a_path(name):
         return []
     path = confined(name)
     if os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
@@ -75,36 +78,49 @@ def matches(name: str) -> list[Path]:
 
 
 def _expand(path: Path, pattern: tuple[str, ...]) -> Iterator[Path]:
-    """`glob`, but checking each folder before listing it."""
+    """Like `glob`, but each folder is checked with `confined` before it is listed."""
     if not pattern:
         yield path
-    elif pattern == ("**",) and path.is_dir():
+        return
+    if not path.is_dir() or not os.access(path, os.R_OK):
+        return
+    if pattern == ("**",):
         yield from map(confined, _walk(path))
-    elif path.is_dir() and os.access(path, os.R_OK):
-        entries = sorted((e for e in path.iterdir() if not _is_hidden(e.name)), key=lambda e: _natural(e.name))
-        if pattern[0] == "**":
-            yield from _expand(path, pattern[1:])
+        return
+    first, rest = pattern[0], pattern[1:]
+    entries = [path / name for name in _visible(entry.name for entry in path.iterdir())]
+    if first == "**":
+        yield from _expand(path, rest)
         for entry in entries:
-            if pattern[0] == "**" and not entry.is_symlink():
+            if not entry.is_symlink():
                 yield from _expand(entry, pattern)
-            elif pattern[0] != "**" and fnmatch.fnmatch(entry.name, pattern[0]):
-                yield from _expand(confined(entry), pattern[1:])
+    else:
+        for entry in entries:
+            if fnmatch.fnmatch(entry.name, first):
+                yield from _expand(confined(entry), rest)
 
 
 def not_found(name: str) -> WallEError:
-    if not name.strip() or "\0" in name:
+    if not _could_be_a_path(name):
         return WallEError("No path was given.", "Give a file, a folder or a pattern such as data/*.jsonl.")
     path = confined(name)
     missing = next(part for part in [path, *path.parents] if os.path.isdir(part.parent))  # noqa: PTH112
-    try:
-        nearby = {entry.name.lower(): entry.name for entry in confined(missing.parent).iterdir()}
-    except (OSError, WallEError):
-        nearby = {}
-    near = [nearby[match] for match in difflib.get_close_matches(missing.name.lower(), nearby)]
     problem = f"No file matches {name}." if glob.has_magic(name) else f"There is no file or folder at {name}."
-    if near:
-        return WallEError(problem, f"Did you mean {' or '.join(map(repr, near))} instead of {missing.name!r}?")
+    if similar := _similar_names(missing):
+        return WallEError(problem, f"Did you mean {' or '.join(map(repr, similar))} instead of {missing.name!r}?")
     return WallEError(problem, "Check the spelling, and which folder a relative path starts from.")
+
+
+def _could_be_a_path(name: str) -> bool:
+    return bool(name.strip()) and "\0" not in name
+
+
+def _similar_names(missing: Path) -> list[str]:
+    try:
+        beside = {entry.name.lower(): entry.name for entry in confined(missing.parent).iterdir()}
+    except (OSError, WallEError):
+        return []
+    return [beside[match] for match in difflib.get_close_matches(missing.name.lower(), beside)]
 
 
 def of_folder(folder: Path) -> Layout:
@@ -131,58 +147,75 @@ def of_files(paths: list[Path]) -> Layout:
     files = _unzipped(layout, files)
     named = {_split_of(file) for file in files}
     is_split = len(named) > 1 and (len(paths) == 1 or None not in named)
-    layout.splits = _by_split(layout, files) if is_split else _joined(layout, files)
+    layout.splits = _by_split(layout, files) if is_split else _as_one_split(layout, files)
     return layout
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    seen = set()
+    visited = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
-        seen.add(Path(parent).resolve())
+        visited.add(Path(parent).resolve())
         # Following a link is what could lead outside the root, or round in a circle.
-        visible = [name for name in folders if not _is_hidden(name)]
-        folders[:] = sorted((n for n in visible if confined(Path(parent, n)).resolve() not in seen), key=_natural)
-        found = (Path(parent, name) for name in sorted(names, key=_natural) if not _is_hidden(name))
-        yield from (path for path in found if confined(path).is_file())
+        folders[:] = [name for name in _visible(folders) if confined(Path(parent, name)).resolve() not in visited]
+        for name in _visible(names):
+            if confined(Path(parent, name)).is_file():
+                yield Path(parent, name)
 
 
-def _is_hidden(name: str) -> bool:
-    return name.startswith((".", "~$", "__MACOSX", "__pycache__"))
+def _visible(names: Iterable[str]) -> list[str]:
+    """The names with no hidden part, numbers in order.
+
+    >>> _visible(["part-10.csv", "part-2.csv", "~$open.xlsx", "a/.git/b"])
+    ['part-2.csv', 'part-10.csv']
+    """
+    shown = [name for name in names if not any(part.startswith(HIDDEN) for part in name.split("/"))]
+    return sorted(shown, key=_natural_order)
 
 
-def _natural(name: str) -> list[tuple[int, str]]:
-    """Sorts part-2 before part-10."""
+def _natural_order(name: str) -> list[tuple[int, str]]:
     return [(int(digits or 0), rest) for digits, rest in re.findall(r"([0-9]*)([^0-9]*)", name)]
 
 
 def _data_files(layout: Layout, files: list[Input]) -> list[Input]:
+    """Those of a folder's or an archive's files that hold rows."""
     candidates = [file for file in files if not NOT_DATA.fullmatch(PurePosixPath(file.name).name)]
-    data = [f for f in candidates if f.ending in ENDINGS - {".md"} or f.ending == ".zip" or _is_bare_split(f)]
-    data = data or [file for file in candidates if file.ending == ".md" or (file.member and len(candidates) == 1)]
+    data = [file for file in candidates if _is_named_as_data(file)]
+    if not data:
+        is_alone_in_archive = len(candidates) == 1 and candidates[0].member
+        data = [file for file in candidates if file.ending == ".md" or is_alone_in_archive]
     if not data:
         raise WallEError(
             f"There are no data files in {layout.name}.",
             "Choose a folder with CSV, JSON, Parquet, Arrow, xlsx, CoNLL or text files, or name the file itself.",
         )
     # Notes and label lists lie beside tables; they are not more rows.
-    if any(file.ending not in (".txt", ".text") for file in data):
-        data = [file for file in data if file.ending not in (".txt", ".text") or _split_of(file)]
-    _left_out(layout, set(candidates) - set(data), "they don't look like part of the data")
+    if any(file.ending not in TEXT_ENDINGS for file in data):
+        data = [file for file in data if file.ending not in TEXT_ENDINGS or _split_of(file)]
+    _note_left_out(layout, set(candidates) - set(data), "they don't look like part of the data")
     return data
 
 
-def _is_bare_split(file: Input) -> bool:
-    """Such as `train` or `eng.testa`."""
-    return (file.ending[1:] or PurePosixPath(file.name).name.partition(".")[0].lower()) in SPLIT_WORDS
+def _is_named_as_data(file: Input) -> bool:
+    """It has a data file's ending, or only a split's name, such as `train` or `eng.testa`."""
+    if file.ending == ".md":
+        return False
+    if file.ending in ENDINGS or file.ending == ".zip":
+        return True
+    word = file.ending.removeprefix(".") or PurePosixPath(file.name).name.partition(".")[0].lower()
+    return word in SPLIT_WORDS
 
 
-def _left_out(layout: Layout, files: set[Input], why: str) -> None:
-    if names := sorted(file.name for file in files):
-        more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-        layout.notes.append(f"Not read, because {why}: {', '.join(names[:5])}{more}.")
+def _note_left_out(layout: Layout, files: set[Input], why: str) -> None:
+    if not files:
+        return
+    listed = ", ".join(sorted(file.name for file in files)[:LISTED_FILES])
+    if len(files) > LISTED_FILES:
+        listed += f" and {len(files) - LISTED_FILES:,} more"
+    layout.notes.append(f"Not read, because {why}: {listed}.")
 
 
 def _unzipped(layout: Layout, files: list[Input]) -> list[Input]:
+    """The files, with each zip archive replaced by the data files in it."""
     found = []
     for file in files:
         with explained(file.name):
@@ -190,14 +223,17 @@ def _unzipped(layout: Layout, files: list[Input]) -> list[Input]:
         if names is None:
             found.append(file)
             continue
-        visible = [name for name in sorted(names, key=_natural) if not any(map(_is_hidden, name.split("/")))]
         prefix = f"{file.name}/" if len(files) > 1 else ""
-        found += _data_files(layout, [Input(file.path, prefix + name, name) for name in visible])
+        found += _data_files(layout, [Input(file.path, prefix + name, member=name) for name in _visible(names)])
     return found
 
 
 def _split_of(file: Input) -> str | None:
-    """The split that the file's name gives, or else that of the nearest folder."""
+    """The split that the file's name gives, or else that of the nearest folder.
+
+    >>> _split_of(Input(Path(), "test/sst_training.csv"))
+    'train'
+    """
     for part in reversed(PurePosixPath(file.name).parts):
         words = re.findall(r"[a-z]+", part.lower())
         named = {SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS}
@@ -210,9 +246,10 @@ def _by_split(layout: Layout, files: list[Input]) -> dict[str, list[Input]]:
     named = {file: _split_of(file) for file in files}
     found = set(named.values()) - {None}
     # One "test" among many plain names is just a word in a name.
-    if not found or (len(found) == 1 and "train" not in found and None in named.values()):
-        return _joined(layout, files)
-    _left_out(layout, {file for file, split in named.items() if not split}, "their names give no split")
+    is_coincidence = len(found) == 1 and "train" not in found and None in named.values()
+    if not found or is_coincidence:
+        return _as_one_split(layout, files)
+    _note_left_out(layout, {file for file, split in named.items() if not split}, "their names give no split")
     order = [split for split in dict.fromkeys(SPLIT_WORDS.values()) if split in found]
     splits = {split: _one_format(layout, [file for file in files if named[file] == split]) for split in order}
     for split, parts in splits.items():
@@ -221,7 +258,7 @@ def _by_split(layout: Layout, files: list[Input]) -> dict[str, list[Input]]:
     return splits
 
 
-def _joined(layout: Layout, files: list[Input]) -> dict[str, list[Input]]:
+def _as_one_split(layout: Layout, files: list[Input]) -> dict[str, list[Input]]:
     if len(files) > 1:
         layout.notes.append(f"{len(files):,} files were joined, from {files[0].name} to {files[-1].name}.")
     return {WHOLE: files}
@@ -231,6 +268,7 @@ def _one_format(layout: Layout, files: list[Input]) -> list[Input]:
     """train.csv beside train.jsonl is the same data twice."""
     kept: dict[str, Input] = {}
     for file in files:
-        kept.setdefault(file.name.lower().rpartition(file.ending)[0] if file.ending else file.name, file)
-    _left_out(layout, set(files) - set(kept.values()), "a file of the same name in another format was")
+        stem = file.name.lower().rpartition(file.ending)[0] if file.ending else file.name
+        kept.setdefault(stem, file)
+    _note_left_out(layout, set(files) - set(kept.values()), "a file of the same name in another format was")
     return list(kept.values())

@@ -58,6 +58,7 @@ def stream(config: DatasetConfig) -> Stream:
     key = _key(config, layout)
     opened = versions.of_files(layout.file_paths)
     how = reading.new_reading(layout)
+    how.split = next((name for name in layout.splits if name != WHOLE), None)
     if sum(version.size for version in opened.values()) <= STREAM_DIGEST_BYTES:
         with versions.hashing(layout.file_paths) as digest:
             how.digest = digest.result()

@@ -36,6 +36,10 @@ class Reading:
     rejected_count: int = 0
     metadata: dict[str, Any] = field(default_factory=dict)
     """The card's metadata, if the source is an export."""
+    config: str | None = None
+    """The Hub dataset's config, unless it has only the default one."""
+    split: str | None = None
+    """The split that a stream reads, if the source has splits."""
 
 
 def unchanging() -> bool:

@@ -26,7 +26,7 @@ def write(path: Path, splits: Mapping[str, Iterable[pa.Table]], finish: Change |
     """Store every split. `finish` is applied only after all have been read."""
     folder = TableFolder(path)
     by_split = {name: _write_split(folder, index, tables) for index, (name, tables) in enumerate(splits.items())}
-    parts = [part for own in by_split.values() for part in own]
+    parts = list(chain.from_iterable(by_split.values()))
     if finish:
         for part in parts:
             _amend(part, "typed", finish)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from wall_e_core.config.source import DatasetConfig, ReadOptions
 from wall_e_core.errors import WallEError
 from wall_e_core.progress import Progress, silent
-from wall_e_core.sources import parts, readers, saved
+from wall_e_core.sources import exported_types, parts, readers
 from wall_e_core.sources.layout import Layout
 from wall_e_core.sources.model import Reading, Rejected
 from wall_e_core.sources.readers.cells import Typing
@@ -35,9 +35,9 @@ JSON_KINDS = {'"': "strings", "[": "lists", "{": "objects", "t": "booleans", "f"
 Guard = Callable[[Input], contextlib.AbstractContextManager[object]]
 
 
-def new_reading(layout: Layout, digest: str = "") -> Reading:
+def new_reading(layout: Layout) -> Reading:
     """What is known before any file is opened."""
-    return Reading(layout.name, digest, layout.paths, notes=list(layout.notes), metadata=layout.metadata)
+    return Reading(layout.name, digest="", paths=layout.paths, notes=list(layout.notes), metadata=layout.metadata)
 
 
 def store(folder: Path, layout: Layout, config: DatasetConfig, progress: Progress) -> Reading:
@@ -113,7 +113,7 @@ class _FileReader:
         self.guard = guard
         self.typing = Typing(config.read, reading)
         self.options = EXPORT_OPTIONS.replace(format=layout.format) if layout.format else config.read
-        self.declared = saved.declared_schema(layout.features) if layout.features else None
+        self.declared = exported_types.declared_schema(layout.features) if layout.features else None
 
     def tables(self, files: list[Input]) -> Iterator[pa.Table]:
         """One split's rows. Columns of delimited text stay strings until `typing` is applied."""
@@ -180,7 +180,7 @@ class _FileReader:
             if table is None:
                 return
             if self.declared:
-                table = saved.restore(table, self.declared, from_csv=self.layout.format == "csv")
+                table = exported_types.restore(table, self.declared, from_csv=self.layout.format == "csv")
             yield table
 
 

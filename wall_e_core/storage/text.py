@@ -52,6 +52,18 @@ def is_blank(texts: pa.Array | pa.ChunkedArray) -> Array:
     return np.asarray(pc.or_(pc.utf8_is_space(texts), empty).fill_null(True))
 
 
+def byte_size(size: int) -> str:
+    """A size in decimal units, as the Hub gives it.
+
+    >>> byte_size(1_500), byte_size(45 * 10**12)
+    ('1.5 kB', '45.0 TB')
+    """
+    for unit, factor in (("TB", 10**12), ("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if size >= factor:
+            return f"{size / factor:,.1f} {unit}"
+    return f"{size} bytes"
+
+
 def regex_literal(text: str) -> str:
     r"""The pattern that matches exactly `text` in RE2, which Arrow uses. `re.escape` is for Python's syntax.
 

@@ -1,25 +1,45 @@
 """What is left to `datasets`: image and audio folders, WebDataset, archives, and its own cache."""
 
-import contextlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
+from wall_e_core import hub_errors
 from wall_e_core.errors import WallEError, first_line
-from wall_e_core.sources.hub import client
-from wall_e_core.sources.hub.plan import Plan
+from wall_e_core.sources.hub import internals
+from wall_e_core.sources.hub.catalog import Catalog
 from wall_e_core.storage.features import from_datasets
 
+# Rows that hold images or sounds are large.
 BATCH_ROWS = 100
 
 
-def tables(plan: Plan, split: str, *, streaming: bool) -> Iterator[pa.Table]:
+@dataclass(frozen=True)
+class CachedDataset:
+    """What an earlier `load_dataset` left on this machine."""
+
+    commit: str
+    splits: dict[str, Any]
+
+
+def tables(catalog: Catalog, split: str, *, streaming: bool) -> Iterator[pa.Table]:
     import datasets
 
-    with _explained(plan.id):
-        options = {"split": split, "revision": plan.commit, "streaming": streaming}
-        yield from rows_of(datasets.load_dataset(f"hf://datasets/{plan.id}", plan.config, **options))
+    try:
+        dataset = datasets.load_dataset(
+            f"hf://datasets/{catalog.id}", catalog.config, split=split, revision=catalog.commit, streaming=streaming
+        )
+        yield from rows_of(dataset)
+    except WallEError:
+        raise
+    except Exception as error:  # Each builder has errors of its own, such as a missing decoder.
+        unreadable = WallEError(
+            f"`datasets` could not read {catalog.id}: {first_line(error.__cause__ or error)}",
+            "Correct that, or download the files and open them as a folder.",
+        )
+        raise hub_errors.explanation(error, catalog.id) or unreadable from None
 
 
 def rows_of(dataset: Any) -> Iterator[pa.Table]:
@@ -32,27 +52,10 @@ def rows_of(dataset: Any) -> Iterator[pa.Table]:
         yield from_datasets(embed_table_storage(table), features)
 
 
-def from_its_cache(repo_id: str, config: str | None) -> tuple[str, dict[str, Any]] | None:
-    """The commit and splits that an earlier `load_dataset` left on this machine. Makes no request."""
-    from datasets.packaged_modules.cache.cache import Cache
-
+def from_its_cache(repo_id: str, config: str | None) -> CachedDataset | None:
+    """Makes no request."""
     try:
-        name = repo_id.rpartition("/")[2]
-        builder = Cache(repo_id=repo_id, dataset_name=name, config_name=config, hash="auto", version="auto")
-        return builder.hash, dict(builder.as_dataset())
+        builder = internals.cached_builder(repo_id, config)
+        return CachedDataset(builder.hash, {str(name): split for name, split in builder.as_dataset().items()})
     except (OSError, ValueError):
         return None
-
-
-@contextlib.contextmanager
-def _explained(repo_id: str) -> Iterator[None]:
-    try:
-        with client.explained(repo_id):
-            yield
-    except WallEError:
-        raise
-    except Exception as error:  # Each builder has errors of its own, such as a missing decoder.
-        raise WallEError(
-            f"`datasets` could not read {repo_id}: {first_line(error.__cause__ or error)}",
-            "Correct that, or download the files and open them as a folder.",
-        ) from None

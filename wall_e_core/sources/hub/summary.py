@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 
 from wall_e_core.errors import HubUnreachable, WallEError
-from wall_e_core.sources.hub import client, lookup
-
-LARGE_DOWNLOAD = 500_000_000
+from wall_e_core.sources.hub import address, client, downloads, lookup
 
 
 @dataclass(frozen=True)
@@ -23,25 +21,34 @@ class HubInfo:
     notes: tuple[str, ...]
 
 
-def describe(repo_id: str, *, config: str | None = None, revision: str | None = None) -> HubInfo:
-    with lookup.or_a_path(repo_id):
+def describe(name: str, *, config: str | None = None, revision: str | None = None) -> HubInfo:
+    """`name` is an id or an address."""
+    asked = address.parse(name, config=config, revision=revision)
+    with lookup.or_a_path(name):
         try:
-            plan = lookup.online(repo_id, config, revision)
-            revisions = _revisions(plan.id)
+            catalog = lookup.online(asked)
+            revisions = _revisions(catalog.id)
         except HubUnreachable:
-            if not (known := lookup.remembered(repo_id, config, revision)):
+            known = lookup.remembered(asked)
+            if known is None:
                 raise
-            plan, revisions = known, ()
-    sizes = {name: size for files in plan.splits.values() for name, size in files.items()}
-    missing = {name: size for name, size in sizes.items() if not client.cached(plan.id, plan.commit, name)}
-    total = sum(missing.values())
-    # `datasets` downloads every split, whichever is asked for.
-    splits = {s: sum(missing.get(n, 0) for n in files) if plan.ours else total for s, files in plan.splits.items()}
-    return HubInfo(plan.id, plan.commit, tuple(plan.configs), plan.config, splits, total, revisions, tuple(plan.notes))
+            catalog, revisions = known, ()
+    missing = downloads.missing(catalog.id, catalog.commit, catalog.sizes(list(catalog.splits)))
+    by_split = {split: sum(missing.get(file, 0) for file in catalog.sizes([split])) for split in catalog.splits}
+    return HubInfo(
+        id=catalog.id,
+        commit=catalog.commit,
+        configs=tuple(catalog.configs),
+        config=catalog.config,
+        splits=by_split,
+        download_bytes=sum(missing.values()),
+        revisions=revisions,
+        notes=tuple(catalog.notes),
+    )
 
 
 def _revisions(repo_id: str) -> tuple[str, ...]:
     try:
         return client.revisions(repo_id)
-    except WallEError:  # Some mirrors don't list them.
+    except (WallEError, KeyError):  # Some mirrors don't list them, or not every kind.
         return ()

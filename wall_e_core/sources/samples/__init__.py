@@ -24,7 +24,8 @@ def load(config: DatasetConfig, progress: Progress = silent) -> Source:
     sample = SAMPLES[name]
     metadata = {"description": f"{sample.about} Model-written and model-labelled.", "language": list(sample.language)}
     table = rows_to_table([json.loads(line) for line in content.splitlines()])
-    return Source(cache.fingerprint(digest), {WHOLE: table}, Reading(PREFIX + name, digest, metadata=metadata))
+    reading = Reading(PREFIX + name, digest, metadata=metadata)
+    return Source(cache.fingerprint(digest), {WHOLE: table}, reading)
 
 
 def stream(config: DatasetConfig) -> Stream:
