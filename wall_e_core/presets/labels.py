@@ -1,6 +1,5 @@
 """One numbering of the classes for every split."""
 
-import ast
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 
 from wall_e_core.config.splits import TRAIN
 from wall_e_core.errors import WallEError
+from wall_e_core.layouts.literals import separated
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import Array, shards
 from wall_e_core.storage.text import as_text, is_blank
@@ -111,10 +111,4 @@ def _as_list(value: object) -> list[str] | None:
         return None
     if isinstance(value, list):
         return [str(item) for item in value]
-    text = str(value).strip()
-    if text.startswith("[") and text.endswith("]"):
-        try:
-            return [str(item) for item in ast.literal_eval(text)]
-        except (ValueError, SyntaxError, TypeError, RecursionError):
-            text = text[1:-1]
-    return [part.strip() for part in re.split(r"[,;|]", text) if part.strip()]
+    return separated(str(value))

@@ -13,6 +13,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wall_e_core import layouts
 from wall_e_core.errors import unknown
 from wall_e_core.storage.tables import PACKED_ROWS, ROW, ROW_POSITION
 
@@ -188,36 +189,86 @@ def fields(schema: pa.Schema) -> dict[str, pa.Field]:
 
 
 def column(table: pa.Table, name: str) -> pa.ChunkedArray:
-    """A column, or a nested field by its dotted name.
+    """A column, or what a dotted name picks from it: a field, a list's item, or a layout's reading.
 
     >>> column(pa.table({"translation": [{"en": "cat", "fr": "chat"}]}), "translation.fr").to_pylist()
     ['chat']
+    >>> table = pa.table({"choices": [[{"text": "cork"}, {"text": "lead"}]]})
+    >>> column(table, "choices.text").to_pylist(), column(table, "choices.1.text").to_pylist()
+    ([['cork', 'lead']], ['lead'])
     """
     if name in table.column_names:
         return table[name]
     known = fields(table.schema)
-    # Names may hold dots themselves, so any dot could be the one between parent and key.
+    # Names may hold dots themselves, so any dot could be the one between parent and path.
     dots = [index for index, character in enumerate(name) if character == "."]
     for dot in reversed(dots):
-        parent, key = name[:dot], name[dot + 1 :]
+        parent, path = name[:dot], name[dot + 1 :]
         if parent not in known:
             continue
-        kind = known[parent].type
-        if is_json(kind):
-            return _json_field(column(table, parent), key)
-        if pa.types.is_struct(kind) and (index := kind.get_field_index(key)) >= 0:
-            return pc.struct_field(column(table, parent), [index])
+        picked = _picked(column(table, parent), path)
+        if picked is not None:
+            return picked
     raise unknown("column", name, known)
 
 
-def _json_field(objects: pa.ChunkedArray, key: str) -> pa.ChunkedArray:
-    """One key of each JSON object, as JSON. Null where the value is no object, or lacks the key."""
-    texts: list[str | None] = []
-    for value in to_values(objects):
-        if isinstance(value, dict) and value.get(key) is not None:
-            texts.append(json.dumps(value[key], ensure_ascii=False))
-        else:
-            texts.append(None)
+def _picked(cells: pa.ChunkedArray, path: str) -> pa.ChunkedArray | None:
+    """None if the path leads nowhere in a column of this type."""
+    if not path:
+        return cells
+    if pa.types.is_struct(cells.type) and (index := cells.type.get_field_index(path)) >= 0:
+        return pc.struct_field(cells, [index])
+    key, _, rest = path.partition(".")
+    if key.startswith(layouts.MARK) and (layout := layouts.LAYOUTS.get(key.removeprefix(layouts.MARK))):
+        return _picked(_adapted(cells, layout), rest)
+    if is_json(cells.type):
+        inner = layouts.source_of(path)
+        found = _json_column([pick(value, inner) for value in to_values(cells)])
+        return _picked(found, path[len(inner) + 1 :])
+    if pa.types.is_struct(cells.type) and (index := cells.type.get_field_index(key)) >= 0:
+        return _picked(pc.struct_field(cells, [index]), rest)
+    if not is_list(cells.type):
+        return None
+    lists = cells.combine_chunks()
+    if key.isdecimal():
+        return _picked(pa.chunked_array([_item_of_each(lists, int(key))]), rest)
+    items = _picked(pa.chunked_array([lists.flatten()]), key)
+    if items is None:
+        return None
+    return _picked(pa.chunked_array([with_items(lists, items.combine_chunks())]), rest)
+
+
+def _item_of_each(lists: pa.Array, index: int) -> pa.Array:
+    """Null where a list is too short."""
+    sizes = pc.list_value_length(lists).fill_null(0).cast(pa.int64())
+    starts = pc.subtract(pc.cumulative_sum(sizes), sizes)
+    return lists.flatten().take(pc.if_else(pc.greater(sizes, index), pc.add(starts, index), None))
+
+
+def _adapted(cells: pa.ChunkedArray, layout: layouts.Layout) -> pa.ChunkedArray:
+    return _json_column([layout.read(cell) for cell in to_values(cells)])
+
+
+def pick(value: Any, path: str) -> Any:
+    """As `column`, within one Python value. None if it is not there.
+
+    >>> pick({"choices": [{"text": "cork"}]}, "choices.text"), pick(["a", "b"], "1")
+    (['cork'], 'b')
+    """
+    if not path:
+        return value
+    key, _, rest = path.partition(".")
+    if isinstance(value, dict):
+        return value[path] if path in value else pick(value.get(key), rest)
+    if not isinstance(value, list):
+        return None
+    if not key.isdecimal():
+        return pick([pick(item, key) for item in value], rest)
+    return pick(value[int(key)], rest) if int(key) < len(value) else None
+
+
+def _json_column(cells: list[Any]) -> pa.ChunkedArray:
+    texts = [None if cell is None else json.dumps(cell, ensure_ascii=False, default=str) for cell in cells]
     return pa.chunked_array([pa.array(texts, pa.json_())])
 
 
