@@ -29,7 +29,7 @@ INERT = (type(threading.Lock()), type(threading.RLock()), types.MemberDescriptor
 MAX_INSPECTED_ITEMS = 32
 PICKLE_PROTOCOL = 4
 # What a transformers tokenizer writes on itself when it is called. The names are private, so a test watches them.
-TOKENIZER_SCRATCH = frozenset({"_tokenizer", "cache", "deprecation_warnings", "_in_target_mode"})
+TOKENIZER_SCRATCH = frozenset({"_tokenizer", "cache", "deprecation_warnings"})
 
 # The digests of a key and of its value.
 Pairs = list[tuple[bytes, bytes]]

@@ -4,6 +4,7 @@ import functools
 import json
 import threading
 from collections.abc import Sequence
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,15 @@ from wall_e_core.storage.paths import confined
 from wall_e_core.tokens.tokenizer import Tokenizer
 
 TRAINED = "trained-on-data"
-WAIT_SECONDS = 6
-_IMPORTING = threading.Lock()
 TRAINED_VOCABULARY = 4000
 TRAINED_TEMPLATE = (
     "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>{{ '\\n' }}{% endfor %}"
     "{% if add_generation_prompt %}<s>assistant{{ '\\n' }}{% endif %}"
 )
+WAIT_SECONDS = 6
+# To a stranger, the Hub does not tell a missing repository from a private one.
+MISSING = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
+_IMPORTING = threading.Lock()
 
 
 class NoSuchTokenizer(WallEError):
@@ -30,16 +33,20 @@ def load(name: str, revision: str | None = None, *, only_local: bool = False) ->
     """A tokenizer from a folder or the Hub. Code in its repository never runs."""
     path = confined(name)
     if path.exists():
-        files = sorted(path.iterdir()) if path.is_dir() else [path]
-        stamps = tuple((file.name, file.stat().st_ctime_ns, file.stat().st_size) for file in files if file.is_file())
-        return _from_folder(path, stamps)
+        return _from_folder(path, _stamps(path))
     if not HUB_ID.fullmatch(name):
         raise WallEError(f"There is no tokenizer folder {name}.", "Check the path, or give a Hub id.")
-    return _from_hub(name, revision, only_local)
+    return _from_hub(name, revision, only_local=only_local)
+
+
+def _stamps(path: Path) -> tuple[tuple[str, int, int], ...]:
+    files = sorted(path.iterdir()) if path.is_dir() else [path]
+    return tuple((file.name, file.stat().st_ctime_ns, file.stat().st_size) for file in files if file.is_file())
 
 
 @functools.lru_cache(maxsize=8)
 def _from_folder(path: Path, stamps: object) -> Tokenizer:
+    """`stamps` is only for the cache's key, so that an edited tokenizer is loaded anew."""
     if path.is_file() and path.name != "tokenizer.json":
         raise WallEError(f"{path.name} is not a tokenizer.", "Give the folder that holds tokenizer.json.")
     folder = str(path if path.is_dir() else path.parent)
@@ -47,39 +54,45 @@ def _from_folder(path: Path, stamps: object) -> Tokenizer:
 
 
 @functools.lru_cache(maxsize=8)
-def _from_hub(name: str, revision: str | None, only_local: bool) -> Tokenizer:
-    from huggingface_hub import try_to_load_from_cache
-
-    def cached() -> str | None:
-        files = (
-            try_to_load_from_cache(name, file, revision=revision) for file in ("tokenizer_config.json", "config.json")
-        )
-        return next((file for file in files if isinstance(file, str)), None)
-
+def _from_hub(name: str, revision: str | None, *, only_local: bool) -> Tokenizer:
     offline = only_local or not _reachable(name, revision)
-    if offline and not cached():
+    if offline and not _downloaded_commit(name, revision):
         why = "Requests are switched off" if only_local else "The Hugging Face Hub cannot be reached"
         raise HubUnreachable(
             f"{why}, and the tokenizer {name} has not been downloaded.",
             f"Give a local folder, or use the tokenizer {TRAINED}: a small one trained on the loaded text.",
         )
     hf = _open(name, revision=revision, local_files_only=offline)
-    return Tokenizer(hf, name, Path(file).parent.name if (file := cached()) else revision, offline)
+    return Tokenizer(hf, name, revision=_downloaded_commit(name, revision) or revision, only_local=offline)
+
+
+def _downloaded_commit(name: str, revision: str | None) -> str | None:
+    """The commit that the Hub's cache holds for this revision, if any."""
+    from huggingface_hub import try_to_load_from_cache
+
+    # Some models have no tokenizer_config.json.
+    for file_name in ("tokenizer_config.json", "config.json"):
+        file = try_to_load_from_cache(name, file_name, revision=revision)
+        if isinstance(file, str):
+            return Path(file).parent.name
+    return None
 
 
 def _reachable(name: str, revision: str | None) -> bool:
     """Ask once, briefly: `transformers` retries for minutes and then blames a local path."""
-    import huggingface_hub as hub
+    from huggingface_hub import constants, get_session, get_token, hf_hub_url
 
-    if hub.constants.is_offline_mode():
+    if constants.is_offline_mode():
         return False
     try:
-        url = hub.hf_hub_url(name, "tokenizer_config.json", revision=revision)
+        url = hf_hub_url(name, "tokenizer_config.json", revision=revision)
     except ValueError as error:
         raise WallEError(f"{name} is not a Hub id: {first_line(error)}", "Check the spelling.") from None
-    headers = {"Authorization": f"Bearer {token}"} if (token := hub.get_token()) else {}
+    headers = {}
+    if token := get_token():
+        headers["Authorization"] = f"Bearer {token}"
     try:
-        answer = hub.get_session().head(url, headers=headers, timeout=WAIT_SECONDS, follow_redirects=False)
+        answer = get_session().head(url, headers=headers, timeout=WAIT_SECONDS, follow_redirects=False)
     except Exception:
         return False
     code = answer.headers.get("X-Error-Code")
@@ -87,12 +100,13 @@ def _reachable(name: str, revision: str | None) -> bool:
         raise WallEError(f"{name} is gated.", "Accept its terms on the Hub, then log in with `hf auth login`.")
     if code == "RevisionNotFound":
         raise WallEError(f"{name} has no revision {revision}.", "Check it, or leave it out.")
-    if answer.status_code in (401, 403, 404) and code != "EntryNotFound":
+    if answer.status_code in MISSING and code != "EntryNotFound":
         raise NoSuchTokenizer(
             f"There is no tokenizer {name}, on the Hub or as a folder.",
             "Check the spelling, such as google-bert/bert-base-uncased; for a private one, run `hf auth login`.",
         )
-    return answer.status_code < 429
+    # From here up, the Hub is busy or down.
+    return answer.status_code < HTTPStatus.TOO_MANY_REQUESTS
 
 
 def _transformers() -> Any:
@@ -119,7 +133,15 @@ def _open(name: str, **options: Any) -> Any:
 
 @functools.lru_cache(maxsize=4)
 def train(texts: Sequence[str]) -> Tokenizer:
-    """A small byte-level BPE. The same texts give the same tokenizer, and no character is unknown to it."""
+    """A small byte-level BPE. The same texts give the same tokenizer, and no character is unknown to it.
+
+    >>> tokenizer = train(("the cat", "the cat sat"))
+    >>> [(ids, _)] = tokenizer.encode_with_offsets(["the cat 猫"])
+    >>> tokenizer.readable(ids)
+    ['the', ' cat', ' ', '猫', '', '']
+    >>> tokenizer.frame(texts=2).specials
+    ((1,), (2,), (2,))
+    """
     import tokenizers
 
     specials = {"pad_token": "<pad>", "bos_token": "<s>", "eos_token": "</s>", "mask_token": "<mask>"}
@@ -134,8 +156,9 @@ def train(texts: Sequence[str]) -> Tokenizer:
         show_progress=False,
     )
     backend.train_from_iterator(texts, trainer)
+    framing = [(token, backend.token_to_id(token)) for token in ("<s>", "</s>")]
     backend.post_processor = tokenizers.processors.TemplateProcessing(
-        single="<s> $A </s>", pair="<s> $A </s> $B </s>", special_tokens=[("<s>", 1), ("</s>", 2)]
+        single="<s> $A </s>", pair="<s> $A </s> $B </s>", special_tokens=framing
     )
     hf = _transformers().PreTrainedTokenizerFast(tokenizer_object=backend, chat_template=TRAINED_TEMPLATE, **specials)
     hf.model_input_names = ["input_ids", "attention_mask"]

@@ -6,10 +6,11 @@ import functools
 import hashlib
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -18,12 +19,20 @@ import pyarrow.compute as pc
 
 from wall_e_core.config.recipe import NO_LIMIT
 from wall_e_core.errors import WallEError, unknown
+from wall_e_core.storage.tables import Array
 from wall_e_core.tokens import engines
+from wall_e_core.tokens.engines.base import parts
 from wall_e_core.tokens.ragged import Ragged
 
 Engine = Literal["auto", "reference"]
+# A text's characters from one position up to, but not including, another.
 Span = tuple[int, int]
 
+# A tokenizer that falls back on bytes spells them <0xE7>.
+BYTE_PIECE_PREFIX = "<0x"
+# Tokens may end in the middle of one character after another. The search for a clean end gives up after so many.
+MAX_GROUPED_TOKENS = 8
+REPLACEMENT_CHARACTER = "\ufffd"
 
 _ENGINES_USED = ContextVar[set[str] | None]("engines used", default=None)
 
@@ -100,10 +109,9 @@ class Tokenizer:
             self.hf.special_tokens_map,
             self.hf.chat_template,
             self.hf.model_input_names,
+            self.hf.padding_side,
         ]
-        return hashlib.sha256(
-            (content + json.dumps([*settings, self.hf.padding_side], default=str)).encode()
-        ).hexdigest()
+        return hashlib.sha256((content + json.dumps(settings, default=str)).encode()).hexdigest()
 
     @property
     def max_length(self) -> int | None:
@@ -117,18 +125,23 @@ class Tokenizer:
     @cached_property
     def unknown_id(self) -> int | None:
         """GPT-2 and its kin name their end-of-text token as unknown, but never produce an unknown."""
-        unk = self.hf.unk_token_id
-        return None if unk in (self.hf.eos_token_id, self.hf.bos_token_id) or self.is_byte_level else unk
+        unknown_id: int | None = self.hf.unk_token_id
+        if unknown_id in (self.hf.eos_token_id, self.hf.bos_token_id) or self.is_byte_level:
+            return None
+        return unknown_id
 
     @cached_property
     def is_byte_level(self) -> bool:
         if self.pipeline is None or self.backend.pre_tokenizer is None:
             return False
-        return _has_byte_level(json.loads(self.backend.pre_tokenizer.__getstate__()))
+        # Its pickled state is its part of `pipeline`, which spares parsing the whole vocabulary. A test watches that.
+        pre_tokenizer = json.loads(self.backend.pre_tokenizer.__getstate__())
+        return any(step["type"] == "ByteLevel" for step in parts(pre_tokenizer))
 
     def configured(self, **settings: Any) -> Any:
         """A `transformers` tokenizer with other padding settings, which shares the vocabulary."""
         hf = copy.copy(self.hf)
+        # Setting pad_token writes to this private dict, and a deep copy would copy the vocabulary. A test watches it.
         hf._special_tokens_map = dict(self.hf._special_tokens_map)
         for name, value in settings.items():
             setattr(hf, name, value)
@@ -137,13 +150,7 @@ class Tokenizer:
     def encode(self, texts: pa.Array, engine: Engine = "auto", *, target: bool = False) -> Ragged:
         """Ids without special tokens or truncation."""
         if self.pipeline is None:
-            listed = texts.to_pylist()
-            with self._lock:
-                ids = (
-                    listed
-                    and self.hf(**{"text_target" if target else "text": listed}, add_special_tokens=False).input_ids
-                )
-            return Ragged.from_lists(ids)
+            return self._encode_in_python(texts.to_pylist(), target=target)
         with self._lock:
             if engine not in self._encoders:
                 self._encoders[engine] = engines.choose(self.backend, engine)
@@ -151,42 +158,56 @@ class Tokenizer:
             used.add(self._encoders[engine].engine_for(texts))
         return Ragged.from_arrow(self._encoders[engine].encode(texts))
 
+    def _encode_in_python(self, texts: list[str], *, target: bool) -> Ragged:
+        if not texts:
+            return Ragged.from_lists([])
+        argument = "text_target" if target else "text"
+        with self._lock:
+            encoded = self.hf(**{argument: texts}, add_special_tokens=False)
+        return Ragged.from_lists(encoded["input_ids"])
+
     def encode_with_offsets(self, texts: list[str]) -> list[tuple[list[int], list[Span]]]:
         """Ids, and the characters that each covers, from the reference."""
-        return [(e.ids, e.offsets) for e in self.backend.encode_batch(texts, add_special_tokens=False)]
+        encodings = self.backend.encode_batch(texts, add_special_tokens=False)
+        return [(encoding.ids, encoding.offsets) for encoding in encodings]
 
     def encode_spans(self, texts: list[str], spans: list[list[Span]], engine: Engine) -> tuple[Ragged, Ragged]:
         """Ids, and for each whether it overlaps one of its text's character spans."""
+        if self.is_byte_level and engine != "reference":
+            return self._spans_by_sizes(texts, spans, engine)
+        return self._spans_by_offsets(texts, spans)
+
+    def _spans_by_offsets(self, texts: list[str], spans: list[list[Span]]) -> tuple[Ragged, Ragged]:
+        rows, inside = [], []
+        for (row, offsets), row_spans in zip(self.encode_with_offsets(texts), spans, strict=True):
+            rows.append(row)
+            inside += [_overlaps(token, row_spans) for token in offsets]
+        ids = Ragged.from_lists(rows)
+        return ids, ids.with_values(np.array(inside, bool))
+
+    def _spans_by_sizes(self, texts: list[str], spans: list[list[Span]], engine: Engine) -> tuple[Ragged, Ragged]:
+        """Byte-level tokens tile the text, so their sizes give their offsets, and any engine will do."""
         array = pa.array(texts, pa.string())
-        if self._token_bytes is None or engine == "reference":
-            encoded = self.encode_with_offsets(texts)
-            ids = Ragged.from_lists([row for row, _ in encoded])
-            flags = [flag for (_, offsets), row in zip(encoded, spans, strict=True) for flag in _overlaps(offsets, row)]
-            return ids, ids.with_values(np.array(flags, bool))
-        # Byte-level tokens tile the text, so their sizes give their offsets, and any engine will do.
         ids = self.encode(array, engine)
-        ends = np.concatenate([[0], np.cumsum(self._token_bytes[ids.values])])
-        bases = ends[ids.offsets]
-        tiled = np.diff(bases) == np.asarray(pc.binary_length(array))
-        places = [
-            base + (at if plain else len(text[:at].encode()))
-            for text, row, base, exact in zip(texts, spans, bases.tolist(), tiled.tolist(), strict=False)
-            if exact and self._unchanged(text)
-            for plain in [text.isascii()]
-            for span in row
-            for at in span
-        ]
-        steps = np.zeros(len(ends), np.int32)
-        np.add.at(steps, np.searchsorted(ends, places[0::2], side="right") - 1, 1)
-        np.add.at(steps, np.searchsorted(ends, places[1::2], side="left"), -1)
-        inside = np.cumsum(steps[:-1]) > 0
-        for i in (i for i, text in enumerate(texts) if not (tiled[i] and self._unchanged(text))):
-            inside[ids.offsets[i] : ids.offsets[i + 1]] = _overlaps(
-                self.encode_with_offsets([texts[i]])[0][1], spans[i]
-            )
+        # Positions are in bytes, counted through all the texts.
+        token_bounds = np.concatenate([[0], np.cumsum(self._token_bytes[ids.values])])
+        text_bounds = token_bounds[ids.offsets]
+        sizes_add_up = np.diff(text_bounds) == np.asarray(pc.binary_length(array))
+
+        span_bounds: list[int] = []
+        untiled_rows = []
+        for row, (text, text_start) in enumerate(zip(texts, text_bounds[:-1].tolist(), strict=True)):
+            if sizes_add_up[row] and self._is_normalized(text):
+                span_bounds += [text_start + position for position in _in_bytes(text, spans[row])]
+            else:
+                untiled_rows.append(row)
+        inside = _tokens_within(token_bounds, starts=span_bounds[0::2], ends=span_bounds[1::2])
+        for row in untiled_rows:
+            [(_, offsets)] = self.encode_with_offsets([texts[row]])
+            inside[ids.offsets[row] : ids.offsets[row + 1]] = [_overlaps(token, spans[row]) for token in offsets]
         return ids, ids.with_values(inside)
 
-    def _unchanged(self, text: str) -> bool:
+    def _is_normalized(self, text: str) -> bool:
         return self._normalizer is None or self._normalizer.normalize_str(text) == text
 
     @cached_property
@@ -194,9 +215,8 @@ class Tokenizer:
         return self.backend.normalizer
 
     @cached_property
-    def _token_bytes(self) -> Any:
-        if not self.is_byte_level:
-            return None
+    def _token_bytes(self) -> Array:
+        """By id, how many bytes a byte-level token covers. Its entry has one character for each."""
         vocabulary = self.backend.get_vocab()
         sizes = np.zeros(max(vocabulary.values()) + 1, np.int64)
         sizes[list(vocabulary.values())] = [len(token) for token in vocabulary]
@@ -205,27 +225,36 @@ class Tokenizer:
         return sizes
 
     def frame(self, texts: int = 1, *, target: bool = False, languages: tuple[str | None, ...] = (None, None)) -> Frame:
-        """Found by asking the tokenizer, so whatever it adds is added."""
+        """The special tokens around one or two texts. Found by asking the tokenizer, so whatever it adds is added."""
         hf = self.with_languages(*languages)
         probes = ["a", "b"][:texts]
-        keys = ("text_target", "text_pair_target") if target else ("text", "text_pair")
+        arguments = ("text_target", "text_pair_target") if target else ("text", "text_pair")
         with self._lock:
-            full = hf(**dict(zip(keys, probes, strict=False)), return_token_type_ids=True)
-            bodies = [hf(**{keys[0]: probe}, add_special_tokens=False)["input_ids"] for probe in probes]
-        ids, types = full["input_ids"], full["token_type_ids"]
-        edges, text_types = [0], []
+            framed = hf(**dict(zip(arguments, probes, strict=False)), return_token_type_ids=True)
+            bodies = [hf(**{arguments[0]: probe}, add_special_tokens=False)["input_ids"] for probe in probes]
+        ids, types = framed["input_ids"], framed["token_type_ids"]
+
+        # The special tokens are in the gaps that the texts leave.
+        gaps, text_types = [], []
+        position = 0
         for body in bodies:
-            start = next((i for i in range(edges[-1], len(ids)) if body and ids[i : i + len(body)] == body), None)
+            start = _find(body, ids, start=position)
             if start is None:
                 raise WallEError(f"{self.name} does not encode text in a way that can be followed.", "Choose another.")
-            edges += [start, start + len(body)]
+            gaps.append(slice(position, start))
             text_types.append(types[start])
-        groups = list(zip(edges[0::2], [*edges[1::2], len(ids)], strict=True))
-        typed = "token_type_ids" in hf.model_input_names and not target
-        specials = tuple(tuple(ids[a:b]) for a, b in groups)
-        return Frame(specials, tuple(tuple(types[a:b]) for a, b in groups) if typed else None, tuple(text_types))
+            position = start + len(body)
+        gaps.append(slice(position, len(ids)))
+
+        has_types = "token_type_ids" in hf.model_input_names and not target
+        return Frame(
+            specials=tuple(tuple(ids[gap]) for gap in gaps),
+            types=tuple(tuple(types[gap]) for gap in gaps) if has_types else None,
+            text_types=tuple(text_types),
+        )
 
     def with_languages(self, source: str | None, target: str | None) -> Any:
+        """The `transformers` tokenizer, set to these language codes if there are any."""
         if not (source or target):
             return self.hf
         if not hasattr(self.hf, "src_lang"):
@@ -233,10 +262,11 @@ class Tokenizer:
         hf = copy.deepcopy(self.hf)
         codes = list(getattr(hf, "lang_code_to_id", None) or hf.all_special_tokens)
         for name, code in (("src_lang", source), ("tgt_lang", target)):
-            if code and code not in codes and code not in hf.get_added_vocab():
+            if not code:
+                continue
+            if code not in codes and code not in hf.get_added_vocab():
                 raise unknown("language code", code, codes)
-            if code:
-                setattr(hf, name, code)
+            setattr(hf, name, code)
         return hf
 
     def pieces(self, ids: list[int]) -> list[str]:
@@ -247,35 +277,83 @@ class Tokenizer:
 
     def readable(self, ids: list[int]) -> list[str]:
         """Each id as text. A character that spans byte tokens is shown whole on the first, and the rest are empty."""
-        shown = self.pieces(ids)
-        if self.pipeline is None or not (self.is_byte_level or any(piece.startswith("<0x") for piece in shown)):
-            return shown
-        start, size = 0, len(self.hf)
-        decode = functools.cache(lambda some: self.backend.decode([id_ for id_ in some if 0 <= id_ < size], False))
-        while start < len(ids):
-            count = 1
-            if 0 <= ids[start] < size and (self.is_byte_level or shown[start].startswith("<0x")):
-                for tried in range(1, min(8, len(ids) - start) + 1):
-                    if "\ufffd" not in (text := decode(tuple(ids[start : start + tried]))):
-                        count, shown[start : start + tried] = tried, [text, *[""] * (tried - 1)]
-                        break
-            start += count
+        pieces = self.pieces(ids)
+        if self.pipeline is None:
+            return pieces
+        size = len(self.hf)
+
+        @functools.cache
+        def decode(group: tuple[int, ...]) -> str:
+            known = [id_ for id_ in group if 0 <= id_ < size]
+            return str(self.backend.decode(known, skip_special_tokens=False))
+
+        shown: list[str] = []
+        while (start := len(shown)) < len(ids):
+            is_bytes = self.is_byte_level or pieces[start].startswith(BYTE_PIECE_PREFIX)
+            if is_bytes and 0 <= ids[start] < size:
+                shown += _first_characters(ids[start : start + MAX_GROUPED_TOKENS], decode) or [pieces[start]]
+            else:
+                shown.append(pieces[start])
         return shown
 
     def lost_characters(self, texts: list[str]) -> list[int]:
         """For each text, the characters that end up in unknown tokens."""
         if self.unknown_id is None or self.pipeline is None:
             return [0] * len(texts)
-        return [
-            sum(len(text[a:b].strip()) for id_, (a, b) in zip(ids, offsets, strict=True) if id_ == self.unknown_id)
-            for text, (ids, offsets) in zip(texts, self.encode_with_offsets(texts), strict=True)
-        ]
+        counts = []
+        for text, (ids, offsets) in zip(texts, self.encode_with_offsets(texts), strict=True):
+            lost = [span for id_, span in zip(ids, offsets, strict=True) if id_ == self.unknown_id]
+            counts.append(sum(len(text[start:end].strip()) for start, end in lost))
+        return counts
 
 
-def _has_byte_level(pre_tokenizer: dict[str, Any]) -> bool:
-    return pre_tokenizer["type"] == "ByteLevel" or any(map(_has_byte_level, pre_tokenizer.get("pretokenizers", ())))
+def _find(part: list[int], ids: list[int], *, start: int) -> int | None:
+    """Where `part` next occurs in `ids`. An empty one never does."""
+    if not part:
+        return None
+    for position in range(start, len(ids)):
+        if ids[position : position + len(part)] == part:
+            return position
+    return None
 
 
-def _overlaps(offsets: list[Span], spans: list[Span]) -> list[bool]:
-    # A whitespace token's offsets may be trimmed to nothing, at its end.
-    return [any(a < end and b > start if b > a else start < a <= end for start, end in spans) for a, b in offsets]
+def _first_characters(ids: list[int], decode: Callable[[tuple[int, ...]], str]) -> list[str] | None:
+    """A text for each of the fewest first ids that make whole characters: all of it for the first, then empty ones."""
+    for count in range(1, len(ids) + 1):
+        text = decode(tuple(ids[:count]))
+        if REPLACEMENT_CHARACTER not in text:
+            return [text] + [""] * (count - 1)
+    return None
+
+
+def _overlaps(token: Span, spans: list[Span]) -> bool:
+    token_start, token_end = token
+    if token_end <= token_start:
+        # A whitespace token's offsets may be trimmed to nothing, at its end.
+        return any(start < token_start <= end for start, end in spans)
+    return any(token_start < end and token_end > start for start, end in spans)
+
+
+def _in_bytes(text: str, spans: list[Span]) -> list[int]:
+    """The start and end of each span, in bytes of UTF-8.
+
+    >>> _in_bytes("猫 cat", [(0, 1), (2, 5)])
+    [0, 3, 4, 7]
+    """
+    positions = chain.from_iterable(spans)
+    if text.isascii():
+        return list(positions)
+    return [len(text[:position].encode()) for position in positions]
+
+
+def _tokens_within(token_bounds: Array, *, starts: list[int], ends: list[int]) -> Array:
+    """For each token, whether it overlaps a span. `token_bounds` has each token's start, then the last one's end.
+
+    >>> _tokens_within(np.array([0, 3, 6, 9, 12]), starts=[4], ends=[9]).tolist()
+    [False, True, True, False]
+    """
+    # A running sum counts the open spans: one more at a span's first token, one fewer after its last.
+    changes = np.zeros(len(token_bounds), np.int32)
+    np.add.at(changes, np.searchsorted(token_bounds, starts, side="right") - 1, 1)
+    np.add.at(changes, np.searchsorted(token_bounds, ends, side="left"), -1)
+    return np.cumsum(changes[:-1]) > 0

@@ -18,4 +18,6 @@ _BUILDERS = (giga.build, words.build)
 def choose(backend: Tokenizer, engine: Literal["auto", "reference"] = "auto") -> Encoder:
     """The quickest encoder known to give this tokenizer's ids."""
     reference = Reference(backend)
-    return reference if engine == "reference" else Checked(reference, _BUILDERS)
+    if engine == "reference":
+        return reference
+    return Checked(reference, _BUILDERS)

@@ -11,11 +11,16 @@ IDS = pa.list_(pa.int32())
 
 
 def utf8(texts: pa.Array) -> tuple[Array, Array]:
-    """The bytes of `texts`, not copied, and where each text starts in them, followed by where the last ends."""
+    """The bytes of `texts`, not copied, and where each text starts in them, followed by where the last ends.
+
+    >>> data, bounds = utf8(pa.array(["oak", "", "é"]))
+    >>> data.tobytes().decode(), bounds.tolist()
+    ('oaké', [0, 3, 3, 5])
+    """
     if not len(texts):
         return np.zeros(0, np.uint8), np.zeros(1, np.int32)
     _, offsets, data = texts.buffers()
-    bounds = np.frombuffer(offsets, np.int32, len(texts) + 1, texts.offset * 4)
+    bounds = np.frombuffer(offsets, np.int32, count=texts.offset + len(texts) + 1)[texts.offset :]
     return np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]
 
 
@@ -35,4 +40,5 @@ def routed(
     if unusual.all():
         return other_way(texts)
     both = pa.concat_arrays([usual_way(texts.filter(~unusual)), other_way(texts.filter(unusual))])
-    return both.take(np.argsort(np.argsort(unusual, kind="stable")))
+    original_rows = np.argsort(unusual, kind="stable")
+    return both.take(np.argsort(original_rows))

@@ -40,6 +40,7 @@ def parts(component: Spec | None) -> list[Spec]:
     return [step for child in inner for step in parts(child)]
 
 
-def is_panic(error: BaseException) -> bool:
-    """Whether this is a crash in Rust code, which `except Exception` misses and which has no importable class."""
-    return type(error).__name__ == "PanicException"
+def is_failure(error: BaseException) -> bool:
+    """Whether this is an error or a crash in Rust code, and not an interrupt or an exit."""
+    # A crash is no `Exception`, and its class can't be imported.
+    return isinstance(error, Exception) or type(error).__name__ == "PanicException"

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.errors import first_line
+from wall_e_core.storage.tables import Array
 from wall_e_core.tokens.engines.arrays import utf8
-from wall_e_core.tokens.engines.base import Engine, EngineMismatch, Spec, is_panic
+from wall_e_core.tokens.engines.base import Engine, EngineMismatch, Spec, is_failure
 from wall_e_core.tokens.engines.reference import Reference
 
 # Gives None for a tokenizer that its engine does not serve.
@@ -23,6 +24,11 @@ SAMPLE_SHARE = 1 / 1000
 SAMPLE_MIN_BYTES = 1 << 10
 # Of a longer row, only an excerpt is checked.
 SAMPLE_ROW_BYTES = 16 << 10
+# A character takes up to four bytes.
+EXCERPT_CHARACTERS = SAMPLE_ROW_BYTES // 4
+# Even an empty row costs a call, so it counts as this much.
+MIN_ROW_BYTES = 16
+QUOTED_CHARACTERS = 60
 
 
 class Checked:
@@ -53,7 +59,7 @@ class Checked:
             ids = engine.encode(texts)
             self._check(engine, texts, ids)
         except BaseException as error:
-            if isinstance(error, EngineMismatch) or not (isinstance(error, Exception) or is_panic(error)):
+            if isinstance(error, EngineMismatch) or not is_failure(error):
                 raise
             raise EngineMismatch(f"The {engine.name} engine failed: {first_line(error)}") from error
         return ids
@@ -78,16 +84,13 @@ class Checked:
     def _check(self, engine: Engine, texts: pa.Array, ids: pa.ListArray) -> None:
         if len(ids) != len(texts):
             raise EngineMismatch(f"The {engine.name} engine gave {len(ids):,} rows for {len(texts):,} texts.")
-        sizes = np.diff(utf8(texts)[1])
-        total = int(sizes.sum())
-        rows = np.random.default_rng(total).permutation(len(texts))
-        # An empty row still costs a call.
-        spent = np.cumsum(np.clip(sizes[rows], 16, SAMPLE_ROW_BYTES))
-        rows = rows[: np.searchsorted(spent, max(SAMPLE_MIN_BYTES, total * SAMPLE_SHARE)) + 1]
+        _, bounds = utf8(texts)
+        sizes = np.diff(bounds)
+        rows = _sampled_rows(sizes)
         is_long = sizes[rows] > SAMPLE_ROW_BYTES
         self._compare(engine, texts.take(rows[~is_long]), ids.take(rows[~is_long]))
         if is_long.any():
-            excerpts = pc.utf8_slice_codeunits(texts.take(rows[is_long]), 0, SAMPLE_ROW_BYTES // 4)
+            excerpts = pc.utf8_slice_codeunits(texts.take(rows[is_long]), 0, EXCERPT_CHARACTERS)
             self._compare(engine, excerpts, engine.encode(excerpts))
 
     def _compare(self, engine: Engine, texts: pa.Array, ids: pa.ListArray) -> None:
@@ -96,5 +99,14 @@ class Checked:
             text = next(text for text, ours, right in zip(texts, ids, expected, strict=True) if ours != right).as_py()
             raise EngineMismatch(
                 f"The {engine.name} engine and the Hugging Face tokenizer gave different ids "
-                f"for the text that starts {text[:60]!r}."
+                f"for the text that starts {text[:QUOTED_CHARACTERS]!r}."
             )
+
+
+def _sampled_rows(sizes: Array) -> Array:
+    """Random rows, at least one, until their bytes fill the sample. The same batch gives the same rows."""
+    total = int(sizes.sum())
+    budget = max(SAMPLE_MIN_BYTES, total * SAMPLE_SHARE)
+    rows = np.random.default_rng(seed=total).permutation(len(sizes))
+    spent = np.cumsum(np.clip(sizes[rows], MIN_ROW_BYTES, SAMPLE_ROW_BYTES))
+    return rows[: np.searchsorted(spent, budget) + 1]

@@ -37,17 +37,21 @@ class Cuts:
 
     def find(self, data: Array, rows: Array) -> Array:
         """The bounds of the pieces of `data`, which include the bounds of its `rows`."""
-        marks = np.frombuffer(bytearray(data.data).translate(self.starts), np.bool_)
-        marks[:2] = False
-        at = np.flatnonzero(marks)
+        # `translate` is the quickest look-up for every byte.
+        is_cut = np.frombuffer(bytearray(data.data).translate(self.starts), np.bool_)
+        # The rules below look two bytes back.
+        is_cut[:2] = False
+        candidates = np.flatnonzero(is_cut)
         # Every two neighbouring bytes as one number, so that a rule is one look-up.
         pairs = np.ndarray(max(len(data) - 1, 0), ">u2", data, strides=(1,))
-        marks[at[~(self.across.ravel()[pairs[at - 1]] & self.after.ravel()[pairs[at - 2]])]] = False
+        allowed = self.across.ravel()[pairs[candidates - 1]] & self.after.ravel()[pairs[candidates - 2]]
+        is_cut[candidates[~allowed]] = False
         leads = np.flatnonzero(data[:-1] == _HEXAGRAMS[0])
-        marks[leads[data[leads + 1] == _HEXAGRAMS[1]]] = False
-        marks = np.append(marks, True)
-        marks[rows] = True
-        return np.flatnonzero(marks)
+        hexagrams = leads[data[leads + 1] == _HEXAGRAMS[1]]
+        is_cut[hexagrams] = False
+        is_cut = np.append(is_cut, True)
+        is_cut[rows] = True
+        return np.flatnonzero(is_cut)
 
 
 def cuts_for(spec: Spec, tokenizer: Tokenizer) -> Cuts | None:
@@ -61,22 +65,44 @@ def cuts_for(spec: Spec, tokenizer: Tokenizer) -> Cuts | None:
     for token in hidden:
         if token["lstrip"] or token["rstrip"] or " " in tokenizer.normalizer.normalize_str(token["content"]):
             return None
-    simple = all(token["content"].isascii() and token["content"].isalnum() for token in hidden)
-    fine = simple and not any(token["single_word"] for token in hidden)
-    starts = b" " + (_lone_characters(spec) if fine else b"")
+    starts = b" "
+    if all(map(_is_plain_word, hidden)):
+        starts += _lone_characters(spec)
+    return Cuts(
+        starts=bytes(byte in starts for byte in range(256)),
+        across=_allowed_across(added),
+        after=_allowed_after(),
+    )
 
-    across, after = np.ones((256, 256), bool), np.ones((256, 256), bool)
-    for character in _BLANKS + _PREPENDS:
-        end = character.encode()[-2:]
-        after[end[0] if len(end) == 2 else slice(None), end[-1]] = False
-    for token in added:
+
+def _is_plain_word(token: Spec) -> bool:
+    """Whether a cut at punctuation or an ideograph can neither split this added token nor change where it matches."""
+    return token["content"].isascii() and token["content"].isalnum() and not token["single_word"]
+
+
+def _allowed_across(added_tokens: list[Spec]) -> Array:
+    """No cut goes inside an added token, or beside one that looks at its neighbours."""
+    allowed = np.ones((256, 256), bool)
+    for token in added_tokens:
         content = np.frombuffer(token["content"].encode(), np.uint8)
-        across[content[:-1], content[1:]] = False
+        allowed[content[:-1], content[1:]] = False
         if token["single_word"] or token["lstrip"]:
-            across[:, content[0]] = False
+            allowed[:, content[0]] = False
         if token["single_word"] or token["rstrip"]:
-            across[content[-1], :] = False
-    return Cuts(bytes(byte in starts for byte in range(256)), across, after)
+            allowed[content[-1], :] = False
+    return allowed
+
+
+def _allowed_after() -> Array:
+    """No cut goes after a character that belongs with what follows it."""
+    allowed = np.ones((256, 256), bool)
+    for character in _BLANKS + _PREPENDS:
+        encoded = character.encode()
+        if len(encoded) == 1:
+            allowed[:, encoded[0]] = False
+        else:
+            allowed[encoded[-2], encoded[-1]] = False
+    return allowed
 
 
 def _ends_words_at_spaces(spec: Spec) -> bool:

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import json
+import re
 import threading
 import unicodedata
 from typing import Any
@@ -12,8 +13,9 @@ import pyarrow.compute as pc
 from tokenizers.pre_tokenizers import ByteLevel
 
 from wall_e_core.storage.tables import Array
+from wall_e_core.storage.text import regex_literal
 from wall_e_core.tokens.engines.arrays import id_lists, routed
-from wall_e_core.tokens.engines.base import Spec, is_panic, parts
+from wall_e_core.tokens.engines.base import Spec, is_failure, parts
 from wall_e_core.tokens.engines.patterns import pattern_of
 from wall_e_core.tokens.engines.reference import Reference
 
@@ -29,7 +31,8 @@ _UNICODE_17 = """
     11DB0-11DDB 11DE0-11DE9 16EA0-16EB8 16EBB-16ED3 16FF2-16FF6 187F8-187FF 18D09-18D1E 18D80-18DF2 1E6C0-1E6DE
     1E6E0-1E6F5 1E6FE-1E6FF 2B73A-2B73F 2CEA2-2CEAD 323B0-33479
 """
-_DISPUTED = "".join("-".join(rf"\x{{{end}}}" for end in span.split("-")) for span in _UNICODE_17.split())
+# The same as the inside of an RE2 character class.
+_DISPUTED = "".join(re.sub(r"[0-9A-F]+", r"\\x{\g<0>}", _UNICODE_17).split())
 
 
 def build(spec: Spec, reference: Reference) -> "Gigatoken | None":
@@ -41,7 +44,7 @@ def build(spec: Spec, reference: Reference) -> "Gigatoken | None":
         return Gigatoken(spec, reference)
     except BaseException as error:
         # No wheel for this platform, or a vocabulary that gigatoken refuses.
-        if isinstance(error, Exception) or is_panic(error):
+        if is_failure(error):
             return None
         raise
 
@@ -66,10 +69,10 @@ class Gigatoken:
         self._lock = threading.Lock()
 
         plain, unusual = _sort_added_tokens(spec, reference)
-        self._unusual = "|".join([f"[{_DISPUTED}]", *map(_literal, unusual)])
+        self._unusual_pattern = "|".join([f"[{_DISPUTED}]", *map(regex_literal, unusual)])
 
-        numbers = [*spec["model"]["vocab"].values(), *(token["id"] for token in spec["added_tokens"])]
-        self._first_stand_in = max(numbers) + 1
+        ids = [*spec["model"]["vocab"].values(), *(token["id"] for token in spec["added_tokens"])]
+        self._first_stand_in = max(ids) + 1
         model = _adapted(spec["model"], self._first_stand_in)
         given = spec | {"normalizer": None, "added_tokens": plain, "model": model}
         self._json = json.dumps(given)
@@ -85,7 +88,7 @@ class Gigatoken:
         return routed(texts, self._is_unusual(texts), self._encode_usual, self._reference.encode)
 
     def _is_unusual(self, texts: pa.Array) -> Array:
-        unusual = np.array(pc.match_substring_regex(texts, self._unusual))
+        unusual = np.array(pc.match_substring_regex(texts, self._unusual_pattern))
         if self._needs_nfc:
             # The two libraries normalize by different Unicode versions. Both leave alone what is NFC already.
             rows = np.flatnonzero(~np.asarray(pc.string_is_ascii(texts)))
@@ -100,11 +103,13 @@ class Gigatoken:
                 self._start()
             self._bytes_seen += texts.nbytes
             ragged = self._tokenizer.encode_batch(documents).layout
-        flat, bounds = np.asarray(ragged.content.data).view(np.int32), np.asarray(ragged.offsets.data)
+        flat = np.asarray(ragged.content.data).view(np.int32)
+        bounds = np.asarray(ragged.offsets.data)
         ids = id_lists(flat, bounds)
         stand_ins = np.flatnonzero(flat >= self._first_stand_in)
         if not len(stand_ins):
             return ids
+        # The rows with a byte that the vocabulary lacks.
         lacking = np.zeros(len(texts), bool)
         lacking[np.searchsorted(bounds, stand_ins, side="right") - 1] = True
         return routed(texts, lacking, lambda _: ids.filter(~lacking), self._reference.encode)
@@ -148,7 +153,3 @@ def _sort_added_tokens(spec: Spec, reference: Reference) -> tuple[list[Spec], li
         else:
             plain.append(token)
     return plain, unusual
-
-
-def _literal(text: str) -> str:
-    return "".join(rf"\x{{{ord(character):x}}}" for character in text)

@@ -6,6 +6,7 @@ from tokenizers import Tokenizer
 
 from wall_e_core.tokens.engines.arrays import IDS, id_lists
 
+# How many words share one `Encoding`.
 _GROUP = 128
 
 
@@ -20,8 +21,8 @@ class Reference:
         return self.tokenizer, self.tokenizer.encode_special_tokens
 
     def __setstate__(self, state: tuple[Tokenizer, bool]) -> None:
-        self.tokenizer = state[0]
-        self.tokenizer.encode_special_tokens = state[1]
+        self.tokenizer, encode_special_tokens = state
+        self.tokenizer.encode_special_tokens = encode_special_tokens
 
     def encode(self, texts: pa.Array) -> pa.ListArray:
         encodings = self.tokenizer.encode_batch_fast(texts.to_pylist(), add_special_tokens=False)
@@ -35,6 +36,7 @@ class Reference:
         encodings = self.tokenizer.encode_batch(groups, is_pretokenized=True, add_special_tokens=False)
         ids = pa.array([encoding.ids for encoding in encodings], IDS)
         places = pa.array([encoding.word_ids for encoding in encodings], IDS)
+        # For each id, its word: the first of its group, plus its place in the group.
         owners = np.asarray(places.value_parent_indices()) * _GROUP + np.asarray(places.values)
         return id_lists(ids.values, np.searchsorted(owners, np.arange(len(texts) + 1)))
 
@@ -51,6 +53,7 @@ def _unlimited_copy(backend: Tokenizer) -> Tokenizer:
     added = backend.get_added_tokens_decoder()
     copy.add_tokens([added[number] for number in sorted(added)])
     if copy.get_added_tokens_decoder() != added:
+        # Added again, they got other ids or flags, so only a full copy will do.
         copy = Tokenizer.from_str(backend.to_str())
         copy.no_truncation()
         copy.no_padding()

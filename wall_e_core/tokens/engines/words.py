@@ -35,16 +35,18 @@ class WordCache:
         self._forget()
 
     def _forget(self) -> None:
+        # For each word, where its ids are in `_ids`.
         self._places: dict[bytes, int] = {}
         self._ids: pa.ListArray = pa.array([], IDS)
         self._bytes: int = 0
 
     def encode(self, texts: pa.Array) -> pa.ListArray:
         _, bounds = utf8(texts)
-        edges = np.unique([0, *np.searchsorted(bounds, np.arange(0, bounds[-1], SLICE_BYTES)), len(texts)])
-        if len(edges) <= 2:
-            return self._encode_slice(texts)
+        first_rows = np.searchsorted(bounds, np.arange(0, bounds[-1], SLICE_BYTES))
+        edges = np.unique([0, *first_rows, len(texts)])
         slices = [texts[start:stop] for start, stop in pairwise(edges)]
+        if len(slices) <= 1:
+            return self._encode_slice(texts)
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             return pa.concat_arrays(list(pool.map(self._encode_slice, slices)))
 
@@ -54,7 +56,8 @@ class WordCache:
         pieces = pa.StringArray.from_buffers(len(bounds) - 1, pa.py_buffer(bounds), pa.py_buffer(data))
         coded = pieces.dictionary_encode()
         ids = self._look_up(coded.dictionary).take(coded.indices)
-        return id_lists(ids.values, np.asarray(ids.offsets)[np.searchsorted(bounds, rows)])
+        first_pieces = np.searchsorted(bounds, rows)
+        return id_lists(ids.values, np.asarray(ids.offsets)[first_pieces])
 
     def _look_up(self, words: pa.Array) -> pa.ListArray:
         """The ids of distinct words."""
@@ -63,7 +66,8 @@ class WordCache:
             if len(self._places) > MAX_WORDS or self._bytes > MAX_BYTES:
                 self._forget()
             places: Array = np.fromiter(map(self._places.get, keys, repeat(-1)), np.int64, len(keys))
-            if len(new := np.flatnonzero(places < 0)):
+            new = np.flatnonzero(places < 0)
+            if len(new):
                 unknown = words.take(new)
                 places[new] = len(self._ids) + np.arange(len(new))
                 self._ids = pa.concat_arrays([self._ids, self._reference.encode_words(unknown)])
