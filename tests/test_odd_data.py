@@ -92,7 +92,7 @@ def look_at(run):
         cases.case(row, preset.task.name, preset.columns)
         token_view.row_markup(view_row(preset, row), preset, [])
     assert len(set(run.tokens.table["__row__"].to_pylist())) + len(run.tokens.dropped) == len(table)
-    Planner(run.tokens.lengths, preset).plan(8)
+    Planner(run.tokens.lengths, preset).cost(8)
     sample_texts(preset, run.profile)
     run_checks(run).to_html()
     loader = Loader(run)

@@ -54,14 +54,14 @@ def test_the_length_planner(name, now, tried, target, side, overlong):
     target = target if name == "seq2seq" else None
     whole = Run(example(name, max_length=ENOUGH))
     current = Run(example(name, max_length=now, truncation_side=side, overlong=overlong))
-    plan = Planner(current.tokens.lengths, current.preset).plan(tried, target)
+    cost = Planner(current.tokens.lengths, current.preset).cost(tried, target)
     applied = Run(current.recipe.edit("preset", max_length=tried, max_target_length=target))
 
     before, after = tokens_by_row(whole), tokens_by_row(applied)
-    assert plan.rows_dropped.tolist() == sorted(before.keys() - after.keys())
-    assert plan.rows_cut.tolist() == [row for row in before if after.get(row) != before[row]]
-    assert plan.tokens_lost == sum(before.values()) - sum(after.values())
-    assert plan.trained_lost == trained(whole) - trained(applied)
+    assert cost.rows_dropped.tolist() == sorted(before.keys() - after.keys())
+    assert cost.rows_cut.tolist() == [row for row in before if after.get(row) != before[row]]
+    assert cost.tokens_lost == sum(before.values()) - sum(after.values())
+    assert cost.trained_lost == trained(whole) - trained(applied)
 
 
 @given(now=lengths, tried=lengths)
@@ -75,10 +75,10 @@ def test_the_length_planner_on_windows(now, tried):
     with tempfile.TemporaryDirectory() as folder:
         recipe = recipe_for(write_jsonl(Path(folder, "a.jsonl"), rows), "question-answering", BERT, max_length=now)
         current, applied = Run(recipe), Run(recipe.edit("preset", max_length=tried))
-        plan = Planner(current.tokens.lengths, current.preset).plan(tried)
+        cost = Planner(current.tokens.lengths, current.preset).cost(tried)
         windows = Counter(rows_in(applied.tokens.table))
-    assert plan.rows_cut.tolist() == [row for row, count in windows.items() if count > 1]
-    assert plan.rows_dropped.tolist() == sorted(rows_in(applied.tokens.dropped))
+    assert cost.rows_cut.tolist() == [row for row, count in windows.items() if count > 1]
+    assert cost.rows_dropped.tolist() == sorted(rows_in(applied.tokens.dropped))
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

@@ -1,5 +1,6 @@
 """What any max_length would cost, from lengths measured once."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,9 +16,16 @@ from wall_e_core.tokens import limits
 from wall_e_core.tokens.ragged import Ragged
 from wall_e_core.tokens.tokenizer import Tokenizer
 
+PERCENTILES = (50, 90, 95, 99, 100)
+# The suggested length holds this percentile whole, and is a multiple that GPUs work on fastest.
+SUGGESTED_PERCENTILE = 99
+LENGTH_MULTIPLE = 8
+
 
 @dataclass(frozen=True)
-class Plan:
+class LengthCost:
+    """What one max_length would do to the data."""
+
     rows_cut: Array
     """Those that are over the length: cut, dropped or spread over several windows."""
     rows_dropped: Array
@@ -31,83 +39,106 @@ class Planner:
     """Over every usable row, including those that the current length drops. Its arrays have a value per sequence."""
 
     def __init__(self, lengths: pa.Table, preset: Preset, part: str | None = None) -> None:
-        parts = lengths["part"].cast(pa.string())
         if part:
-            lengths, parts = lengths.filter(pc.equal(parts, part)), parts.filter(pc.equal(parts, part))
+            lengths = lengths.filter(_is_part(lengths, part))
         self.preset = preset
-        self.is_target = np.asarray(pc.equal(parts, "target"))
         self.rows = np.asarray(lengths[ROW])
         self.lengths = np.asarray(lengths["length"], np.int64)
-        self.head = np.asarray(lengths["head"], np.int64)
-        self.tail = np.asarray(lengths["tail"], np.int64)
-        self.first = np.asarray(lengths["first"], np.int64)
-        self.specials = np.asarray(lengths["specials"], np.int64)
-        self.shortest = np.asarray(lengths["shortest"])
         self.labelled = np.asarray(lengths["labelled"])
-        # The runs of trained tokens, each with the sequence that it is in.
-        starts, ends = Ragged.from_arrow(lengths["trained_starts"]), Ragged.from_arrow(lengths["trained_ends"])
-        self.owner = starts.owners()
-        self.starts, self.ends = starts.values.astype(np.int64), ends.values.astype(np.int64)
+        self._is_target = _is_part(lengths, "target")
+        self._specials = np.asarray(lengths["specials"], np.int64)
+        self._specials_before = np.asarray(lengths["head"], np.int64)
+        self._specials_after = np.asarray(lengths["tail"], np.int64)
+        self._first_text_lengths = np.asarray(lengths["first"], np.int64)
+        self._least_useful_lengths = np.asarray(lengths["shortest"])
+
+        # These three have a value for each run of trained tokens. Its owner is the sequence that it is in.
+        starts = Ragged.from_arrow(lengths["trained_starts"])
+        self._run_owners = starts.owners()
+        self._run_starts = starts.values.astype(np.int64)
+        self._run_ends = Ragged.from_arrow(lengths["trained_ends"]).values.astype(np.int64)
         if preset.task.head.shifts_labels:
-            self.starts = np.maximum(self.starts, 1)
-        self.trained = np.bincount(self.owner, self.ends - self.starts, len(self.lengths))
+            # Nothing predicts a sequence's first token.
+            self._run_starts = np.maximum(self._run_starts, 1)
+        self._trained = self._sum_by_sequence(self._run_ends - self._run_starts)
 
     @property
     def tokens(self) -> int:
         return int(self.lengths.sum(dtype=np.int64))
 
     def percentiles(self) -> dict[int, int]:
-        marks = (50, 90, 95, 99, 100)
-        found = np.percentile(self.lengths, marks, method="higher") if len(self.lengths) else np.zeros(len(marks))
-        return {mark: int(length) for mark, length in zip(marks, found, strict=True)}
+        if not len(self.lengths):
+            return dict.fromkeys(PERCENTILES, 0)
+        lengths = np.percentile(self.lengths, PERCENTILES, method="higher")
+        return {percentile: int(length) for percentile, length in zip(PERCENTILES, lengths, strict=True)}
 
     def suggested(self) -> int:
-        """The next multiple of 8 that holds 99% of the sequences whole, within the model's limit."""
-        wanted = max(8, -(-self.percentiles()[99] // 8) * 8)
+        """A length that holds nearly all the sequences whole, within the model's limit."""
+        needed = max(self.percentiles()[SUGGESTED_PERCENTILE], 1)
+        wanted = math.ceil(needed / LENGTH_MULTIPLE) * LENGTH_MULTIPLE
         tokenizer = self.preset.tokenizer_or_none
         if tokenizer is None:
             return wanted
         return min(wanted, tokenizer.max_length or wanted, limits.positions(tokenizer) or wanted)
 
-    def plan(self, max_length: int, max_target_length: int | None = None) -> Plan:
+    def cost(self, max_length: int, max_target_length: int | None = None) -> LengthCost:
         """What the preset would do with these settings."""
-        limit = np.where(self.is_target, max_target_length or max_length, max_length)
-        over = np.maximum(self.lengths - limit, 0)
+        limit = np.where(self._is_target, max_target_length or max_length, max_length)
+        excess = np.maximum(self.lengths - limit, 0)
+        rows_cut = np.unique(self.rows[excess > 0])
         if self.preset.length.packs:
-            return Plan(np.unique(self.rows[over > 0]), self.rows[:0], 0, 0)
-        spoiled = self.shortest > limit
+            return LengthCost(rows_cut=rows_cut, rows_dropped=self.rows[:0], tokens_lost=0, trained_lost=0)
+        is_useless = self._least_useful_lengths > limit
         if self.preset.length.windows:
-            return self._plan_windows(limit - self.specials, spoiled)
-        lost = self._trained_lost(over)
-        spoiled |= self.labelled & (lost >= self.trained)
+            return self._cost_of_windows(room=limit - self._specials, is_dropped=is_useless)
+
+        trained_cut = self._trained_cut(excess)
+        is_useless |= self.labelled & (trained_cut >= self._trained)
         if self.preset.length.overlong == "drop":
-            spoiled |= over > 0
-        gone = np.isin(self.rows, self.rows[spoiled])
-        return Plan(
-            rows_cut=np.unique(self.rows[over > 0]),
-            rows_dropped=np.unique(self.rows[gone]),
-            tokens_lost=int(np.where(gone, self.lengths, over).sum()),
-            trained_lost=int(np.where(gone, self.trained, lost).sum()),
+            is_useless |= excess > 0
+        # One useless sequence takes its row's others with it.
+        is_dropped = np.isin(self.rows, self.rows[is_useless])
+        return LengthCost(
+            rows_cut=rows_cut,
+            rows_dropped=np.unique(self.rows[is_dropped]),
+            tokens_lost=int(np.where(is_dropped, self.lengths, excess).sum()),
+            trained_lost=int(np.where(is_dropped, self._trained, trained_cut).sum()),
         )
 
-    def _plan_windows(self, room: Array, gone: Array) -> Plan:
-        context = self.lengths - self.specials - self.first
-        question = question_kept(self.first, context, room)
-        several = (question + context > room) & ~gone
-        lost = np.where(gone, self.lengths, self.first - question)
-        return Plan(self.rows[several], self.rows[gone], int(lost.sum()), 0)
+    def _cost_of_windows(self, *, room: Array, is_dropped: Array) -> LengthCost:
+        """Windows cover the whole context, so only a long question loses tokens."""
+        question = self._first_text_lengths
+        context = self.lengths - self._specials - question
+        kept = question_kept(question, context, room)
+        needs_windows = (kept + context > room) & ~is_dropped
+        return LengthCost(
+            rows_cut=self.rows[needs_windows],
+            rows_dropped=self.rows[is_dropped],
+            tokens_lost=int(np.where(is_dropped, self.lengths, question - kept).sum()),
+            trained_lost=0,
+        )
 
-    def _trained_lost(self, over: Array) -> Array:
-        """For each sequence, the trained tokens among the `over` that are cut."""
+    def _trained_cut(self, excess: Array) -> Array:
+        """For each sequence, how many of its `excess` tokens are trained ones."""
         if self.preset.length.side == "left":
-            first = self.head
-            # With nothing before it, the first token that remains is no longer predicted.
-            last = first + over + ((over > 0) & (self.head == 0) & self.preset.task.head.shifts_labels)
+            cut_start = self._specials_before
+            cut_end = cut_start + excess
+            if self.preset.task.head.shifts_labels:
+                # With nothing before it, the first token that remains is no longer predicted.
+                cut_end[(excess > 0) & (self._specials_before == 0)] += 1
         else:
-            last = self.lengths - self.tail
-            first = last - over
-        overlap = np.minimum(self.ends, last[self.owner]) - np.maximum(self.starts, first[self.owner])
-        return np.bincount(self.owner, np.maximum(overlap, 0), len(over))
+            cut_end = self.lengths - self._specials_after
+            cut_start = cut_end - excess
+        overlap_start = np.maximum(self._run_starts, cut_start[self._run_owners])
+        overlap_end = np.minimum(self._run_ends, cut_end[self._run_owners])
+        return self._sum_by_sequence(np.maximum(overlap_end - overlap_start, 0))
+
+    def _sum_by_sequence(self, per_run: Array) -> Array:
+        return np.bincount(self._run_owners, weights=per_run, minlength=len(self.lengths))
+
+
+def _is_part(lengths: pa.Table, part: str) -> Array:
+    return np.asarray(pc.equal(lengths["part"].cast(pa.string()), part))
 
 
 @dataclass(frozen=True)
@@ -127,12 +158,22 @@ def sample_texts(preset: Preset, profile: Profile) -> list[str]:
     """The texts that the preset encodes for the profile's rows."""
     shard = Shard(profile.sample, preset.columns)
     examples = preset.build(shard)
-    texts = [
-        text.filter(shard.usable).to_pylist() for each in examples.whole or examples.sequences for text in each.texts
-    ]
-    return [t if isinstance(t, str) else " ".join(w.strip() for w in t) for column in texts for t in column if t]
+    cells = []
+    for sequences in examples.whole or examples.sequences:
+        for column in sequences.texts:
+            cells += column.filter(shard.usable).to_pylist()
+    return [_as_sentence(cell) for cell in cells if cell]
+
+
+def _as_sentence(cell: str | list[str]) -> str:
+    if isinstance(cell, str):
+        return cell
+    return " ".join(word.strip() for word in cell)
 
 
 def measure_fit(tokenizer: Tokenizer, texts: list[str]) -> Fit:
-    lengths = tokenizer.encode(pa.array(texts, pa.string()), "reference").lengths
-    return Fit(lengths, sum(map(len, texts)), sum(tokenizer.lost_characters(texts)))
+    return Fit(
+        lengths=tokenizer.encode(pa.array(texts, pa.string()), "reference").lengths,
+        characters=sum(map(len, texts)),
+        lost_characters=sum(tokenizer.lost_characters(texts)),
+    )

@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from wall_e_core.presets.base import Preset
 from wall_e_core.presets.examples import Examples
 from wall_e_core.presets.sequence import Sequences
-from wall_e_core.storage.text import show
 from wall_e_core.storage.values import to_values
 from wall_e_core.tokens.tokenizer import Span
 
@@ -48,72 +46,112 @@ class RowView:
 
 
 def view_row(preset: Preset, row: pa.Table) -> RowView:
+    """What the preset makes of a table of one row. That may be several examples: choices, or windows."""
     shard, examples, _ = preset.prepare(row)
-    entries = shard.ledger().to_pylist()
-    indices = range(len(examples.sequences[0].bodies[0]))
-    sequences = [_sequence(preset, examples, each, index) for each in examples.sequences for index in indices]
-    targets = {preset.label_column: to_values(examples.targets["label"])[0]} if "label" in examples.targets else {}
-    dropped = next((entry["reason"] for entry in entries if entry["dropped"]), None)
-    return RowView(sequences, {} if dropped else targets, dropped, [e["reason"] for e in entries if not e["dropped"]])
+    ledger = shard.ledger().to_pylist()
+    dropped = next((entry["reason"] for entry in ledger if entry["dropped"]), None)
+    flags = [entry["reason"] for entry in ledger if not entry["dropped"]]
+    targets = {}
+    if "label" in examples.targets and not dropped:
+        targets[preset.label_column] = to_values(examples.targets["label"])[0]
+    views = [
+        _view_sequence(preset, examples, sequences, index)
+        for sequences in examples.sequences
+        for index in range(len(sequences.bodies[0]))
+    ]
+    return RowView(sequences=views, targets=targets, dropped=dropped, flags=flags)
 
 
-def _sequence(preset: Preset, examples: Examples, sequences: Sequences, index: int) -> SequenceView:
-    tokenizer = preset.tokenizer_or_none
-    ids = sequences.ids(None).row(index)
-    labels = None if (found := sequences.label_ids(None)) is None else found.row(index)
-    text, spans, cut = "", list[Span | None](), list[bool]()
-    kept = sequences.kept(preset.length.side)
-    for part, body in enumerate(sequences.bodies):
-        specials, size = len(sequences.frame.specials[part]), int(body.lengths[index])
-        text += "\n" * bool(part)
-        own, offsets = _located(preset, sequences.texts[part][index].as_py(), len(text))
-        skipped = int(sequences.skipped[index]) if sequences.skipped is not None and part else 0
-        start, count = (0, size) if preset.length.packs else (int(kept[part][0][index]), int(kept[part][1][index]))
-        text += own
-        spans += [None] * specials + [*offsets[skipped : skipped + size], *[None] * size][:size]
-        cut += [False] * specials + [not start <= at < start + count for at in range(size)]
-    spans += [None] * (len(ids) - len(spans))
-    cut += [False] * (len(ids) - len(cut))
-    pieces = tokenizer.pieces(ids) if tokenizer else [str(id_) for id_ in ids]
-    readable = tokenizer.readable(ids) if tokenizer else pieces
-    answer = _answer(preset, examples, index, len(ids))
+def _view_sequence(preset: Preset, examples: Examples, sequences: Sequences, index: int) -> SequenceView:
+    ids = sequences.ids(side=None).row(index)
+    label_rows = sequences.label_ids(side=None)
+    labels = [None] * len(ids) if label_rows is None else label_rows.row(index)
+    text, spans = _text_and_spans(preset, sequences, index)
+    cut = _cut_flags(preset, sequences, index)
+    answer = _answer_positions(preset, examples, index, length=len(ids))
+
+    if tokenizer := preset.tokenizer_or_none:
+        pieces, readable = tokenizer.pieces(ids), tokenizer.readable(ids)
+        special_ids, unknown_id = tokenizer.special_ids, tokenizer.unknown_id
+    else:
+        pieces = readable = [str(id_) for id_ in ids]
+        special_ids, unknown_id = frozenset(), None
     tokens = [
         Token(
-            id_,
-            pieces[at],
-            readable[at],
-            span,
-            None if labels is None else labels[at],
-            special=bool(tokenizer and id_ in tokenizer.special_ids and id_ != tokenizer.unknown_id),
-            unknown=bool(tokenizer and id_ == tokenizer.unknown_id),
-            cut=cut[at],
-            answer=at in answer,
+            id=id_,
+            piece=pieces[position],
+            text=readable[position],
+            span=spans[position],
+            label=labels[position],
+            special=id_ in special_ids and id_ != unknown_id,
+            unknown=id_ == unknown_id,
+            cut=cut[position],
+            answer=position in answer,
         )
-        for at, (id_, span) in enumerate(zip(ids, spans, strict=True))
+        for position, id_ in enumerate(ids)
     ]
-    name = sequences.name + (f" {index + 1}" if len(sequences.bodies[0]) > 1 else "")
-    return SequenceView(name, text, tokens)
+    name = sequences.name
+    if len(sequences.bodies[0]) > 1:
+        name += f" {index + 1}"
+    return SequenceView(name=name, text=text, tokens=tokens)
 
 
-def _located(preset: Preset, source: str | list[str] | None, base: int) -> tuple[str, list[Span]]:
-    """The text, and its tokens' offsets. Words are encoded one by one, and shown with a space between."""
+def _text_and_spans(preset: Preset, sequences: Sequences, index: int) -> tuple[str, list[Span | None]]:
+    """The sequence's texts, each on its own line, and the characters that each token covers in them."""
+    text = ""
+    spans: list[Span | None] = [None] * len(sequences.frame.specials[0])
+    for part, body in enumerate(sequences.bodies):
+        if part:
+            text += "\n"
+        part_text, offsets = _located(preset, sequences.texts[part][index].as_py(), start=len(text))
+        text += part_text
+        if part and sequences.skipped is not None:
+            offsets = offsets[sequences.skipped[index] :]
+        size = int(body.lengths[index])
+        offsets = offsets[:size]
+        spans += offsets
+        # Some tokens have no known place: those made elsewhere, or by a tokenizer written in Python.
+        spans += [None] * (size - len(offsets))
+        spans += [None] * len(sequences.frame.specials[part + 1])
+    return text, spans
+
+
+def _cut_flags(preset: Preset, sequences: Sequences, index: int) -> list[bool]:
+    """For each token, whether it is cut. Special tokens never are."""
+    flags = [False] * len(sequences.frame.specials[0])
+    for part, (starts, counts) in enumerate(sequences.kept(preset.length.side)):
+        positions = range(sequences.bodies[part].lengths[index])
+        kept = positions if preset.length.packs else range(starts[index], starts[index] + counts[index])
+        flags += [position not in kept for position in positions]
+        flags += [False] * len(sequences.frame.specials[part + 1])
+    return flags
+
+
+def _located(preset: Preset, source: str | list[str] | None, *, start: int) -> tuple[str, list[Span]]:
+    """The text, and its tokens' offsets from `start`. Words are encoded one by one, and shown with a space between."""
     if source is None:
         return "", []
     words = [source] if isinstance(source, str) else source
     if preset.tokenizer.pipeline is None:
         return " ".join(words), []
     text, offsets = "", []
-    for word, (_, found) in zip(words, preset.tokenizer.encode_with_offsets(words), strict=True):
-        text += " " * bool(text and not word.startswith(" "))
-        offsets += [(base + len(text) + a, base + len(text) + b) for a, b in found]
-        text += show(word)
+    for word, (_, word_offsets) in zip(words, preset.tokenizer.encode_with_offsets(words), strict=True):
+        if text and not word.startswith(" "):
+            text += " "
+        word_start = start + len(text)
+        offsets += [(word_start + first, word_start + end) for first, end in word_offsets]
+        text += word
     return text, offsets
 
 
-def _answer(preset: Preset, examples: Examples, index: int, length: int) -> range:
+def _answer_positions(preset: Preset, examples: Examples, index: int, *, length: int) -> range:
+    """The tokens of an extracted answer, in a sequence of `length` tokens."""
     if "start_positions" not in examples.targets:
         return range(0)
-    padded = preset.length.fixed_padding and preset.padding_side == "left"
-    first, last = (np.asarray(examples.targets[name])[index] for name in ("start_positions", "end_positions"))
-    shift = (preset.length.max_length - length) * padded
-    return range(first - shift, last + 1 - shift)
+    first = examples.targets["start_positions"][index].as_py()
+    last = examples.targets["end_positions"][index].as_py()
+    # The targets count the padding before the sequence, which is not shown.
+    padding = 0
+    if preset.length.fixed_padding and preset.padding_side == "left":
+        padding = preset.length.max_length - length
+    return range(first - padding, last + 1 - padding)

@@ -65,14 +65,14 @@ def _cut(subject: Subject, limit: int, role: str | None = None) -> Iterator[Faul
     if not len(lengths) or pc.max(lengths["length"]).as_py() <= limit:
         return
     planner = Planner(lengths, tokens.preset, role)
-    plan = planner.plan(limit)
-    rows = np.unique(plan.rows_cut)
+    cost = planner.cost(limit)
+    rows = np.unique(cost.rows_cut)
     summary = (
         f"The {role or 'input'} is over {limit:,} tokens in {counted(rows)}; the longest has {planner.lengths.max():,}."
-        f" That costs {counted(plan.tokens_lost, 'token')}, {share(plan.tokens_lost, planner.tokens)} of all"
+        f" That costs {counted(cost.tokens_lost, 'token')}, {share(cost.tokens_lost, planner.tokens)} of all"
     )
     if subject.conversational or subject.head is Head.TOKEN_CLASSIFICATION:
-        summary += f", and {plan.trained_lost:,} of them would have been trained on"
+        summary += f", and {cost.trained_lost:,} of them would have been trained on"
     columns = subject.columns(role) if role else subject.text_columns
     yield Fault("warning", rows, f"{summary}.", columns, longer(subject))
 

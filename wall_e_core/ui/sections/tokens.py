@@ -172,9 +172,9 @@ def _planner(run: Run) -> None:
     # Both sides of a Seq2Seq row decide what becomes of it.
     whole = state.memo(("planner", run.tokens.key, None), lambda: planner.Planner(lengths, preset))
     if part == "target":
-        cost = whole.plan(preset.length.max_length, length)
+        cost = whole.cost(preset.length.max_length, length)
     else:
-        cost = whole.plan(length, preset.length.max_target_length)
+        cost = whole.cost(length, preset.length.max_target_length)
     shown = _cost_figures(cost, whole)
     text.figures(shown | {"Median / p99 / longest": f"{marks[50]:,} / {marks[99]:,} / {marks[100]:,}"})
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -197,7 +197,7 @@ def _planner(run: Run) -> None:
             text.caption(f"The recipe's length is {current:,}.")
 
 
-def _cost_figures(cost: planner.Plan, whole: planner.Planner) -> dict[str, object]:
+def _cost_figures(cost: planner.LengthCost, whole: planner.Planner) -> dict[str, object]:
     preset = whole.preset
     if preset.length.packs:
         return {"Rows over one block": len(cost.rows_cut)}
