@@ -12,7 +12,7 @@ import pytest
 import torch
 from hub_standin import WRITE_TOKEN, hub  # noqa: F401
 
-from wall_e_core import WallEError, WallEWarning
+from wall_e_core import Recipe, WallEError, WallEWarning
 from wall_e_core.config.load_config import load_cfg
 from wall_e_core.dataset import BaseIterableDataset, BaseMapDataset
 from wall_e_core.dataset.utils import default_collate, pseudo_collate
@@ -190,6 +190,22 @@ def test_from_a_configuration_file(kind):
     ds = kind.from_cfg(cfg.dataset.path, metadata=getattr(cfg.dataset, "metadata", None))
     assert cfg.dataset.type == kind.__name__ and ds.dataset_card["task"] == "mood" and list(ds) == ROWS
     assert len(BaseMapDataset.from_cfg(cfg)["valid"]) == 2
+
+
+def test_a_stream_runs_a_recipes_steps_as_a_map_dataset_does():
+    recipe = Recipe.parse({"dataset": {"path": "notes.jsonl"}}).with_step("lowercase", column="text")
+    recipe = recipe.with_step("where", expression="n % 3 > 0").with_step("rows", rows=[1, 98])
+    stream, expected = BaseIterableDataset.from_cfg(recipe), list(BaseMapDataset.from_cfg(recipe))
+    assert list(stream) == list(pickle.loads(pickle.dumps(stream))) == expected
+    assert len(expected) == 64 and expected[0]["text"] == "note 2"
+    assert sorted(numbers(stream.get_batch_loader(num_workers=2))) == [row["n"] for row in expected]
+
+    saved = load_cfg(stream.save_to_disk("out") / "recipe.yaml")
+    Path("notes.jsonl").write_text(lines(reversed(ROWS)))
+    with pytest.warns(WallEWarning, match="what was row 1 is now row 98"):
+        assert list(BaseIterableDataset.from_cfg(saved)) == expected[::-1]
+    with pytest.raises(WallEError, match=r"Step 4 \(deduplicate\).*cannot run on a stream"):
+        BaseIterableDataset.from_cfg(recipe.with_step("deduplicate"))
 
 
 def test_the_hub(hub):  # noqa: F811

@@ -2,6 +2,7 @@
 
 import importlib.util
 import ipaddress
+import logging
 import os
 import secrets
 import socket
@@ -136,6 +137,34 @@ def test_ray_stays_on_loopback_and_runs_no_usage_server(on_ray):
             continue
     assert "raylet" in commands and "dashboard.py" not in commands
     assert addresses and all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in addresses)
+
+
+@needs_ray
+def test_a_private_ray_leaves_the_environment_and_rays_settings_as_they_were(on_ray):
+    from ray._private import node, ray_constants
+
+    assert not set(cluster.PRIVATE_ENVIRONMENT) & set(os.environ)
+    assert ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV
+    assert node.Node.start_api_server.__name__ == "start_api_server"
+
+
+@needs_ray
+def test_the_private_names_that_keep_ray_off_the_network_are_still_in_use():
+    from ray._private import node, services, worker
+
+    assert "ENABLE_RAY_CLUSTER" in services.get_node_ip_address.__code__.co_names
+    assert "start_api_server" in node.Node.start_head_processes.__code__.co_names
+    assert "RAY_ENABLE_UV_RUN_RUNTIME_ENV" in worker._maybe_modify_runtime_env.__code__.co_names
+
+
+def test_rays_loggers_get_their_levels_back():
+    logger = logging.getLogger("ray.data")
+    level = logger.level
+    logger.setLevel(logging.DEBUG)
+    with cluster._quiet_ray():
+        assert logger.level == logging.CRITICAL
+    assert logger.level == logging.DEBUG
+    logger.setLevel(level)
 
 
 @pytest.mark.parametrize("kind", ["deduplicate", "shuffle", "sample", "python"])

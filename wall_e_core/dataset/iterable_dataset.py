@@ -23,14 +23,18 @@ from wall_e_core.export import save_tables
 from wall_e_core.export.card import basic_card
 from wall_e_core.mapping.columns import Row, each_row
 from wall_e_core.mapping.operation import Operation
+from wall_e_core.pipeline import stepping, streaming
+from wall_e_core.progress import silent
 from wall_e_core.sources import parts
 from wall_e_core.sources.model import Reading, Source, Stream
 from wall_e_core.storage import cache
-from wall_e_core.storage.tables import WHOLE
+from wall_e_core.storage.tables import ROW, WHOLE
 from wall_e_core.storage.values import to_rows
 
 if TYPE_CHECKING:
     from torch.utils.data import DataLoader
+
+LISTED_BAD_LINES = 10
 
 
 @dataclass(frozen=True)
@@ -40,11 +44,7 @@ class First:
     count: int
 
     def run(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        left = self.count
-        for table in tables if left else ():
-            yield table.slice(0, left)
-            if (left := left - table.num_rows) <= 0:
-                return
+        return streaming.first_rows(tables, self.count)
 
 
 class BaseIterableDataset(BaseDataset):
@@ -66,13 +66,14 @@ class BaseIterableDataset(BaseDataset):
         self._open(Recipe(dataset=config), source)
 
     def _open(self, recipe: Recipe, source: Any, allow_code: bool = False) -> None:
-        if any(step.enabled for step in recipe.steps):
-            raise WallEError("BaseIterableDataset does not run a recipe's steps.", "Use BaseMapDataset.from_cfg.")
+        # This refuses a step that needs the whole dataset before anything is read.
+        stepping.row_steps(recipe, stepping.IN_A_STREAM)
         if recipe.dataset.split_ratios:
             notify("BaseIterableDataset does not apply split_ratios: it gives every row.")
         self._config = recipe.dataset.replace(type="BaseIterableDataset", split_ratios=None)
         self._source = source
-        self._steps: tuple[Operation | First, ...] = ()
+        self._recipe_steps = recipe.steps
+        self._operations: tuple[Operation | First, ...] = ()
         self._told: set[str] = set()
         self.metadata = copy.deepcopy(self._stream.reading.metadata | self._config.metadata)
         self._tell()
@@ -92,6 +93,16 @@ class BaseIterableDataset(BaseDataset):
 
         return interop.to_stream(self._object)
 
+    @cached_property
+    def _prepared(self) -> streaming.PreparedStream:
+        recipe = Recipe(dataset=self._config, steps=self._recipe_steps)
+        return streaming.prepare(recipe, self._stream, preset=None, progress=silent)
+
+    def _close(self) -> None:
+        """The source is opened again when it is next read."""
+        for opened in ("_object", "_stream", "_prepared"):
+            vars(self).pop(opened, None)
+
     def __getstate__(self) -> dict[str, Any]:
         """A worker that is spawned, not forked, opens the source again."""
         return {name: value for name, value in vars(self).items() if name != "_stream"}
@@ -101,9 +112,9 @@ class BaseIterableDataset(BaseDataset):
         vars(other).update(vars(self), metadata=copy.deepcopy(self.metadata))
         return other
 
-    def _then(self, step: Operation | First) -> Self:
+    def _then(self, operation: Operation | First) -> Self:
         other = self._copy()
-        other._steps = (*self._steps, step)
+        other._operations = (*self._operations, operation)
         return other
 
     def _apply(self, operation: Operation, num_proc: int | None, desc: str | None, reuse: bool) -> Self:
@@ -114,44 +125,59 @@ class BaseIterableDataset(BaseDataset):
     def _tell(self) -> None:
         """Warn once of each note and bad line that reading has met so far."""
         reading = self._stream.reading
-        lines = [f"Line {bad.line} of {bad.file} was set aside: {bad.reason}." for bad in reading.rejected[:10]]
-        for text in (*reading.notes, *lines):
+        listed = reading.rejected[:LISTED_BAD_LINES]
+        lines = [f"Line {bad.line} of {bad.file} was set aside: {bad.reason}." for bad in listed]
+        for text in (*reading.notes, *self._prepared.notes, *lines):
             if text not in self._told:
                 self._told.add(text)
                 notify(text)
 
     def _read(self) -> Iterator[pa.Table]:
+        """The rows after the recipe's steps."""
         if not self._stream.is_current():
             # Saved again between two passes. Each pass reads one version, under that version's digest.
-            del self._stream
-        for table in self._stream.tables():
+            self._close()
+        tables, flow = self._stream.tables(), self._prepared.flow
+        if flow.steps:
+            cleaned = (flow.cleaned(piece).data for piece in streaming.numbered(tables))
+            tables = (table.drop_columns([ROW]) for table in cleaned)
+        for table in tables:
             self._tell()
             yield table
         self._tell()
-        if (count := self._stream.reading.rejected_count) > 10:
-            notify(f"In all, {count:,} lines were set aside.")
+        set_aside = self._stream.reading.rejected_count
+        if set_aside > LISTED_BAD_LINES:
+            notify(f"In all, {set_aside:,} lines were set aside.")
 
     def _tables(self, worker: int = 0, workers: int = 1) -> Iterator[pa.Table]:
         """One worker's share of the rows."""
-        # Share the rows out as early as can be, so that each is mapped once: after the last step that counts them.
-        counts = [i + 1 for i, step in enumerate(self._steps) if isinstance(step, First) or step.with_indices]
-        cut, tables = max(counts, default=0), self._read()
-        if workers > 1 and self._source is not None:
-            from wall_e_core.dataset import interop
-
-            if interop.shards_itself(self._object):
-                if cut:
-                    raise WallEError(
-                        "Each worker sees only part of a datasets.IterableDataset, so its rows can't be counted.",
-                        "Use num_workers=0 after get_subset or with_indices.",
-                    )
-                workers = 1
-        for step in self._steps[:cut]:
-            tables = step.run(tables)
-        tables = _every_nth(tables, worker, workers) if workers > 1 else tables
-        for step in self._steps[cut:]:
-            tables = step.run(tables)
+        # Share the rows out as early as can be, so that each is mapped once: after the last operation that counts them.
+        shared_from = 0
+        for done, operation in enumerate(self._operations, 1):
+            if isinstance(operation, First) or operation.with_indices:
+                shared_from = done
+        if workers > 1 and self._shards_itself():
+            if shared_from:
+                raise WallEError(
+                    "Each worker sees only part of a datasets.IterableDataset, so its rows can't be counted.",
+                    "Use num_workers=0 after get_subset or with_indices.",
+                )
+            workers = 1
+        tables = self._read()
+        for operation in self._operations[:shared_from]:
+            tables = operation.run(tables)
+        if workers > 1:
+            tables = _every_nth(tables, worker, workers)
+        for operation in self._operations[shared_from:]:
+            tables = operation.run(tables)
         return tables
+
+    def _shards_itself(self) -> bool:
+        if self._source is None:
+            return False
+        from wall_e_core.dataset import interop
+
+        return interop.shards_itself(self._object)
 
     def __iter__(self) -> Iterator[Row]:
         return (row for table in self._tables() for row in each_row(table))
@@ -168,15 +194,17 @@ class BaseIterableDataset(BaseDataset):
         """Another split of the same source, with the same `map` and `filter` calls."""
         other = self._copy()
         other._config = self._config.replace(split=split)
-        for opened in ("_stream", "_object"):
-            vars(other).pop(opened, None)
+        other._close()
         other._tell()
         return other
 
     def get_subset(self, split: str | None = None, n: int = 100) -> Self:
         """A stream of the first `n` rows."""
         check_count("n", n)
-        return (self.get_split(split) if split else self)._then(First(n))
+        return self._split_or_self(split)._then(First(n))
+
+    def _split_or_self(self, split: str | None) -> Self:
+        return self.get_split(split) if split else self
 
     def sample(self, split: str | None = None, n: int = 1, *, seed: int | None = None) -> Any:
         """Up to `n` rows drawn at random from the first 2,000 (or the first `n`), as a `datasets.Dataset`."""
@@ -185,9 +213,10 @@ class BaseIterableDataset(BaseDataset):
 
     def to_map(self, limit: int | None = None) -> BaseMapDataset:
         """Read the first `limit` rows, or all of them, into a Map dataset on disk."""
+        tables = self._tables()
         if limit is not None:
             check_count("limit", limit)
-        tables = self._tables() if limit is None else First(limit).run(self._tables())
+            tables = streaming.first_rows(tables, limit)
         # A new key each time: nothing says that a stream will give the same rows again.
         key = cache.fingerprint(uuid.uuid4().hex)
         folder = cache.entry(key, lambda target: parts.write(target, {WHOLE: tables}))
@@ -213,19 +242,23 @@ class BaseIterableDataset(BaseDataset):
         """A DataLoader that yields each row once, with any number of workers. `shuffle` mixes 10,000 rows at a time."""
         from wall_e_core.dataset import loader
 
-        check_count("batch_size", batch_size, 1)
+        check_count("batch_size", batch_size, least=1)
         if sampler is not None:
             raise WallEError("A stream has no positions for a sampler to draw.", "Use shuffle=True, or to_map().")
-        rows = loader.Streamed((self.get_split(split) if split else self)._tables, transform_fn, shuffle, batch_size)
+        rows = loader.Streamed(self._split_or_self(split)._tables, transform_fn, shuffle=shuffle, batch_size=batch_size)
         return loader.build(rows, collate_fn, batch_size=batch_size, num_workers=num_workers, **options)
 
     def save_to_disk(self, path: str | os.PathLike[str]) -> Path:
         """Write the card and the first row. To save the rows, use `to_map` first."""
-        case = next((row for table in First(1).run(self._tables()) for row in to_rows(table)), None)
-        plain = self._source is None and not self._steps
-        recipe = Recipe(dataset=self._config.replace(metadata=self.metadata)) if plain else None
-        described: dict[str, Any] = {"metadata": self.metadata, "recipe": recipe, "reading": self._stream.reading}
-        return save_tables(Path(path), None, case=case, overwrite=True, **described)
+        rows = (row for table in streaming.first_rows(self._tables(), 1) for row in to_rows(table))
+        case = next(rows, None)
+        recipe = None
+        if self._source is None and not self._operations:
+            recipe = self._prepared.recipe.edit("dataset", metadata=self.metadata)
+        reading = self._stream.reading
+        return save_tables(
+            Path(path), None, case=case, metadata=self.metadata, recipe=recipe, reading=reading, overwrite=True
+        )
 
 
 def _every_nth(tables: Iterable[pa.Table], first: int, step: int) -> Iterator[pa.Table]:

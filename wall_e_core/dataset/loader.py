@@ -50,7 +50,8 @@ def _tensors(value: Any) -> Any:
         try:
             return torch.tensor(value)
         except (ValueError, TypeError, RuntimeError, OverflowError):  # Text, nulls, or lists of uneven length.
-            return [_tensors(item) for item in value] if isinstance(value, list) else value
+            if isinstance(value, list):
+                return [_tensors(item) for item in value]
     return value
 
 
@@ -72,9 +73,12 @@ class Indexed(Dataset[Row]):
 
 class Streamed(IterableDataset[Row]):
     def __init__(
-        self, tables: Callable[[int, int], Iterator[pa.Table]], transform: Transform, shuffle: bool, batch_size: int
+        self, tables: Callable[[int, int], Iterator[pa.Table]], transform: Transform, *, shuffle: bool, batch_size: int
     ) -> None:
-        self.tables, self.transform, self.shuffle, self.batch_size = tables, transform, shuffle, batch_size
+        self.tables = tables
+        self.transform = transform
+        self.shuffle = shuffle
+        self.batch_size = batch_size
 
     def __iter__(self) -> Iterator[Row]:
         worker = get_worker_info()

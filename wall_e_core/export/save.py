@@ -89,7 +89,7 @@ def export_run(
     if streams_whole(recipe) or ray:
         stepping.row_steps(recipe, stepping.IN_A_STREAM if streams_whole(recipe) else stepping.ON_RAY)
     folder.check_target(target, [], overwrite=True)
-    with _executing(run, ray):
+    with _running_on(run, ray) as run:
         folder.check_target(target, run.source.reading.paths, overwrite)
         found = findings(run) if callable(findings) else findings
         if streams_whole(recipe):
@@ -103,19 +103,15 @@ def export_run(
 
 
 @contextlib.contextmanager
-def _executing(run: Run, ray: str | None) -> Iterator[None]:
+def _running_on(run: Run, ray: str | None) -> Iterator[Run]:
     if not ray:
-        yield
+        yield run
         return
     from wall_e_core.pipeline import cluster
 
     run.progress("Starting Ray", None)
-    own = run.executor
-    try:
-        with cluster.connected(ray) as run.executor:
-            yield
-    finally:
-        run.executor = own
+    with cluster.connected(ray) as executor:
+        yield run.on(executor)
 
 
 def save_tables(

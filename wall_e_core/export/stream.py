@@ -1,7 +1,7 @@
 """Exporting every row of a stream."""
 
 import dataclasses
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -12,11 +12,10 @@ from wall_e_core.export import card, folder
 from wall_e_core.export.contents import Contents, fill, nothing_left, rejected_entries
 from wall_e_core.export.digest import ContentHash
 from wall_e_core.export.shards import Shards
-from wall_e_core.pipeline import Run, following, records, stepping, tokenizing
-from wall_e_core.pipeline.run import has_changed, reading_notices
+from wall_e_core.pipeline import Run, following, streaming, tokenizing
+from wall_e_core.pipeline.notices import has_changed, reading_notices
 from wall_e_core.pipeline.streaming import Flow, pieces
 from wall_e_core.sources.model import Stream
-from wall_e_core.steps.records import RecordStep
 from wall_e_core.storage import cache
 from wall_e_core.storage.tables import WHOLE
 from wall_e_core.tokens.engines import EngineMismatch
@@ -28,19 +27,11 @@ def export_stream(
     """Columns and tokenizer are suggested from the run's first rows, as in the preview; all else covers every row."""
     recipe, stream = run.recipe, sources.stream(run.recipe.dataset)
     preset = run.unfitted_preset() if tokenized else None
-    steps = stepping.row_steps(recipe, stepping.IN_A_STREAM)
-    naming = {index: step for index, step in steps.items() if isinstance(step, RecordStep)}
-    if naming:
-        found, changed = _records(run, stream, naming.values()), has_changed(stream.reading, recipe.dataset.digest)
-        for index, step in naming.items():
-            with stepping.named(index, step.kind):
-                followed = following.follow(step, found, source_changed=changed)
-            steps[index] = followed.step
-            for note in followed.notes:
-                notify(stepping.about(index, step.kind, note))
-        recipe = following.recipe_with_keys(recipe, found, source_changed=changed)
-    flow = Flow(recipe.dataset, steps, preset)
-    flow.fit(_watched(run, stream, "Looking for every label"))
+    prepared = streaming.prepare(recipe, stream, preset=preset, progress=run.progress)
+    recipe, flow = prepared.recipe, prepared.flow
+    for note in prepared.notes:
+        notify(note)
+    flow.fit(streaming.watched(stream, "Looking for every label", run.progress))
     settings = recipe.edit("dataset", metadata={}).model_dump(mode="json", include={"dataset", "steps", "export"})
     key = cache.fingerprint(stream.key, settings, preset and preset.ingredients())
     with folder.staged(target, stream.reading.paths, overwrite, resume=key) as place:
@@ -56,9 +47,7 @@ def export_stream(
         done, reading = shards.done, dataclasses.replace(stream.reading, digest=digest)
         if has_changed(reading, recipe.dataset.digest):
             # A large stream's digest is known only now.
-            for index, step in naming.items():
-                with stepping.named(index, step.kind):
-                    following.require_keys(step)
+            following.require_keys_throughout(run.recipe)
         for notice in reading_notices(reading, recipe.dataset.digest) + [tokenizing.REDONE] * done.reference:
             notify(notice)
         if not any(done.sizes.values()):
@@ -91,21 +80,6 @@ def export_stream(
         for notice in contents.caveats():
             notify(notice)
         fill(contents, place, target, run.progress)
-
-
-def _records(run: Run, stream: Stream, naming: Collection[RecordStep]) -> records.Records:
-    keys = {key for step in naming for key in step.records.values()}
-    last_row = max(row for step in naming for row in step.positions)
-    read = _watched(run, stream, "Looking for the rows that the steps name")
-    return records.of_stream(read, run.recipe.dataset.split, keys, last_row)
-
-
-def _watched(run: Run, stream: Stream, label: str) -> Iterator[pa.Table]:
-    read = 0
-    for piece in pieces(stream.tables()):
-        read += piece.num_rows
-        run.progress(f"{label}: {read:,} rows", None)
-        yield piece
 
 
 def _write(run: Run, stream: Stream, flow: Flow, shards: Shards) -> str:

@@ -22,12 +22,17 @@ LOCAL = "local"
 # Ray Data itself would try for ever a shard that kills every worker.
 ATTEMPTS = 4
 WAIT_SECONDS = 5
-PRIVATE = {
+MAX_PORT = 65535
+LOGGERS = {"ray": logging.ERROR, "ray.data": logging.CRITICAL}
+# For the processes of a private Ray, which take their settings from the environment that they start in.
+PRIVATE_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Despite its name, this keeps Ray on loopback on every platform, and stops it from looking for an outside address.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
+# The same for this process, in which Ray reads them only on import.
+PRIVATE_CONSTANTS = ("ENABLE_RAY_CLUSTER", "RAY_ENABLE_UV_RUN_RUNTIME_ENV")
 
 
 @contextlib.contextmanager
@@ -37,13 +42,13 @@ def connected(address: str) -> Iterator[Executor]:
         raise WallEError("Ray is not installed.", "Install it with: pip install 'ray[data]'")
     if address not in (LOCAL, "auto"):
         _check_answers(address)
-    with mock.patch.dict(os.environ, PRIVATE if address == LOCAL else {}):
-        import ray
+    import ray.data
 
-        if ray.is_initialized():
-            # The caller's own connection is theirs to configure and to end.
-            yield on_ray
-            return
+    if ray.is_initialized():
+        # The caller's own connection is theirs to configure and to end.
+        yield on_ray
+        return
+    with _quiet_ray():
         try:
             _connect(address)
             yield on_ray
@@ -51,10 +56,21 @@ def connected(address: str) -> Iterator[Executor]:
             ray.shutdown()
 
 
+@contextlib.contextmanager
+def _quiet_ray() -> Iterator[None]:
+    """Ray's own loggers say little for as long as the connection is ours."""
+    with contextlib.ExitStack() as restoring:
+        for name, level in LOGGERS.items():
+            logger = logging.getLogger(name)
+            restoring.callback(logger.setLevel, logger.level)
+            logger.setLevel(level)
+        yield
+
+
 def _check_answers(address: str) -> None:
     """Ray itself would keep trying for minutes."""
     found = re.fullmatch(r"\[?([\w.:-]+)]?:(\d{1,5})", address)
-    if not found or int(found[2]) > 65535:
+    if not found or int(found[2]) > MAX_PORT:
         raise WallEError(
             f"{address} is not the address of a Ray head node.",
             "Give HOST:PORT or auto. Ray Data does not work through a ray:// client.",
@@ -67,22 +83,41 @@ def _check_answers(address: str) -> None:
 
 def _connect(address: str) -> None:
     import ray
-    from ray._private import node, ray_constants
 
-    quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
     try:
         if address != LOCAL:
-            ray.init(address, **quiet)
+            ray.init(address, configure_logging=False, log_to_driver=False)
             return
-        # Even with the dashboard and usage statistics off, Ray starts a server that asks the cloud metadata addresses
-        # where it runs, and no setting stops that. Jobs do not need the server. Looking for TPUs would ask them too.
-        with (
-            mock.patch.object(node.Node, "start_api_server"),
-            mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-        ):
-            ray.init(LOCAL, include_dashboard=False, num_gpus=0, resources={"TPU": 0}, **quiet)
+        with _private_start():
+            ray.init(
+                LOCAL,
+                include_dashboard=False,
+                num_gpus=0,
+                # Looking for TPUs would ask the cloud metadata addresses.
+                resources={"TPU": 0},
+                configure_logging=False,
+                log_to_driver=False,
+            )
     except (OSError, RuntimeError, ValueError) as error:
         raise WallEError(f"Could not start Ray ({address}): {first_line(error)}", "Or leave out --ray.") from error
+
+
+@contextlib.contextmanager
+def _private_start() -> Iterator[None]:
+    """Keeps a Ray that starts in this block off the network. All is as it was once Ray has started.
+
+    Ray has no public setting for this, so its version is capped, and a name that has moved raises here.
+    """
+    from ray._private import node, ray_constants
+
+    with (
+        mock.patch.dict(os.environ, PRIVATE_ENVIRONMENT),
+        mock.patch.multiple(ray_constants, **dict.fromkeys(PRIVATE_CONSTANTS, False)),  # type: ignore[call-overload]
+        # Even with the dashboard and usage statistics off, this server asks the cloud metadata addresses where it
+        # runs. Jobs do not need it.
+        mock.patch.object(node.Node, "start_api_server"),
+    ):
+        yield
 
 
 def on_ray(work: Work, jobs: Sequence[ShardJob]) -> Generator[None]:
@@ -97,9 +132,8 @@ def on_ray(work: Work, jobs: Sequence[ShardJob]) -> Generator[None]:
         tasks = ray.data.range(len(jobs), override_num_blocks=len(jobs))
         context = tasks.context
         context.enable_progress_bars = context.print_on_execution_start = False
-        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-        plan = ray.put((work, [(job.start, job.part.prefix) for job in jobs]))
-        for result in tasks.map(_run, fn_args=(plan, ATTEMPTS)).iter_rows():
+        shared = ray.put((work, [(job.start, job.part.prefix) for job in jobs]))
+        for result in tasks.map(_run, fn_args=(shared, ATTEMPTS)).iter_rows():
             if result["error"]:
                 raise pickle.loads(bytes.fromhex(result["error"]))
             yield
@@ -127,19 +161,19 @@ def _attempts(prefix: Path) -> Path:
     return prefix.with_name(f"{prefix.name}.attempts")
 
 
-# A worker keeps the last plan, so that it builds a tokenizer once and not for each shard.
-_plans: dict[str, tuple[Work, list[tuple[int, Path]]]] = {}
+# A worker keeps the last work, so that it builds a tokenizer once and not for each shard.
+_fetched: dict[str, tuple[Work, list[tuple[int, Path]]]] = {}
 
 
-def _run(task: dict[str, int], plan: Any, attempts: int) -> dict[str, str]:
+def _run(task: dict[str, int], shared: Any, attempts: int) -> dict[str, str]:
     """On a worker. Errors go back as values, since Ray would wrap them in its own."""
     import ray
 
     try:
-        if plan.hex() not in _plans:
-            _plans.clear()
-            _plans[plan.hex()] = ray.get(plan)
-        work, places = _plans[plan.hex()]
+        if shared.hex() not in _fetched:
+            _fetched.clear()
+            _fetched[shared.hex()] = ray.get(shared)
+        work, places = _fetched[shared.hex()]
         start, prefix = places[task["id"]]
         if not _input(prefix).exists():
             raise WallEError(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from wall_e_core import steps
 from wall_e_core.config.recipe import Recipe, StepConfig
 from wall_e_core.errors import WallEError
+from wall_e_core.pipeline import stepping
 from wall_e_core.pipeline.records import Records
 from wall_e_core.steps.records import Pick, RecordStep, listed_rows
 
@@ -52,7 +53,15 @@ def require_keys(step: RecordStep) -> None:
         )
 
 
+def require_keys_throughout(recipe: Recipe) -> None:
+    for index, config in enumerate(recipe.steps):
+        if config.enabled and names_rows(config):
+            with stepping.named(index, config.kind):
+                require_keys(parse(config))
+
+
 def _places(step: RecordStep, records: Records) -> dict[int, int]:
+    """For each of the step's rows that is still there, its position today."""
     found = records.find(step.records.values())
     places = {}
     for row in step.positions:

@@ -12,6 +12,8 @@ from wall_e_core.storage.paths import home
 
 UNHASHABLE = "the function can't be hashed, so it runs every time"
 AFTER_UNHASHABLE = "an earlier step's function can't be hashed, so this runs every time too"
+# The place of the tokens among the entries.
+TOKENS = -1
 CAUSES = {
     "source": "the source, or how it is read, changed",
     "input": "an earlier step changed",
@@ -21,7 +23,7 @@ CAUSES = {
 
 
 @dataclass
-class Entry:
+class PastStage:
     kind: str
     settings: str
     """A fingerprint."""
@@ -34,12 +36,12 @@ class History:
 
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
-        self._entries: list[Entry] = []
+        self._entries: list[PastStage] = []
 
     def note_steps(self) -> None:
         """Carry over the past of the steps that are still there, so that a deleted or undone one explains nothing."""
-        now = [Entry(step.kind, cache.fingerprint(step.options)) for step in self._recipe.steps]
-        now.append(Entry("tokens", ""))
+        now = [PastStage(step.kind, cache.fingerprint(step.options)) for step in self._recipe.steps]
+        now.append(PastStage("tokens", ""))
         last = self._read()
         for index, entry in enumerate(now):
             same = [old for old in last if (old.kind, old.settings) == (entry.kind, entry.settings)]
@@ -53,9 +55,10 @@ class History:
 
     def explain(self, step: int | None, ingredients: dict[str, Any], *, hit: bool) -> str | None:
         """Remember a step's `ingredients`, or for None the tokens'. On a miss, say which differ from last time."""
-        entry = self._entries[-1 if step is None else step]
+        entry = self._entries[TOKENS if step is None else step]
         before = entry.ingredients
-        now = entry.ingredients = {name: cache.fingerprint(value) for name, value in ingredients.items()}
+        now = {name: cache.fingerprint(value) for name, value in ingredients.items()}
+        entry.ingredients = now
         if before != now:
             self._write()
         if hit:
@@ -74,9 +77,9 @@ class History:
         return home() / "history" / cache.fingerprint(self._recipe.dataset.path)
 
     # The history only explains, so it must never stop a run.
-    def _read(self) -> list[Entry]:
+    def _read(self) -> list[PastStage]:
         try:
-            return [Entry(**entry) for entry in json.loads(self._file.read_bytes())]
+            return [PastStage(**entry) for entry in json.loads(self._file.read_bytes())]
         except (OSError, ValueError, TypeError):
             return []
 

@@ -21,6 +21,9 @@ from wall_e_core.progress import Progress
 from wall_e_core.storage import cache, values
 from wall_e_core.storage.tables import WHOLE, Array, shards
 
+# The positions of a stream's rows, of which nobody knows the last.
+ENDLESS = range(1 << 62)
+
 
 @dataclass(frozen=True)
 class Records:
@@ -46,7 +49,8 @@ class Records:
     def _keys_by_row(self, hashes: Array) -> dict[int, str]:
         """The key of every row that has one of these hashes."""
         rows = np.flatnonzero(pc.is_in(self._as_arrow, pa.array(hashes)))
-        keys, copies = {}, dict[int, int]()
+        keys = {}
+        copies: dict[int, int] = {}
         for row, hashed in zip(rows.tolist(), self.hashes[rows].tolist(), strict=True):
             earlier = copies.get(hashed, 0)
             keys[row] = f"{hashed:016x}+{earlier}" if earlier else f"{hashed:016x}"
@@ -58,7 +62,7 @@ class Records:
         return pa.array(self.hashes)
 
 
-def of_source(source: Stage, chosen_split: str | None, complete: bool, progress: Progress) -> Records:
+def of_source(source: Stage, chosen_split: str | None, *, complete: bool, progress: Progress) -> Records:
     """`source` holds the rows as they were read."""
     tables = {split_key(name, chosen_split): table for name, table in source.splits.items()}
 
@@ -81,8 +85,9 @@ def of_source(source: Stage, chosen_split: str | None, complete: bool, progress:
 def of_stream(pieces: Iterable[pa.Table], chosen_split: str | None, keys: set[str], last_row: int) -> Records:
     """Reads no further than it takes to reach `last_row` and to find every key."""
     name = split_key(WHOLE, chosen_split)
-    spans = {name: range(1 << 62)}
-    parts, count, next_look = [np.empty(0, np.uint64)], 0, last_row + 1
+    spans = {name: ENDLESS}
+    parts = [np.empty(0, np.uint64)]
+    count, next_look = 0, last_row + 1
     for piece in pieces:
         parts.append(row_hashes(piece, name))
         count += piece.num_rows
@@ -90,21 +95,27 @@ def of_stream(pieces: Iterable[pa.Table], chosen_split: str | None, keys: set[st
             records = Records(np.concatenate(parts), spans, complete=False)
             if len(records.find(keys)) == len(keys):
                 return records
+            # Each look searches every row so far, so the looks get rarer.
             next_look = 2 * count
     return Records(np.concatenate(parts), spans)
 
 
 def split_key(name: str, chosen_split: str | None) -> str:
     """A stream's rows carry no split's name, yet must have the keys that they have in a Map dataset."""
-    if name == WHOLE:
-        return chosen_split if chosen_split not in (None, WHOLE) else TRAIN
-    return name
+    if name != WHOLE:
+        return name
+    if chosen_split is None or chosen_split == WHOLE:
+        return TRAIN
+    return chosen_split
 
 
 def row_hashes(table: pa.Table, split: str) -> Array:
     """Nulls and the order of columns don't count, nor whether 1 is stored as an integer, a float or text.
 
     So a new row that brings another column or a wider type leaves the other rows' hashes alone.
+
+    >>> row_hashes(pa.table({"n": [1]}), "train") == row_hashes(pa.table({"note": [None], "n": ["1"]}), "train")
+    array([ True])
     """
     cells = [pa.repeat(split, table.num_rows)]
     for name in sorted(values.column_names(table)):

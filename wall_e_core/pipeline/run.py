@@ -1,5 +1,6 @@
 """One recipe, run as far as it is asked to go."""
 
+import copy
 import dataclasses
 from functools import cached_property, partial
 from typing import Any
@@ -11,17 +12,18 @@ from wall_e_core import presets, profiling, sources, steps, suggestion
 from wall_e_core.config import splits
 from wall_e_core.config.recipe import PresetConfig, Recipe, StepConfig
 from wall_e_core.errors import WallEError, unknown
-from wall_e_core.pipeline import following, history, records, stepping, tokenizing
+from wall_e_core.pipeline import following, history, records, stepping, streaming, tokenizing
+from wall_e_core.pipeline.notices import has_changed, reading_notices
 from wall_e_core.pipeline.records import Records
 from wall_e_core.pipeline.split import require_same_classes, split_stream, split_table
 from wall_e_core.pipeline.stage import Executor, Stage, WholeSplits, in_process, picked, stored
+from wall_e_core.presets.base import column_names
 from wall_e_core.progress import Progress, silent
-from wall_e_core.sources.model import Reading, Source
+from wall_e_core.sources.model import Source
 from wall_e_core.steps.base import Step
 from wall_e_core.steps.records import NOWHERE, Edit, RecordStep
 from wall_e_core.storage import cache, ledger
-from wall_e_core.storage.rows import unify
-from wall_e_core.storage.tables import ROW, WHOLE, Array, gather, numbered
+from wall_e_core.storage.tables import ROW, Array, gather
 
 SOURCE_SETTINGS = {
     "type",
@@ -36,10 +38,21 @@ SOURCE_SETTINGS = {
     "preview_rows",
 }
 SPLIT_SETTINGS = {"split_ratios", "shuffle", "seed", "stratify", "group", "keep_together", "type"}
+# What a run works out from the source alone; from the steps and the split too; and from the preset too.
+FROM_SOURCE = ("source", "records")
+FROM_ROWS = ("_stages", "_history", "rows", "profile")
+FROM_PRESET = ("preset", "_built_config", "tokens")
 
 
 class Run:
-    """Each stage is computed when first read, or comes from the cache: source, steps, rows, tokens."""
+    """Each stage is computed when first read, or comes from the cache: source, steps, rows, tokens.
+
+    Nothing changes a run from outside: `for_recipe` and `on` give another.
+
+    >>> run = Run(Recipe.parse({"dataset": {"path": "sample:intents", "split_ratios": [0.75, 0.25]}}))
+    >>> run.rows.sizes
+    {'train': 24, 'test': 8}
+    """
 
     _built_config: PresetConfig | None = None
 
@@ -67,14 +80,14 @@ class Run:
         if recipe == old:
             return self
         run = Run(recipe, progress=self.progress, allow_code=self.allow_code, executor=self.executor)
-        shared = []
-        if old.dataset.model_dump(include=SOURCE_SETTINGS) == recipe.dataset.model_dump(include=SOURCE_SETTINGS):
-            shared += ["source", "records"]
-        if old.dataset.replace(metadata={}) == recipe.dataset.replace(metadata={}) and old.steps == recipe.steps:
-            shared += ["_stages", "_history", "rows", "profile"]
-            if (old.preset, old.batching.padding_side) == (recipe.preset, recipe.batching.padding_side):
-                shared += ["preset", "_built_config", "tokens"]
-        vars(run).update({name: value for name, value in vars(self).items() if name in shared})
+        valid = _still_valid(old, recipe)
+        vars(run).update({name: value for name, value in vars(self).items() if name in valid})
+        return run
+
+    def on(self, executor: Executor) -> "Run":
+        """This run, with the work that is still to do going to `executor`."""
+        run = copy.copy(self)
+        run.executor = executor
         return run
 
     @property
@@ -86,33 +99,22 @@ class Run:
     def source(self) -> Source:
         """The source's rows; of a stream, the first `preview_rows`."""
         config = self.recipe.dataset
-        if not config.streaming:
-            return sources.load(config, self.progress)
-        stream, tables, count = sources.stream(config), [], 0
-        for table in stream.tables():
-            tables.append(table.slice(0, config.preview_rows - count))
-            count += tables[-1].num_rows
-            self.progress("Reading the stream", count / config.preview_rows)
-            if count == config.preview_rows:
-                break
-        if not count:
-            raise WallEError(f"{stream.reading.name} has no rows.", "Choose another source or split.")
-        return Source(
-            cache.fingerprint(stream.key, "first", count), {WHOLE: unify(tables)}, stream.reading, stream.is_current
-        )
+        if config.streaming:
+            return streaming.preview(config, self.progress)
+        return sources.load(config, self.progress)
 
     @property
     def coverage(self) -> str:
         """The rows that every figure covers."""
         rows = f"{self.after(0).size:,} source rows"
-        return f"the first {rows} of the stream" if self.recipe.dataset.streaming else f"all {rows}"
+        if self.recipe.dataset.streaming:
+            return f"the first {rows} of the stream"
+        return f"all {rows}"
 
     def after(self, count: int) -> Stage:
         """The rows after the first `count` steps."""
         if not self._stages:
-            starts = np.cumsum([0, *(table.num_rows for table in self.source.splits.values())])
-            tables = {n: numbered(t, int(at)) for (n, t), at in zip(self.source.splits.items(), starts, strict=False)}
-            self._stages.append(Stage(self.source.key, tables))
+            self._stages.append(Stage.of_source(self.source))
             self._history.note_steps()
         while len(self._stages) <= count:
             self._stages.append(self._step(len(self._stages) - 1))
@@ -128,7 +130,9 @@ class Run:
                 notes += (f"An earlier step drops row {step.row}, so the edit changes nothing.",)
             ingredients = {"source": self.source.key, "input": before.key, "kind": config.kind, **step.ingredients()}
             key = cache.fingerprint(ingredients)
-            miss = self._miss(index, key, ingredients, before) if step.repeatable else history.UNHASHABLE
+            miss: str | None = history.UNHASHABLE
+            if step.repeatable:
+                miss = self._miss(index, key, ingredients, before)
             stage = stepping.apply(key, step, before, progress=self.progress, executor=self.executor)
         notes = tuple(stepping.about(index, config.kind, note) for note in notes)
         return dataclasses.replace(stage, miss=miss, notes=notes, repeatable=before.repeatable and step.repeatable)
@@ -145,7 +149,7 @@ class Run:
     def records(self) -> Records:
         config, source = self.recipe.dataset, self.after(0)
         complete = not config.streaming or source.size < config.preview_rows
-        return records.of_source(source, config.split, complete, self.progress)
+        return records.of_source(source, config.split, complete=complete, progress=self.progress)
 
     @property
     def _source_changed(self) -> bool:
@@ -154,7 +158,15 @@ class Run:
     def keyed_step(self, kind: str, **settings: Any) -> StepConfig:
         """A new step. If it names rows, it means those that are at these positions now."""
         config = StepConfig.parse({"kind": kind, **settings})
-        return following.with_keys(config, self.records) if following.names_rows(config) else config
+        if not following.names_rows(config):
+            return config
+        return following.with_keys(config, self.records)
+
+    @property
+    def lacks_row_keys(self) -> bool:
+        """Whether a step names rows by position alone, so that `keyed_recipe` has something to add."""
+        naming = filter(following.names_rows, self.recipe.steps)
+        return any(following.parse(config).without_keys for config in naming)
 
     def keyed_recipe(self) -> Recipe:
         """The recipe to store, in which every step that names rows can find them again."""
@@ -202,13 +214,13 @@ class Run:
 
     def split_named(self, name: str | None) -> str:
         """`name` if there is such a split; by default the training split."""
-        if name is None or (name == splits.TRAIN and name not in self.rows.splits and self.training_split):
-            if self.training_split is None:
-                raise splits.which_is_trained(self.rows.splits)
+        if name is not None and name in self.rows.splits:
+            return name
+        if name in (None, splits.TRAIN) and self.training_split:
             return self.training_split
-        if name not in self.rows.splits:
-            raise unknown("split", name, self.rows.splits)
-        return name
+        if name is None:
+            raise splits.which_is_trained(self.rows.splits)
+        raise unknown("split", name, self.rows.splits)
 
     def splits_to_fit(self) -> list[tuple[str, pa.Table]]:
         """Every split's rows for `Preset.fit`, which knows the training split by the name train."""
@@ -227,7 +239,7 @@ class Run:
             raise WallEError("No preset is chosen, so nothing is tokenized.", "Choose one, such as --preset auto.")
         self.progress("Loading the tokenizer", None)
         preset = self.unfitted_preset()
-        chosen = [name for names in preset.columns.values() for name in ([names] if isinstance(names, str) else names)]
+        chosen = [name for names in preset.columns.values() for name in column_names(names)]
         require_same_classes([table.schema for table in self.rows.splits.values()], chosen)
         preset.fit(self.splits_to_fit())
         return preset
@@ -278,15 +290,15 @@ class Run:
         )
 
     def source_rows(self, rows: Array | list[int]) -> pa.Table:
-        """Rows as they were read, by their source positions."""
+        """Rows as they were read, by their numbers."""
         return gather(self.after(0).table, rows)
 
     def dropped(self, *, tokenized: bool) -> pa.Table:
         """Every dropped row's position, code and reason."""
         stages = [self.after(count + 1) for count in range(len(self.recipe.steps))]
-        return ledger.concatenated([stage.dropped for stage in stages + ([self.tokens] if tokenized else [])]).sort_by(
-            ROW
-        )
+        if tokenized:
+            stages.append(self.tokens)
+        return ledger.concatenated([stage.dropped for stage in stages]).sort_by(ROW)
 
     def why_empty(self, split: str) -> str:
         """The commonest reason why a split has no rows, or no examples."""
@@ -311,23 +323,12 @@ class Run:
         return [*notices, *self.rows.notes]
 
 
-def reading_notices(reading: Reading, recorded: str | None) -> list[str]:
-    """`recorded` is the digest that the source had when the recipe was exported."""
-    notices = list(reading.notes)
-    if reading.rejected_count:
-        first = reading.rejected[0]
-        lines = "1 line was" if reading.rejected_count == 1 else f"{reading.rejected_count:,} lines were"
-        notices.append(f"{lines} set aside. The first is line {first.line} of {first.file}: {first.reason}")
-    if has_changed(reading, recorded):
-        notices.append(f"The source changed since this recipe was exported: it was {recorded}, now {reading.digest}.")
-    elif recorded and reading.digest and recorded != reading.digest:
-        notices.append("The source was read in another way when this recipe was exported, so it may have changed.")
-    return notices
-
-
-def has_changed(reading: Reading, recorded: str | None) -> bool:
-    if not (recorded and reading.digest):
-        return False
-    # A large stream is known by a hash of its rows, and a file by one of its bytes.
-    comparable = recorded.startswith("xxh128:") == reading.digest.startswith("xxh128:")
-    return comparable and recorded != reading.digest
+def _still_valid(old: Recipe, new: Recipe) -> tuple[str, ...]:
+    """The attributes of a run of `old` that a run of `new` would work out just the same."""
+    if old.dataset.model_dump(include=SOURCE_SETTINGS) != new.dataset.model_dump(include=SOURCE_SETTINGS):
+        return ()
+    if old.dataset.replace(metadata={}) != new.dataset.replace(metadata={}) or old.steps != new.steps:
+        return FROM_SOURCE
+    if old.preset != new.preset or old.batching.padding_side != new.batching.padding_side:
+        return FROM_SOURCE + FROM_ROWS
+    return FROM_SOURCE + FROM_ROWS + FROM_PRESET

@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from wall_e_core.progress import Progress
+from wall_e_core.sources.model import Source
 from wall_e_core.storage import cache, ledger
 from wall_e_core.storage.shard_result import ShardResult
 from wall_e_core.storage.table_folder import DATA, Part, TableFolder
-from wall_e_core.storage.tables import ROW, Array, gather_shards, is_whole, shard_rows
+from wall_e_core.storage.tables import ROW, Array, gather_shards, is_whole, numbered, shard_rows
 
 # Takes a shard, and the position of its first row in its split.
 Work = Callable[[pa.Table, int], ShardResult]
@@ -21,6 +22,8 @@ Work = Callable[[pa.Table, int], ShardResult]
 
 @dataclass(frozen=True)
 class Stage:
+    """The rows, or the examples, at one point of a run."""
+
     key: str
     splits: dict[str, pa.Table]
     ledger: pa.Table = field(default_factory=ledger.SCHEMA.empty_table)
@@ -34,6 +37,15 @@ class Stage:
     """Of tokens: the engines that did the work."""
     repeatable: bool = True
     """False after a step whose result can never be found in the cache."""
+
+    @staticmethod
+    def of_source(source: Source) -> "Stage":
+        """The source's rows, numbered from the first split to the last."""
+        splits, start = {}, 0
+        for name, table in source.splits.items():
+            splits[name] = numbered(table, start)
+            start += table.num_rows
+        return Stage(source.key, splits)
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -163,11 +175,14 @@ def _open(key: str, path: Path) -> Stage:
     by_split = TableFolder(path).parts()
     parts = [part for own in by_split.values() for part in own]
 
-    def whole(kind: str, some: list[Part]) -> pa.Table:
-        return pa.concat_tables(part.open(kind) for part in some)
+    splits = {name: _end_to_end(own, DATA) for name, own in by_split.items()}
+    entries = _end_to_end(parts, "ledger")
+    holds_tokens = parts[0].file("lengths").exists()
+    if not holds_tokens:
+        return Stage(key, splits, entries)
+    engines = set(_end_to_end(parts, "engines")["engine"].to_pylist())
+    return Stage(key, splits, entries, lengths=_end_to_end(parts, "lengths"), engines=tuple(sorted(engines)))
 
-    splits = {name: whole(DATA, own) for name, own in by_split.items()}
-    if not parts[0].file("lengths").exists():
-        return Stage(key, splits, whole("ledger", parts))
-    engines = tuple(sorted(set(whole("engines", parts)["engine"].to_pylist())))
-    return Stage(key, splits, whole("ledger", parts), lengths=whole("lengths", parts), engines=engines)
+
+def _end_to_end(parts: list[Part], kind: str) -> pa.Table:
+    return pa.concat_tables(part.open(kind) for part in parts)

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -17,12 +18,25 @@ from wall_e_core.storage import ledger
 from wall_e_core.storage.shard_result import ShardResult
 from wall_e_core.storage.tables import ROW, shards
 
-# Where a step that needs the whole dataset cannot run, and the way out.
-IN_A_STREAM = ("on a stream", "load the source as a Map dataset")
-ON_RAY = ("on Ray", "export without Ray")
+
+@dataclass(frozen=True)
+class ShardsOnly:
+    """A way of running in which no step sees the whole dataset."""
+
+    where: str
+    way_out: str
+
+
+IN_A_STREAM = ShardsOnly(where="on a stream", way_out="load the source as a Map dataset")
+ON_RAY = ShardsOnly(where="on Ray", way_out="export without Ray")
 
 
 def about(index: int, kind: str, message: str) -> str:
+    """A message, with the step that it is about.
+
+    >>> about(0, "filter", "Every row is dropped.")
+    'Step 1 (filter): Every row is dropped.'
+    """
     return f"Step {index + 1} ({kind}): {message}"
 
 
@@ -35,17 +49,18 @@ def named(index: int, kind: str) -> Iterator[None]:
         raise WallEError(about(index, kind, error.problem), error.next_step) from error
 
 
-def row_steps(recipe: Recipe, setting: tuple[str, str]) -> dict[int, RowStep]:
+def row_steps(recipe: Recipe, running: ShardsOnly) -> dict[int, RowStep]:
     """The enabled steps by their place in the recipe. Refuses any that cannot work on one shard alone."""
     found = {}
     for index, config in enumerate(recipe.steps):
         if not config.enabled:
             continue
         with named(index, config.kind):
-            if not isinstance(step := steps.parse(config), RowStep):
-                where, way_out = setting
+            step = steps.parse(config)
+            if not isinstance(step, RowStep):
                 raise WallEError(
-                    f"This step needs the whole dataset, so it cannot run {where}.", f"Switch it off, or {way_out}."
+                    f"This step needs the whole dataset, so it cannot run {running.where}.",
+                    f"Switch it off, or {running.way_out}.",
                 )
         found[index] = step
     return found

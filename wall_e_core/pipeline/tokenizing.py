@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 import numpy as np
 import pyarrow as pa
@@ -55,7 +55,19 @@ def with_source_columns(
     result = tokens.select(own)
     for index, name in enumerate(column_names(source)):
         shown = name
-        while shown in (clashing if shown == name else taken):
-            shown = f"source_{shown}"
+        if name in clashing:
+            shown = prefixed(name, taken)
         result = result.add_column(index, source.field(name).with_name(shown), source[name])
     return result
+
+
+def prefixed(name: str, taken: Container[str]) -> str:
+    """Another name for a source column whose own is needed.
+
+    >>> prefixed("label", taken={"label", "source_label"})
+    'source_source_label'
+    """
+    name = f"source_{name}"
+    while name in taken:
+        name = f"source_{name}"
+    return name
