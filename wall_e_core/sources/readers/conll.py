@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from wall_e_core.sources.readers.dialect import given_delimiter
 from wall_e_core.sources.readers.job import Reader, ReadJob, batched
+from wall_e_core.sources.readers.sniffing import given_delimiter
 from wall_e_core.sources.readers.text import paragraphs
 
 ENDINGS = (".conll", ".bio", ".iob", ".iob2", ".bmes", ".conll03")

@@ -36,7 +36,7 @@ def read(job: ReadJob) -> Iterator[pa.Table]:
     columns = [column for column in zip(*rows, strict=True) if any(value is not None for value in column)]
     first, *body = _texts(list(islice(zip(*columns, strict=True), 400)))
     named = header.decide(job, first, body)
-    names = header.column_names(job, first, named)
+    names = header.column_names(job, first, is_header=named)
     header.note_total(job, columns[0][-1])
     arrays = [_column(job, name, list(column[named:])) for name, column in zip(names, columns, strict=True)]
     yield pa.Table.from_arrays([array for _, array in arrays], schema=pa.schema([field for field, _ in arrays]))

@@ -1,64 +1,93 @@
-"""Where a table starts and what its columns are called, for delimited text and worksheets alike."""
+"""Where a table starts and what its columns are called, for delimited text and worksheets alike.
+
+DuckDB's sniffer finds a header only by the columns' types, so it loses the first row of a headerless file of texts. It
+also takes a title for the header.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from statistics import median
 
+from wall_e_core.sources.readers import limits
+from wall_e_core.sources.readers.guessing import MOST, USUALLY, share
 from wall_e_core.sources.readers.job import ReadJob
 
-Row = Sequence[str]
+Row = list[str]
 
-# What one name such as "text", or one word above numbers, is worth at least.
-CLEAR_EVIDENCE = 2
+# How much a sign counts, for a header or against one.
+CERTAIN, STRONG, CLEAR, FAIR, SOME, WEAK = 4, 3, 2, 1.5, 1, 0.5
+VOTING_COLUMNS = 200
+# A title has at most this many lines, and is judged by the rows up to the second number.
+TITLE_LINES, ROWS_AROUND_TITLE = 30, 80
+LONGEST_USUAL_NAME = 24
 SENTENCE_ENDS = ".!?。！？"
+QUESTION_MARKS = "?？"
 NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,:/ -]*([eE][-+]?\d+)?|true|false", re.IGNORECASE)
+YEAR = re.compile(r"(19|20)\d\d")
+UNSPACED_SCRIPT = re.compile(r"[\u3040-\u9fff]")
+TOTAL = re.compile(r"((grand )?totals?|summe|gesamt|合计|总计|合計):?", re.IGNORECASE)
 USUAL_NAME = re.compile(
-    r"(?i)(.*[ _.-])?(id|idx|index|text|label|sentence|question|answer|prompt|response|input|output|source|target|title"
-    r"|category|class|score|content|review|sentiment|name|instruction|summary|premise|hypothesis|tag)s?[ _]?\d?"
+    r"(.*[ _.-])?(id|idx|index|text|label|sentence|question|answer|prompt|response|input|output"
+    r"|source|target|title|category|class|score|content|review|sentiment|name|instruction|summary"
+    r"|premise|hypothesis|tag)s?[ _]?\d?",
+    re.IGNORECASE,
 )
 
 
 def title_rows(rows: Sequence[Row], width: int) -> int:
-    """How many rows above the table are a title, remarks or blank."""
-    used = [index for index, row in enumerate(rows[:80]) if _filled(row)]
-    for place, index in enumerate(used[:30]):
+    """How many rows above the table are a title, remarks or blank.
+
+    >>> title_rows([["Reviews"], [""], ["text", "label"], ["good", "1"]], width=2)
+    2
+    """
+    used = [index for index, row in enumerate(rows[:ROWS_AROUND_TITLE]) if _count_filled(row)]
+    for place, index in enumerate(used[:TITLE_LINES]):
         below = [rows[later] for later in used[place + 1 :]]
-        if not below or not _is_title(rows[index], below, width, apart=used[place + 1] > index + 1):
+        if not below or not _is_title(rows[index], below, width, set_apart=index + 1 not in used):
             return index
     return used[0] if used else 0
 
 
-def _is_title(row: Row, below: Sequence[Row], width: int, apart: bool) -> bool:
-    filled, full = _filled(row), median(map(_filled, below))
-    if row[0].startswith("#") and (len(row) != width or filled < full):
+def _is_title(row: Row, below: Sequence[Row], width: int, *, set_apart: bool) -> bool:
+    filled = _count_filled(row)
+    usually_filled = median(map(_count_filled, below))
+    fits_table = len(row) == width
+    sparse = filled < usually_filled
+    if row[0].startswith("#") and (sparse or not fits_table):
         return True
-    headed = any(_filled(later) >= full and _is_heading(later) for later in below[:5])
-    if not headed and (names_one_column(row, below) or (len(row) == width and any(map(_is_usual, row)))):
+    header_follows = any(_count_filled(later) >= usually_filled and _is_usual_header(later) for later in below[:5])
+    could_be_header = names_one_column(row, below) or (fits_table and any(map(_is_usual_name, row)))
+    if could_be_header and not header_follows:
         return False
-    if filled == 1 < min(full, width) and row[0].strip():
+    if filled == 1 and row[0].strip() and sparse and width > 1:
         # Without a header, a first row that lacks its label looks the same.
-        return apart or len(row) != width or _filled(below[0]) < full or has_header(below[0], below[1:])
-    # "Exported on, 3 May" is narrower than the table or set apart from it, and a proper header follows.
-    return headed and (filled < full or (apart and not _is_heading(row))) and not any(map(_is_usual, row[1:]))
-
-
-def _is_heading(row: Row) -> bool:
-    return any(map(_is_usual, row)) and not any(NUMBER.fullmatch(cell.strip()) for cell in row)
+        next_is_sparse = _count_filled(below[0]) < usually_filled
+        return set_apart or not fits_table or next_is_sparse or has_header(below[0], below[1:])
+    # What is left is a remark of several cells, such as "Exported on, 3 May".
+    if not header_follows or any(map(_is_usual_name, row[1:])):
+        return False
+    return sparse or (set_apart and not _is_usual_header(row))
 
 
 def names_one_column(row: Row, below: Sequence[Row]) -> bool:
     """Whether `row` is a lone name such as "text", so that any delimiter below it is part of a value."""
-    lone = len(row) == 1 and row[0].strip().isidentifier() and _is_usual(row[0])
-    return lone and not any(len(later) > 1 and _is_heading(later) for later in below[:3])
+    lone_name = len(row) == 1 and row[0].strip().isidentifier() and _is_usual_name(row[0])
+    return lone_name and not any(len(later) > 1 and _is_usual_header(later) for later in below[:3])
 
 
-def _filled(row: Row) -> int:
+def _count_filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def _is_usual(cell: str) -> bool:
-    return len(cell) < 25 and cell.strip().count(" ") < 2 and bool(USUAL_NAME.fullmatch(cell.strip()))
+def _is_usual_name(cell: str) -> bool:
+    name = cell.strip()
+    short = len(cell) <= LONGEST_USUAL_NAME and name.count(" ") <= 1
+    return short and bool(USUAL_NAME.fullmatch(name))
+
+
+def _is_usual_header(row: Row) -> bool:
+    return any(map(_is_usual_name, row)) and not any(NUMBER.fullmatch(cell.strip()) for cell in row)
 
 
 def decide(job: ReadJob, first: Row, rows: Sequence[Row]) -> bool:
@@ -68,90 +97,126 @@ def decide(job: ReadJob, first: Row, rows: Sequence[Row]) -> bool:
     evidence = _evidence(first, rows)
     if evidence < 0:
         job.note("The first row looks like data, so the columns are numbered. If it names them, turn header on.")
-    elif evidence < CLEAR_EVIDENCE:
+    elif evidence < CLEAR:
+        shown = " | ".join(first)[: limits.SHOWN_IN_NOTE]
         job.note(
-            f"The first row, {' | '.join(first)[:80]!r}, was taken for the columns' names, but it is a close call. "
+            f"The first row, {shown!r}, was taken for the columns' names, but it is a close call. "
             "If it is data, turn header off (--read header=false)."
         )
     return evidence >= 0
 
 
 def has_header(first: Row, rows: Sequence[Row]) -> bool:
-    """In doubt, there is one."""
+    """In doubt, there is one.
+
+    >>> has_header(["word", "count"], [["bad", "0"]]), has_header(["good", "1"], [["bad", "0"]])
+    (True, False)
+    """
     return _evidence(first, rows) >= 0
 
 
 def _evidence(first: Row, rows: Sequence[Row]) -> float:
     """Above zero if `first` differs from the rows below it as names do from values."""
-    first = [cell.strip() for cell in first]
-    if len(first) > 1 and [cell for cell in first if cell] == [str(i) for i in range(_filled(first))] != ["0"]:
-        # pandas numbers unnamed columns, but a row of numbers can count up too.
+    names = [cell.strip() for cell in first]
+    if _counts_from_zero(names):
+        # pandas numbers unnamed columns, but a short row of numbers can count up by chance.
         if not all(NUMBER.fullmatch(cell) for row in rows for cell in row if cell):
-            return CLEAR_EVIDENCE
-        return 0 if len(first) > 3 else -1
-    body = [cells for row in rows if len(row) == len(first) and (cells := [c.strip() for c in row]) != first]
-    columns = [[row[i] for row in body if row[i]] for i in range(len(first[:200]))]
-    # Only an index, which comes first, is left unnamed on purpose.
-    unnamed = sum(not name and bool(values) for name, values in zip(first[1:], columns[1:], strict=False))
-    return sum(_vote(name, values) for name, values in zip(first, columns, strict=False) if name) - unnamed
+            return CLEAR
+        return 0 if len(names) > 3 else -SOME
+    stripped = ([cell.strip() for cell in row] for row in rows if len(row) == len(names))
+    body = [row for row in stripped if row != names]
+    evidence = 0.0
+    for index, name in enumerate(names[:VOTING_COLUMNS]):
+        values = [row[index] for row in body if row[index]]
+        if name:
+            evidence += _vote(name, values)
+        elif values and index > 0:
+            # Only an index, which comes first, is left unnamed on purpose.
+            evidence -= SOME
+    return evidence
+
+
+def _counts_from_zero(names: Row) -> bool:
+    given = [name for name in names if name]
+    counting = [str(number) for number in range(len(given))]
+    return len(names) > 1 and given == counting and given != ["0"]
 
 
 def _vote(name: str, values: list[str]) -> float:
     """Above zero if `name` looks like the column's name, below if it looks like one more value."""
-    numeric = bool(values) and sum(bool(NUMBER.fullmatch(value)) for value in values) > 0.8 * len(values)
-    if NUMBER.fullmatch(name):
-        # Years often name columns.
-        is_year = re.fullmatch(r"(19|20)\d\d", name) and not any(re.fullmatch(r"(19|20)\d\d", v) for v in values)
-        return 0 if is_year else -2 if numeric else -0.5
-    if numeric:
-        return 4
-    if _is_usual(name) and name not in values:
-        return 3
-    if name in values:
-        return -2
-    if not values:
+    above_numbers = share(map(NUMBER.fullmatch, values)) > USUALLY
+    if YEAR.fullmatch(name) and not any(map(YEAR.fullmatch, values)):
         return 0
-    if name[-1] in SENTENCE_ENDS and sum(value[-1] in SENTENCE_ENDS for value in values) > len(values) / 2:
-        return -1.5
+    if NUMBER.fullmatch(name):
+        return -CLEAR if above_numbers else -WEAK
+    if above_numbers:
+        return CERTAIN
+    if name in values:
+        return -CLEAR
+    if _is_usual_name(name):
+        return STRONG
+    return _vote_by_looks(name, values) if values else 0
+
+
+def _vote_by_looks(name: str, values: list[str]) -> float:
+    if name[-1] in SENTENCE_ENDS and share(value[-1] in SENTENCE_ENDS for value in values) > MOST:
+        return -FAIR
     if "_" in name and name.isidentifier() and not any(map(str.isidentifier, values)):
-        return CLEAR_EVIDENCE
-    shape = re.sub(r"\d+", "0", name)
-    if shape != name and all(re.sub(r"\d+", "0", value) == shape for value in values):
-        return -1
-    words = len(name.split()) + len(re.findall(r"[\u3040-\u9fff]", name)) / 2
-    typical = median(map(len, values))
-    if name[-1] in "?？" and not any(value[-1] in "?？" for value in values) and len(values) > 1:
-        return 0.5
-    if (words >= 4 or (words >= 2 and name[-1] in ".!。！")) and len(name) > typical / 4:
-        return -1.5
-    return 0.5 if len(name) < typical / 3 else 0
+        return CLEAR
+    # "doc-1" above "doc-2" and "doc-3".
+    pattern = re.sub(r"\d+", "0", name)
+    if pattern != name and all(re.sub(r"\d+", "0", value) == pattern for value in values):
+        return -SOME
+    # A survey's question above its answers.
+    above_answers = len(values) > 1 and not any(value[-1] in QUESTION_MARKS for value in values)
+    if name[-1] in QUESTION_MARKS and above_answers:
+        return WEAK
+    # A name is several times shorter than the texts below it.
+    times_shorter = median(map(len, values)) / len(name)
+    if _is_sentence(name) and times_shorter < 4:
+        return -FAIR
+    return WEAK if times_shorter > 3 else 0
 
 
-def column_names(job: ReadJob, first: Row, header: bool) -> list[str]:
+def _is_sentence(text: str) -> bool:
+    """Four words, or two and a full stop. Two Chinese or Japanese characters count as a word."""
+    words = len(text.split()) + len(UNSPACED_SCRIPT.findall(text)) / 2
+    return words >= 4 or (words >= 2 and text[-1] in ".!。！")
+
+
+def column_names(job: ReadJob, first: Row, *, is_header: bool) -> list[str]:
     """A distinct name for each column."""
-    job.guess("header", header)
+    job.guess("header", is_header)
     if job.exported:
-        return list(first)
-    given = [cell.strip() for cell in first] if header else [""] * len(first)
-    names = [name or f"column_{number}" for number, name in enumerate(given, 1)]
+        return first
+    given = first if is_header else [""] * len(first)
+    names = [name.strip() or f"column_{number}" for number, name in enumerate(given, 1)]
     return distinct(job, names)
 
 
-def note_total(job: ReadJob, first_cell_of_last_row: object) -> None:
-    if re.fullmatch(r"(?i)((grand )?totals?|summe|gesamt|合计|总计|合計):?", str(first_cell_of_last_row).strip()):
-        job.note(f"The last row starts with {first_cell_of_last_row!r}. It was kept; filter it out if it is a total.")
-
-
 def distinct(job: ReadJob, names: list[str]) -> list[str]:
-    taken, result = set(names), []
-    seen: Counter[str] = Counter()
+    """The names, with a number added to each repeat."""
+    taken = set(names)
+    uses: Counter[str] = Counter()
+    result = []
     for name in names:
-        seen[name] += 1
+        uses[name] += 1
         new = name
-        if seen[name] > 1:
-            while (new := f"{name}_{seen[name]}") in taken:
-                seen[name] += 1
+        if uses[name] > 1:
+            while (new := f"{name}_{uses[name]}") in taken:
+                uses[name] += 1
             taken.add(new)
             job.note(f"More than one column is called {name!r}; a later one is now {new!r}.")
         result.append(new)
     return result
+
+
+def note_title(job: ReadJob, title: str) -> None:
+    if shown := title[: limits.SHOWN_IN_NOTE]:
+        job.note(f"Skipped above the table: {shown!r}. If that is data, set skip_lines to 0.")
+
+
+def note_total(job: ReadJob, cell: object) -> None:
+    """`cell` is the first of the last row."""
+    if TOTAL.fullmatch(str(cell).strip()):
+        job.note(f"The last row starts with {cell!r}. It was kept; filter it out if it is a total.")

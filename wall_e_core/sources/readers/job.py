@@ -1,11 +1,11 @@
 """What a reader is given: one file, the overrides, and a place to say what it guessed and set aside."""
 
 import functools
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from wall_e_core.config.source import ReadOptions
@@ -15,13 +15,18 @@ from wall_e_core.sources.model import Reading, Rejected
 from wall_e_core.sources.readers import encoding as encodings
 from wall_e_core.sources.readers import limits
 from wall_e_core.sources.readers.inputs import Input
-from wall_e_core.sources.readers.scan import count_lines
 
 T = TypeVar("T")
 
+MAGIC_BYTES = 512
+# Old Windows programs end a file with it.
+CTRL_Z = b"\x1a"
+# A small value takes far more room as a Python object than as text.
+OBJECT_OVERHEAD = 64
+
 
 def note(reading: Reading, text: str) -> None:
-    if text not in reading.notes and len(reading.notes) < 50:
+    if text not in reading.notes and len(reading.notes) < limits.NOTES:
         reading.notes.append(text)
 
 
@@ -51,8 +56,8 @@ class ReadJob:
         return value
 
     def reject(self, line: int, reason: str, text: bytes | str) -> None:
-        shown = text[:500].encode("utf-8", "replace") if isinstance(text, str) else text[:1000]
-        bad = Rejected(self.file.name, line, reason, shown.decode("utf-8", "replace").rstrip("\r\n")[:500])
+        """Set a line aside. `reason` completes "The line can't be read: ..."."""
+        bad = Rejected(self.file.name, line, reason, _excerpt(text))
         if self.strict:
             raise WallEError(
                 f"Line {line} of {bad.file} can't be read: {reason}.",
@@ -63,16 +68,12 @@ class ReadJob:
         self.reading.rejected_count += 1
         if len(self.reading.rejected) < limits.LISTED_BAD_LINES:
             self.reading.rejected.append(bad)
-        if self.bad_lines > limits.BAD_LINES and self.bad_lines > 0.9 * line:
-            raise self.unreadable()
-
-    def unreadable(self) -> WallEError:
-        """The error for a file in which nearly every line is bad."""
-        first = f" Line {self.first_bad.line}: {self.first_bad.reason}." if self.first_bad else ""
-        return WallEError(
-            f"{self.file.name} can't be read as {self.reading.guesses.get('format')}.{first}",
-            "Correct the file, or set the format, delimiter or encoding.",
-        )
+        if self.bad_lines > max(limits.BAD_LINES, limits.BAD_SHARE * line):
+            raise WallEError(
+                f"{bad.file} can't be read as {self.reading.guesses.get('format')}. "
+                f"Line {self.first_bad.line}: {self.first_bad.reason}.",
+                "Correct the file, or set the format, delimiter or encoding.",
+            )
 
     def too_long(self, line: int) -> WallEError:
         return WallEError(
@@ -95,7 +96,7 @@ class ReadJob:
     def magic(self) -> bytes:
         """The first bytes, unpacked."""
         with self.file.open() as content:
-            return content.read(512)
+            return content.read(MAGIC_BYTES)
 
     @functools.cached_property
     def sample(self) -> str:
@@ -108,39 +109,48 @@ class ReadJob:
                 break
         return data.decode("utf-8", "replace")
 
-    def chunks(self) -> Iterator[bytes]:
-        """The text as UTF-8, from below the skipped lines, in pieces that end anywhere."""
-        skip = self.options.skip_lines or 0
+    @property
+    def first_line(self) -> int:
+        """The number of the line at which `chunks` starts."""
+        return 1 + (self.options.skip_lines or 0)
+
+    def chunks(self, skip: int = 0) -> Iterator[bytes]:
+        """The text as UTF-8, in pieces that end anywhere. It starts `skip` lines below `first_line`."""
+        skip += self.options.skip_lines or 0
         if self.options.encoding:
             self._use_encoding(encodings.codec_name(self.options.encoding))
-        for chunk in self._with_line_feeds(encodings.to_utf8(self._raw(), self.encoding, self._guess_encoding)):
+        utf8 = encodings.to_utf8(self._raw(), self.encoding, self._guess_encoding)
+        for chunk in encodings.with_line_feeds(utf8):
             if skip:
                 *skipped, chunk = chunk.split(b"\n", skip)
                 skip -= len(skipped)
             if chunk and not skip:
                 yield chunk
 
-    def blocks(self) -> Iterator[tuple[int, bytes]]:
+    def blocks(self, skip: int = 0) -> Iterator[tuple[int, bytes]]:
         """Whole lines, each ending in a line feed, with the number of the first."""
-        line, rest = 1 + (self.options.skip_lines or 0), b""
-        for chunk in self.chunks():
+        line = self.first_line + skip
+        rest = b""
+        for chunk in self.chunks(skip):
             cut = chunk.rfind(b"\n") + 1
-            if len(rest) + (chunk.find(b"\n") if cut else len(chunk)) > limits.RECORD_BYTES:
+            line_goes_on = chunk.find(b"\n") if cut else len(chunk)
+            if len(rest) + line_goes_on > limits.RECORD_BYTES:
                 raise self.too_long(line)
-            if cut:
-                block, rest = b"".join([rest, memoryview(chunk)[:cut]]), chunk[cut:]
-                yield line, block
-                line += count_lines(block)
-            else:
+            if not cut:
                 rest += chunk
-        # Old Windows programs end a file with Ctrl-Z.
-        if rest := rest.removesuffix(b"\x1a"):
+                continue
+            block = rest + memoryview(chunk)[:cut]
+            rest = chunk[cut:]
+            yield line, block
+            line += count_lines(block)
+        if rest := rest.removesuffix(CTRL_Z):
             yield line, rest + b"\n"
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line that can be decoded, without its ending. A long run of blank lines may come as fewer."""
         for first, block in self.blocks():
-            for number, line in enumerate([b""] if block.isspace() else block.split(b"\n")[:-1], first):
+            lines = [b""] if block.isspace() else block.split(b"\n")[:-1]
+            for number, line in enumerate(lines, first):
                 try:
                     yield number, line.rstrip(b"\r").decode().removeprefix("\ufeff")
                 except UnicodeDecodeError:
@@ -154,16 +164,6 @@ class ReadJob:
                 self.progress(f"Reading {self.file.name}", content.share)
                 yield chunk
                 size = limits.BLOCK_BYTES
-
-    @staticmethod
-    def _with_line_feeds(chunks: Iterator[bytes]) -> Iterator[bytes]:
-        first = next(chunks, b"").removeprefix(b"\xef\xbb\xbf")
-        # The first line must end that way too: elsewhere a carriage return can be part of a value.
-        head, lone = first.partition(b"\n")[0].rstrip(b"\r"), len(re.findall(rb"\r(?!\r?\n)", first))
-        old_mac = b"\r" in head and head.partition(b"\r")[0].count(b'"') % 2 == 0 and lone > first.count(b"\n")
-        yield first.replace(b"\r", b"\n") if old_mac else first
-        for chunk in chunks:
-            yield chunk.replace(b"\r", b"\n") if old_mac else chunk
 
     def _guess_encoding(self, data: bytes) -> str:
         encoding = encodings.detect(data)
@@ -187,15 +187,31 @@ class Reader:
     endings: tuple[str, ...]
 
 
-def batched(items: Iterator[tuple[Any, int]]) -> Iterator[list[Any]]:
-    """Group items, each given with its size in bytes, into lists of about one block."""
+def batched(items: Iterator[tuple[T, int]]) -> Iterator[list[T]]:
+    """Group items, each given with its size in bytes, into lists of about one block.
+
+    >>> list(batched((name, limits.BLOCK_BYTES // 2) for name in "abc"))
+    [['a', 'b'], ['c']]
+    """
     batch, total = [], 0
     for item, size in items:
         batch.append(item)
-        # A small value takes far more room as a Python object than as text.
-        total += size + 64
+        total += size + OBJECT_OVERHEAD
         if total >= limits.BLOCK_BYTES:
             yield batch
             batch, total = [], 0
     if batch:
         yield batch
+
+
+def count_lines(block: bytes) -> int:
+    # Three times as fast as `bytes.count`.
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+
+
+def _excerpt(text: bytes | str) -> str:
+    """The start of a bad line, as valid text."""
+    if isinstance(text, str):
+        text = text[: limits.SHOWN_OF_BAD_LINE].encode("utf-8", "replace")
+    start = text[: 4 * limits.SHOWN_OF_BAD_LINE].decode("utf-8", "replace")
+    return start.rstrip("\r\n")[: limits.SHOWN_OF_BAD_LINE]

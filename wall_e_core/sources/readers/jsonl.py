@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from wall_e_core.sources.readers import records, scan
+from wall_e_core.sources.readers import records
 from wall_e_core.sources.readers.job import Reader, ReadJob
 from wall_e_core.storage.rows import EXACT_IN_FLOAT
 from wall_e_core.storage.values import is_json
@@ -121,7 +121,7 @@ def _by_arrow(block: bytes, schema: pa.Schema) -> pa.Table | None:
     With the schema given, it turns no text into dates and no huge integer into a float.
     """
     data = np.frombuffer(block, np.uint8)
-    ends = scan.positions(block, "\n")
+    ends = np.flatnonzero(data == ord("\n"))
     starts = np.concatenate([[0], ends[:-1] + 1])
     last = ends - 1 - (data[ends - 1] == ord("\r"))
     filled = last >= starts
