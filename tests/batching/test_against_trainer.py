@@ -48,7 +48,9 @@ def assert_same_epochs(loader, trainer):
     for epoch in range(2):
         dataloader.set_epoch(epoch)
         epochs.append(list(dataloader))
-    # Backwards, as a user may jump to any batch.
+    # Forwards, and then backwards, as a user may jump to any batch.
+    for index in range(loader.count):
+        assert_same(loader.batch(index).tensors, dict(epochs[0][index]))
     for epoch in (1, 0):
         assert len(epochs[epoch]) == loader.count
         for index in reversed(range(loader.count)):

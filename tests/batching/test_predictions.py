@@ -4,9 +4,10 @@ import pytest
 import transformers
 from helpers import BERT, GPT2, example, recipe_for, write_jsonl
 
-from wall_e_core.batching import Loader, fate, models, padding, trial
+from wall_e_core.batching import Loader, models, padding, trial
 from wall_e_core.batching.forward import parse
 from wall_e_core.errors import WallEError
+from wall_e_core.observing import fate
 from wall_e_core.pipeline import Run
 
 ARTICLE = "def forward(self, input_ids, attention_mask, token_type_ids, label=None)"

@@ -1,8 +1,7 @@
-"""Any batch of any epoch, as Trainer would yield it."""
+"""Any batch of any epoch of a recipe, as Trainer would yield it."""
 
 import copy
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,87 +9,78 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wall_e_core.batching.collate import Collation, Rows
-from wall_e_core.batching.fate import Fate, fates
-from wall_e_core.batching.forward import Forward, forward_for, predict
-from wall_e_core.batching.problems import Fix, Problem
+from wall_e_core.batching import prediction
+from wall_e_core.batching.batch import Batch
+from wall_e_core.batching.collators import collation_for
+from wall_e_core.batching.fixes import Fixer
+from wall_e_core.batching.forward import forward_for
 from wall_e_core.batching.sampler import batch_count, epoch_order, sampling
-from wall_e_core.config.collators import COLLATORS
+from wall_e_core.config.collators import COLLATORS, collator_name
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.config.splits import is_named_for_training
 from wall_e_core.errors import WallEError
+from wall_e_core.observing.collation import Collation, Collator, Rows
+from wall_e_core.observing.diagnosis import Diagnosis, diagnose
+from wall_e_core.observing.fate import Fate, fates, renamings
+from wall_e_core.observing.signature import Forward
 from wall_e_core.pipeline import Run
 from wall_e_core.storage.tables import PACKED_ROWS, ROW, Array, gather
-from wall_e_core.storage.values import is_list, to_rows
+from wall_e_core.storage.values import to_rows
 
 # Masks follow from every batch before. Past this many, replaying them would keep the user waiting.
 MAX_REPLAY = 2000
+REPLAYS_PER_REPORT = 50
 TRL_NOTE = (
     "TRL's DPOTrainer tokenizes prompt, chosen and rejected itself. Given the same max_length, it builds these "
-    "tensors: "
-    "every chosen sequence, then every rejected one."
+    "tensors: every chosen sequence, then every rejected one."
 )
 
 
-@dataclass(frozen=True)
-class Batch:
-    """One batch at each of its three steps, and what forward() would make of it."""
-
-    indices: list[int]
-    """The sampler's positions in the tokenized split."""
-    source_rows: list[int]
-    rows: Rows
-    """As fetched, with every column."""
-    tensors: dict[str, Any]
-    """Empty if the collator failed."""
-    collator: str
-    fates: list[Fate]
-    problems: list[Problem]
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def renamed(self) -> dict[str, str]:
-        return _renamed(self.fates)
-
-    @property
-    def dropped(self) -> list[str]:
-        return [fate.column for fate in self.fates if fate.outcome == "dropped"]
-
-
 class Loader:
-    """`recipe` may differ from the run's in its batching alone."""
+    """Hands a run's rows, collator and signature to the functions that judge a batch.
+
+    `recipe` may differ from the run's in its batching alone.
+    """
 
     def __init__(self, run: Run, split: str | None = None, recipe: Recipe | None = None) -> None:
         self.run = run
         self.recipe = recipe or run.recipe
         self.split = run.split_named(split)
         self.table = run.tokens.splits[self.split]
-        self.collation = Collation(self.recipe, run.preset)
+        self.preset = run.preset
         self.evaluating = self.split != run.training_split and not is_named_for_training(self.split)
         self.config = sampling(self.recipe, evaluating=self.evaluating)
         self.count = batch_count(self.table.num_rows, self.config)
-        self._orders: dict[int, Array] = {}
-        self._generators: dict[int, Any] = {}
+        self._latest_order: tuple[int, Array] | None = None
+        self._collators_by_step: dict[int, Any] = {}
+
+    @property
+    def collator_name(self) -> str:
+        """Its name in `COLLATORS`."""
+        return collator_name(self.recipe, self.preset.task.collator)
+
+    @cached_property
+    def collation(self) -> Collation:
+        return collation_for(self.recipe, self.preset)
 
     @cached_property
     def forward(self) -> Forward:
-        return forward_for(self.recipe, self.run.preset)
+        return forward_for(self.preset, pasted=self.config.forward)
 
     @cached_property
     def lengths(self) -> Array:
         """What the length-grouped sampler sorts by."""
-        name = next((name for name in self.table.column_names if name.endswith("input_ids")), None)
-        name = name or self.run.preset.columns["input_ids"]
+        names = [name for name in self.table.column_names if name.endswith("input_ids")]
+        name = names[0] if names else self.preset.columns["input_ids"]
         return np.asarray(pc.list_value_length(self.table[name]).fill_null(0))
 
     def order(self, epoch: int) -> Array:
-        if epoch not in self._orders:
-            self._orders = {
-                epoch: epoch_order(
-                    self.lengths, self.config, self.recipe.dataset.seed, epoch, evaluating=self.evaluating
-                )
-            }
-        return self._orders[epoch]
+        latest = self._latest_order
+        if latest is None or latest[0] != epoch:
+            seed = self.recipe.dataset.seed
+            order = epoch_order(self.lengths, self.config, seed=seed, epoch=epoch, evaluating=self.evaluating)
+            latest = self._latest_order = epoch, order
+        return latest[1]
 
     def indices(self, index: int, epoch: int = 0) -> Array:
         if not self.table.num_rows:
@@ -113,8 +103,10 @@ class Loader:
         if PACKED_ROWS in self.table.column_names:
             sources = self.table[PACKED_ROWS]
             holds[np.asarray(pc.list_parent_indices(sources))[np.asarray(pc.list_flatten(sources)) == row]] = True
-        found = np.flatnonzero(holds[self.order(epoch)]) // self.config.batch_size
-        return int(found[0]) if len(found) and found[0] < self.count else None
+        batches = np.flatnonzero(holds[self.order(epoch)]) // self.config.batch_size
+        if len(batches) and batches[0] < self.count:
+            return int(batches[0])
+        return None
 
     def examples(self, positions: Array) -> pa.Table:
         return self.run.examples(self.split, positions, source_columns=self.recipe.export.source_columns)
@@ -130,66 +122,76 @@ class Loader:
         collator, notes = self.collator_at(index, epoch)
         return self.collate(self.indices(index, epoch), collator, notes)
 
-    def collate(
-        self, positions: Array, collator: Callable[[Rows], Any] | None = None, notes: list[str] | None = None
-    ) -> Batch:
+    def collate(self, positions: Array, collator: Collator | None = None, notes: Sequence[str] = ()) -> Batch:
         """The batch of any rows."""
         fetched = to_rows(self.examples(positions))
         rows = self.kept(fetched)
         result = self.collation.attempt(rows, collator)
-        tensors = result if isinstance(result, dict) else {}
-        found = [f for f in fates(self.collation, list(fetched[0]), rows) if tensors or f.by == "Trainer"]
+        known = fates(self.collation, list(fetched[0]), rows)
         if isinstance(result, dict):
-            problems = predict(self.forward, result, _renamed(found), self.recipe, self.run.preset)
-            problems += self._label_problems(found, rows)
+            tensors, diagnoses = result, self._predict(result, rows, known)
         else:
-            problems = [self.collation.diagnose(rows, fetched, result)]
-        if self.collation.name == "preference":
+            tensors, diagnoses = {}, [self._diagnose(result, rows, fetched)]
+            known = [fate for fate in known if fate.by == "Trainer"]
+        fixer = Fixer(self.recipe, self.preset, self.forward, rows, renamings(known))
+        if self.collator_name == "preference":
             # TRL works from the text columns, so what becomes of ours would say nothing about a real run.
-            found, notes = [], [*(notes or ()), TRL_NOTE]
-        source_rows = gather(self.table.select([ROW]), positions)[ROW].to_pylist()
-        title = COLLATORS[self.collation.name].title
-        return Batch(positions.tolist(), source_rows, fetched, tensors, title, found, problems, notes or [])
+            known, notes = [], [*notes, TRL_NOTE]
+        return Batch(
+            indices=positions.tolist(),
+            source_rows=gather(self.table.select([ROW]), positions)[ROW].to_pylist(),
+            rows=fetched,
+            tensors=tensors,
+            collator=COLLATORS[self.collator_name].title,
+            fates=known,
+            problems=[fixer.problem(diagnosis) for diagnosis in diagnoses],
+            notes=list(notes),
+        )
 
-    def collator_at(self, index: int, epoch: int) -> tuple[Callable[[Rows], Any] | None, list[str]]:
-        """A masking collator in the state that all earlier batches left it in; None for any other."""
-        self.indices(index, epoch)
-        if not COLLATORS[self.collation.name].masks or not self.collation.works(self._kept_at(index, epoch)):
+    def _diagnose(self, error: Exception, rows: Rows, fetched: Rows) -> Diagnosis:
+        lacks_pad_token = COLLATORS[self.collator_name].pads and self.preset.padding_tokenizer().pad_token is None
+        return diagnose(self.collation, error, rows=rows, fetched=fetched, lacks_pad_token=lacks_pad_token)
+
+    def _predict(self, tensors: dict[str, Any], rows: Rows, known: list[Fate]) -> list[Diagnosis]:
+        """What `forward(**tensors)`, and then an evaluation, would run into."""
+        forward, preset = self.forward, self.preset
+        mismatch = prediction.mismatch(forward, list(tensors), renamings(known))
+        diagnoses = [mismatch]
+        labels = prediction.labels_in(tensors, [*forward.label_names, preset.label_column])
+        if not labels:
+            diagnoses.append(prediction.no_labels(tensors, preset.config.label_name, usual_name=preset.task.target))
+        elif not mismatch:
+            diagnoses.append(prediction.no_eval_metrics(tensors, forward.label_names, label_key=labels[0]))
+        diagnoses.append(prediction.lost_labels(rows, known))
+        return [diagnosis for diagnosis in diagnoses if diagnosis]
+
+    def collator_at(self, index: int, epoch: int) -> tuple[Collator | None, list[str]]:
+        """A masking collator in the state that all earlier batches left it in, with notes; None for any other."""
+        self.indices(index, epoch)  # It refuses a batch that does not exist.
+        if not COLLATORS[self.collator_name].masks or not self.collation.works(self._kept_at(index, epoch)):
             return None, []
-        step, collator = epoch * self.count + index, self.collation.build()
         if self.evaluating:
-            return collator, ["These masks are one possible draw: in an evaluation they depend on the steps before it."]
-        start = max((known for known in self._generators if known <= step), default=0)
+            note = "These masks are one possible draw: in an evaluation they depend on the steps before it."
+            return self.collation.build(), [note]
+        step = epoch * self.count + index
+        self._collators_by_step.setdefault(0, self.collation.build())
+        start = max(known for known in self._collators_by_step if known <= step)
         if step - start > MAX_REPLAY:
-            return collator, [f"These masks are one possible draw: the {step:,} batches before were not replayed."]
-        vars(collator)["generator"] = copy.deepcopy(self._generators.get(start))
-        for past in range(start, step):
-            if past % 50 == 49:
-                self.run.progress("Replaying earlier masks", (past - start) / (step - start))
-            self.collation.attempt(self._kept_at(past % self.count, past // self.count), collator)
-        self._generators[step] = copy.deepcopy(vars(collator)["generator"])
+            note = f"These masks are one possible draw: the {step:,} batches before were not replayed."
+            return self.collation.build(), [note]
+        collator = _snapshot(self._collators_by_step[start])
+        for replayed, past in enumerate(range(start, step), 1):
+            if replayed % REPLAYS_PER_REPORT == 0:
+                self.run.progress("Replaying earlier masks", replayed / (step - start))
+            past_epoch, past_index = divmod(past, self.count)
+            self.collation.attempt(self._kept_at(past_index, past_epoch), collator)
+        self._collators_by_step[step] = _snapshot(collator)
         return collator, []
 
     def _kept_at(self, index: int, epoch: int) -> Rows:
         return self.kept(to_rows(self.examples(self.indices(index, epoch))))
 
-    def _label_problems(self, found: list[Fate], rows: Rows) -> list[Problem]:
-        by_column = {fate.column: fate for fate in found}
-        if "label" in rows[0] and "labels" in rows[0]:
-            used = next((fate.column for fate in found if fate.becomes == "labels"), "neither")
-            message = f"The rows hold both label and labels. With this collator, the model trains on {used}."
-            return [Problem("label-and-labels", message, "Remove the one that you do not mean.", "label")]
-        if "labels" not in rows[0] or by_column["labels"].outcome != "overwritten" or "label_ids" in rows[0]:
-            return []
-        listed = is_list(self.table.field("labels").type)
-        if listed and all(row["labels"] == row.get("input_ids") for row in rows):
-            return []  # They are replaced by a copy of themselves.
-        message = "The collator replaces the stored labels with its own, so their masking is lost."
-        fix = Fix.setting("Use DataCollatorForSeq2Seq", self.recipe, "batching", collator="seq2seq") if listed else None
-        return [
-            Problem("labels-overwritten", message, "Use a collator that pads the stored labels.", "labels", fix=fix)
-        ]
 
-
-def _renamed(found: list[Fate]) -> dict[str, str]:
-    return {fate.column: fate.becomes for fate in found if fate.outcome == "renamed" and fate.becomes}
+def _snapshot(collator: Any) -> Any:
+    """A copy that goes on drawing from where this one is, and shares its tokenizer."""
+    return copy.deepcopy(collator, memo={id(collator.tokenizer): collator.tokenizer})

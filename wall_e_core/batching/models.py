@@ -3,25 +3,30 @@
 from typing import Any
 
 from wall_e_core.batching import shrinking
-from wall_e_core.presets import Preset
+from wall_e_core.presets import Head, Preset
 from wall_e_core.tokens.loading import model_config
 
 MAPPINGS = {
-    "SequenceClassification": "MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING",
-    "TokenClassification": "MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING",
-    "QuestionAnswering": "MODEL_FOR_QUESTION_ANSWERING_MAPPING",
-    "MultipleChoice": "MODEL_FOR_MULTIPLE_CHOICE_MAPPING",
-    "Seq2SeqLM": "MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING",
-    "CausalLM": "MODEL_FOR_CAUSAL_LM_MAPPING",
-    "MaskedLM": "MODEL_FOR_MASKED_LM_MAPPING",
+    Head.SEQUENCE_CLASSIFICATION: "MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING",
+    Head.TOKEN_CLASSIFICATION: "MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING",
+    Head.QUESTION_ANSWERING: "MODEL_FOR_QUESTION_ANSWERING_MAPPING",
+    Head.MULTIPLE_CHOICE: "MODEL_FOR_MULTIPLE_CHOICE_MAPPING",
+    Head.SEQ2SEQ_LM: "MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING",
+    Head.CAUSAL_LM: "MODEL_FOR_CAUSAL_LM_MAPPING",
+    Head.MASKED_LM: "MODEL_FOR_MASKED_LM_MAPPING",
 }
-STAND_INS = {"CausalLM": "llama", "Seq2SeqLM": "t5"}
+STAND_INS = {Head.CAUSAL_LM: "llama", Head.SEQ2SEQ_LM: "t5"}
+# With no tokenizer to ask, a stand-in has room for any usual one's ids.
+ANY_VOCABULARY = 1 << 18
+LEAST_POSITIONS = 512
 
 
 def checkpoint_config(preset: Preset) -> Any:
     """The checkpoint's config, if it has one with a head for this task."""
-    config = model_config(preset.tokenizer_or_none) if preset.tokenizer_or_none else None
-    return config if config is not None and type(config) in _mapping(preset) else None
+    if preset.tokenizer_or_none is None:
+        return None
+    config = model_config(preset.tokenizer)
+    return config if type(config) in _mapping(preset) else None
 
 
 def model_class(preset: Preset) -> Any:
@@ -37,12 +42,12 @@ def _mapping(preset: Preset) -> Any:
 def _stand_in(preset: Preset) -> Any:
     from transformers import AutoConfig
 
-    sizes = {
-        "vocab_size": len(preset.tokenizer_or_none.hf) if preset.tokenizer_or_none else 1 << 18,
-        "decoder_start_token_id": 0,
-    }
-    positions = max(preset.length.max_length, 512)
-    return AutoConfig.for_model(STAND_INS.get(preset.task.head, "bert"), max_position_embeddings=positions, **sizes)
+    return AutoConfig.for_model(
+        STAND_INS.get(preset.task.head, "bert"),
+        vocab_size=len(preset.tokenizer.hf) if preset.tokenizer_or_none else ANY_VOCABULARY,
+        max_position_embeddings=max(preset.length.max_length, LEAST_POSITIONS),
+        decoder_start_token_id=0,
+    )
 
 
 def shrunken(preset: Preset, num_labels: int | None) -> Any:

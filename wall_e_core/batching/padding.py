@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from wall_e_core.batching.loader import Loader
 from wall_e_core.batching.sampler import batch_count, epoch_order, sampling
 from wall_e_core.config.recipe import Recipe
+from wall_e_core.presets import Head
 from wall_e_core.presets.packing import block_lengths
 from wall_e_core.storage.tables import ROW, Array, shards
 from wall_e_core.storage.values import is_list
@@ -45,7 +46,7 @@ def strategies(loader: Loader, epoch: int = 0) -> list[Strategy]:
 
 
 def _choices(loader: Loader) -> dict[str, Recipe]:
-    preset, recipe = loader.run.preset, loader.recipe
+    preset, recipe = loader.preset, loader.recipe
     if recipe.batching.sampler == "length-grouped":
         recipe = recipe.edit("batching", sampler="random")
     dynamic = recipe.edit("preset", padding="dynamic", pack=False)
@@ -65,20 +66,20 @@ def _strategy(name: str, recipe: Recipe, loader: Loader, epoch: int) -> Strategy
     config = sampling(recipe, evaluating=loader.evaluating)
     steps = batch_count(len(lengths.tokens), config)
     if not steps:
-        return Strategy(name, recipe, 0.0, 0, 0)
-    order = epoch_order(lengths.sort_key, config, recipe.dataset.seed, epoch, evaluating=loader.evaluating)
+        return Strategy(name, recipe, padding_share=0.0, steps=0, largest_batch=0)
+    order = epoch_order(lengths.sort_key, config, seed=recipe.dataset.seed, epoch=epoch, evaluating=loader.evaluating)
     order = order[: steps * config.batch_size]
     starts = np.arange(0, len(order), config.batch_size)
     sequences = np.diff(starts, append=len(order)) * lengths.stored.shape[1]
     longest = np.maximum.reduceat(lengths.stored[order].max(axis=1), starts)
     multiple = config.pad_to_multiple_of or 1
-    positions = sequences * (-(-longest // multiple) * multiple)
+    positions = sequences * np.ceil(longest / multiple).astype(np.int64) * multiple
     share = 1 - float(lengths.tokens[order].sum() / max(positions.sum(), 1))
-    return Strategy(name, recipe, share, steps, int(positions.max()))
+    return Strategy(name, recipe, padding_share=share, steps=steps, largest_batch=int(positions.max()))
 
 
 def _lengths_under(recipe: Recipe, loader: Loader) -> Lengths:
-    preset, config = loader.run.preset, recipe.preset
+    preset, config = loader.preset, recipe.preset
     assert config is not None
     if preset.task.passes_through:
         return Lengths(_measured(loader, with_padding=False), _measured(loader, with_padding=True), loader.lengths)
@@ -86,13 +87,14 @@ def _lengths_under(recipe: Recipe, loader: Loader) -> Lengths:
         tokens = block_lengths(int(_uncut(loader).sum()), preset.length.max_length)[:, None]
     elif preset.length.packs:
         uncut = _uncut(loader)
-        kept = uncut[uncut <= preset.length.max_length] if config.overlong == "drop" else uncut
-        tokens = np.minimum(kept, preset.length.max_length)[:, None]
+        if config.overlong == "drop":
+            uncut = uncut[uncut <= preset.length.max_length]
+        tokens = np.minimum(uncut, preset.length.max_length)[:, None]
     else:
         tokens = _measured(loader, with_padding=False)
     stored = np.full_like(tokens, preset.length.max_length) if config.padding == "fixed" else tokens
     # Where input_ids is a list of sequences, the sampler sorts by how many there are.
-    return Lengths(tokens, stored, loader.lengths if preset.task.head == "MultipleChoice" else stored[:, 0])
+    return Lengths(tokens, stored, loader.lengths if preset.task.head is Head.MULTIPLE_CHOICE else stored[:, 0])
 
 
 def _uncut(loader: Loader) -> Array:
@@ -105,16 +107,23 @@ def _uncut(loader: Loader) -> Array:
 def _measured(loader: Loader, *, with_padding: bool) -> Array:
     table, columns = loader.table, []
     names = [name for name in table.column_names if name.endswith("input_ids")]
-    for name in names or [loader.run.preset.columns["input_ids"]]:
+    for name in names or [loader.preset.columns["input_ids"]]:
         mask = name.replace("input_ids", "attention_mask")
         has_mask = mask != name and mask in table.column_names and is_list(table.field(mask).type)
-        by_mask = has_mask and not with_padding
-        flat = np.concatenate([_counts(shard[mask if by_mask else name], by_mask) for shard in shards(table)])
+        if has_mask and not with_padding:
+            flat = np.concatenate([_unmasked(_sequences(shard[mask])) for shard in shards(table)])
+        else:
+            flat = np.concatenate([_sequences(shard[name]).lengths for shard in shards(table)])
         is_even = len(flat) % len(table) == 0
         columns.append(flat.reshape(len(table), -1) if is_even else loader.lengths[:, None])
     return np.hstack(columns).astype(np.int64)
 
 
-def _counts(lists: pa.ChunkedArray, is_mask: bool) -> Array:
-    rows = Ragged.from_arrow(pc.list_flatten(lists) if is_list(lists.type.value_type) else lists)
-    return rows.count(rows.values != 0) if is_mask else rows.lengths
+def _sequences(lists: pa.ChunkedArray) -> Ragged:
+    if is_list(lists.type.value_type):
+        lists = pc.list_flatten(lists)
+    return Ragged.from_arrow(lists)
+
+
+def _unmasked(masks: Ragged) -> Array:
+    return masks.count(masks.values != 0)

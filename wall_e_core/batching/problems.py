@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from wall_e_core.config.recipe import Recipe, StepConfig
+from wall_e_core.observing.diagnosis import Diagnosis
 
 
 @dataclass(frozen=True)
@@ -48,3 +49,14 @@ class Problem:
     error: str | None = None
     """The exception that training ends with, if it does."""
     fix: Fix | None = None
+
+    @staticmethod
+    def of(diagnosis: Diagnosis, fix: Fix | None = None) -> "Problem":
+        return Problem(
+            code=diagnosis.cause.code,
+            message=diagnosis.message,
+            advice=diagnosis.advice,
+            column=diagnosis.column,
+            error=diagnosis.error,
+            fix=fix,
+        )

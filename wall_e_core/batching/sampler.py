@@ -1,5 +1,7 @@
 """The order in which Trainer draws rows."""
 
+import math
+
 import numpy as np
 
 from wall_e_core.config.recipe import BatchConfig, Recipe
@@ -13,7 +15,7 @@ def sampling(recipe: Recipe, *, evaluating: bool) -> BatchConfig:
     return recipe.batching
 
 
-def epoch_order(lengths: Array, config: BatchConfig, seed: int, epoch: int, *, evaluating: bool = False) -> Array:
+def epoch_order(lengths: Array, config: BatchConfig, *, seed: int, epoch: int, evaluating: bool = False) -> Array:
     """The positions of one epoch. Only the length-grouped sampler looks at the values of `lengths`."""
     if config.sampler == "sequential" or not len(lengths):
         return np.arange(len(lengths))
@@ -26,12 +28,20 @@ def epoch_order(lengths: Array, config: BatchConfig, seed: int, epoch: int, *, e
     # In training it draws from torch's global generator, after the DataLoader has drawn its own seed from it.
     # Each evaluation starts from the seed.
     generator = torch.Generator().manual_seed(seed)
-    for past in range(0 if evaluating else epoch + 1):
-        torch.empty((), dtype=torch.int64).random_(generator=generator)
-        if past < epoch:
+    if not evaluating:
+        loaders_seed = torch.empty((), dtype=torch.int64)
+        loaders_seed.random_(generator=generator)
+        for _ in range(epoch):
             torch.randperm(len(lengths), generator=generator)
+            loaders_seed.random_(generator=generator)
     return np.array(get_length_grouped_indices(lengths.tolist(), config.batch_size, generator=generator))
 
 
 def batch_count(rows: int, config: BatchConfig) -> int:
-    return rows // config.batch_size if config.drop_last else -(-rows // config.batch_size)
+    """
+    >>> batch_count(20, BatchConfig(batch_size=8)), batch_count(20, BatchConfig(batch_size=8, drop_last=True))
+    (3, 2)
+    """
+    if config.drop_last:
+        return rows // config.batch_size
+    return math.ceil(rows / config.batch_size)

@@ -3,20 +3,25 @@
 import inspect
 import math
 import tempfile
-import warnings
 from dataclasses import dataclass
+from inspect import Parameter
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.batching import models
-from wall_e_core.batching.forward import Forward
-from wall_e_core.batching.loader import Batch, Loader
+from wall_e_core.batching.batch import Batch
+from wall_e_core.batching.loader import Loader
 from wall_e_core.errors import WallEError, first_line
+from wall_e_core.observing import randomness
+from wall_e_core.observing.signature import Forward
+from wall_e_core.presets import Head
 from wall_e_core.storage import values
+from wall_e_core.tokens.ragged import IGNORE
 
 MAX_LOGITS = 400_000_000
+# By what torch's own error says, as it has no types for these.
 EXPLANATIONS = {
     "index out of range": "An id is outside the model's vocabulary, or a sequence is longer than its positions.",
     "out of bounds": "A label is not among the model's classes, or a sequence is longer than its positions.",
@@ -36,23 +41,28 @@ class Trial:
 
 
 def try_step(loader: Loader, index: int = 0, epoch: int = 0) -> Trial:
+    import torch
     import transformers
 
     from wall_e_core.storage.exact_dataset import to_dataset
 
-    preset, batch = loader.run.preset, loader.batch(index, epoch)
+    preset, batch = loader.preset, loader.batch(index, epoch)
     if preset.task.collator == "preference":
         raise WallEError("Trainer does not train on preference pairs.", "Give the export to TRL's DPOTrainer.")
     model = models.shrunken(preset, _label_count(loader))
     name = type(model).__name__
-    positions = getattr(batch.tensors.get("input_ids"), "numel", int)()
+    ids = batch.tensors.get("input_ids")
+    positions = ids.numel() if isinstance(ids, torch.Tensor) else 0
     if preset.task.head.predicts_tokens and positions * getattr(model.config, "vocab_size", 0) > MAX_LOGITS:
         raise WallEError("This batch's logits would take gigabytes of memory.", "Lower the batch size for the trial.")
     table = loader.examples(loader.indices(index, epoch))
+    if loader.config.forward:
+        model = _with_signature(model, loader.forward, preset.label_column)
     try:
-        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        # Trainer seeds every generator of the process.
+        with tempfile.TemporaryDirectory() as folder, randomness.preserved():
             trainer = transformers.Trainer(
-                model=_with_signature(model, loader.forward, preset.label_column) if loader.config.forward else model,
+                model=model,
                 args=_arguments(loader, folder),
                 train_dataset=to_dataset(table, "trial"),
                 data_collator=loader.collator_at(index, epoch)[0] or loader.collation.build(),
@@ -87,18 +97,19 @@ def _arguments(loader: Loader, folder: str) -> Any:
 
 
 def _label_count(loader: Loader) -> int | None:
-    preset = loader.run.preset
-    if not preset.task.head.predicts_classes or preset.label_names:
-        return len(preset.label_names or ()) or None
-    if preset.label_column not in loader.table.column_names:
+    preset = loader.preset
+    if preset.label_names:
+        return len(preset.label_names)
+    if not preset.task.head.predicts_classes or preset.label_column not in loader.table.column_names:
         return None
     labels = loader.table[preset.label_column]
-    if values.is_list(labels.type) and preset.task.head == "SequenceClassification":
+    if values.is_list(labels.type) and preset.task.head is Head.SEQUENCE_CLASSIFICATION:
         return int(pc.max(pc.list_value_length(labels)).as_py())
-    labels = pc.list_flatten(labels) if values.is_list(labels.type) else labels
+    if values.is_list(labels.type):
+        labels = pc.list_flatten(labels)
     if pa.types.is_floating(labels.type):
         return 1
-    return max(2, sum(label not in (None, -100) for label in pc.unique(labels).to_pylist()))
+    return max(2, sum(label not in (None, IGNORE) for label in pc.unique(labels).to_pylist()))
 
 
 def _explain(error: Exception, batch: Batch) -> str:
@@ -111,13 +122,7 @@ def _with_signature(model: Any, pasted: Forward, label: str = "labels") -> Any:
     """`model` behind a forward() with the pasted parameters. The pasted code itself never runs."""
     import torch
 
-    kind = inspect.Parameter
-    parameters = [
-        kind(n, kind.KEYWORD_ONLY, default=kind.empty if n in pasted.required else None) for n in pasted.parameters
-    ]
-    signature = inspect.Signature(
-        [kind("self", kind.POSITIONAL_ONLY), *parameters, *[kind("kwargs", kind.VAR_KEYWORD)] * pasted.takes_kwargs]
-    )
+    signature = _as_signature(pasted)
     known = inspect.signature(model.forward).parameters
     own_labels = [name for name in pasted.parameters if name in (*pasted.label_names, label) and name not in known]
     if "labels" in pasted.parameters:
@@ -138,3 +143,13 @@ def _with_signature(model: Any, pasted: Forward, label: str = "labels") -> Any:
     wrapper = type(type(model).__name__, (torch.nn.Module,), {"forward": forward})()
     wrapper.inner = model
     return wrapper
+
+
+def _as_signature(forward: Forward) -> inspect.Signature:
+    parameters = [Parameter("self", Parameter.POSITIONAL_ONLY)]
+    for name in forward.parameters:
+        default = Parameter.empty if name in forward.required else None
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default))
+    if forward.takes_kwargs:
+        parameters.append(Parameter("kwargs", Parameter.VAR_KEYWORD))
+    return inspect.Signature(parameters)

@@ -45,7 +45,7 @@ def _quick_key(run: Run) -> str:
     may_keep_columns = bool(recipe.batching.forward) or not recipe.batching.remove_unused_columns
     return cache.fingerprint(
         "checked",
-        cache.code_version("checks", "batching"),
+        cache.code_version("checks", "batching", "observing"),
         run.rows.key,
         run.training_split,
         batching,

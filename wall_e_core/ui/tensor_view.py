@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from wall_e_core.batching import Batch
-from wall_e_core.batching.fate import Fate
-from wall_e_core.batching.forward import Forward
+from wall_e_core.batching import Batch, Fate, Forward
 from wall_e_core.presets import Preset
 from wall_e_core.storage.text import show
 from wall_e_core.tokens.ragged import IGNORE

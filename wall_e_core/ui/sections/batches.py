@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 import streamlit as st
 
-from wall_e_core.batching import Batch, Loader, fate, padding, trial
+from wall_e_core.batching import Batch, Loader, padding, trial
 from wall_e_core.batching.forward import parse
 from wall_e_core.batching.problems import Problem
 from wall_e_core.config.collators import COLLATORS, collator_name
 from wall_e_core.config.recipe import BatchConfig, PresetConfig
 from wall_e_core.errors import WallEError
+from wall_e_core.observing import fate
 from wall_e_core.pipeline import Run
 from wall_e_core.storage.tables import ROW
 from wall_e_core.ui import charts, forms, page, state, tensor_view, text, work
@@ -182,7 +183,7 @@ def three_steps(loader: Loader, batch: Batch) -> None:
     st.subheader("3. The collator makes tensors")
     start, width = 0, tensor_view.width(batch)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        others = [name for name in COLLATORS if name != loader.collation.name]
+        others = [name for name in COLLATORS if name != loader.collator_name]
         other = st.selectbox(
             "Compare with another collator",
             others,
