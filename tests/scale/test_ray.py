@@ -66,7 +66,9 @@ def test_the_command_joins_a_running_ray_by_its_address(tmp_path, recipe, on_ray
 
     (tmp_path / "recipe.yaml").write_text(to_yaml(recipe), encoding="utf-8")
     address, jobs = ray.get_runtime_context().gcs_address, len(ray._private.state.jobs())
-    subprocess.run([COMMAND, "export", tmp_path / "recipe.yaml", tmp_path / "out", "--ray", address], check=True)
+    command = [COMMAND, "export", tmp_path / "recipe.yaml", tmp_path / "out", "--ray", address]
+    # Otherwise Ray would swap the loopback address for this machine's outside one.
+    subprocess.run(command, check=True, env=os.environ | cluster.PRIVATE_ENVIRONMENT)
     assert len(ray._private.state.jobs()) == jobs + 1
     assert_as_local(recipe, tmp_path / "out")
 
