@@ -192,7 +192,7 @@ class Tokenizer:
         # Positions are in bytes, counted through all the texts.
         token_bounds = np.concatenate([[0], np.cumsum(self._token_bytes[ids.values])])
         text_bounds = token_bounds[ids.offsets]
-        sizes_add_up = np.diff(text_bounds) == np.asarray(pc.binary_length(array))
+        sizes_add_up = (np.diff(text_bounds) == np.asarray(pc.binary_length(array))).tolist()
 
         span_bounds: list[int] = []
         untiled_rows = []
