@@ -9,7 +9,7 @@ from http import HTTPStatus
 from typing import Literal, TypeVar
 
 import httpx2
-from huggingface_hub import constants, errors
+from huggingface_hub import constants, errors, get_token
 from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-defined]
 
 from wall_e_core.errors import HubUnreachable, WallEError, WallEWarning, first_line
@@ -36,10 +36,21 @@ class NoEntry(WallEError):
     """The commit has no such file or folder."""
 
 
+class Forbidden(WallEError):
+    """The user may not do this, or a mirror does not carry the repository."""
+
+
 class RateLimited(HubUnreachable):
     """The Hub will answer again after `seconds`."""
 
     seconds = USUAL_WAIT_SECONDS
+
+
+def check_token(token: str | None = None) -> None:
+    """The HTTP library would refuse a malformed token by quoting it."""
+    secret = token or get_token() or ""
+    if not (secret.isascii() and secret.isprintable()):
+        raise WallEError("Your Hub token has characters that no token has.", "Copy it again.")
 
 
 @contextlib.contextmanager
@@ -101,7 +112,7 @@ def _refusal(error: errors.HfHubHTTPError, repo_id: str, kind: Kind) -> WallEErr
             "Check the spelling. If it is private or gated, log in with `hf auth login` or set HF_TOKEN.",
         )
     if status == HTTPStatus.FORBIDDEN and not isinstance(error, errors.DisabledRepoError | errors.EgressLimitError):
-        return WallEError(
+        return Forbidden(
             f"You don't have permission to do that with {repo_id}.",
             "Check the namespace, and that your token may read it, or write to it for a push.",
         )

@@ -81,5 +81,5 @@ def test_load_from_the_hub_push_to_it_and_carry_on_offline(hub, hub_tab):  # noq
     assert repo.files["README.md"] != b"Mine"
 
     hub.fault = "503"
-    tab.go("Tokenize").shows("cannot be reached").click("Train a small tokenizer").shows("fit no pretrained model")
+    tab.go("Tokenize").shows("could not be reached").click("Train a small tokenizer").shows("fit no pretrained model")
     tab.go("Batches").shows("renamed from label").go("Export").click("Export").shows("Wrote")

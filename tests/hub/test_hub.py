@@ -3,45 +3,21 @@ import io
 import json
 import random
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from hub_standin import READ_TOKEN, WRITE_TOKEN, hub  # noqa: F401
+from hub_helpers import CSVS, REPO, config, export, parquet, rows
+from hub_standin import READ_TOKEN, WRITE_TOKEN
 
-from wall_e_core.config.source import DatasetConfig
 from wall_e_core.errors import HubUnreachable, WallEError, WallEWarning
 from wall_e_core.export.push import push_folder
 from wall_e_core.sources.hub import client, describe, load, stream
 from wall_e_core.storage.values import class_names, feature_of, to_rows
 
-REPO = "acme/pets"
-CSVS = {"train.csv": "zip,text\n007,NA\n012,null\n", "test.csv": "zip,text\n099,None\n"}
 TWO_CONFIGS = {
     "README.md": "---\nconfigs:\n- config_name: en\n  data_files: en/*.jsonl\n"
     "- config_name: fr\n  sep: ';'\n  data_files:\n  - split: dev\n    path: fr/a.csv\n---\n",
     "en/a.jsonl": '{"word": "cat"}\n',
     "fr/a.csv": "word;n\nchat, noir;1\n",
 }
-
-
-def parquet(**columns):
-    sink = io.BytesIO()
-    pq.write_table(pa.table(columns), sink, row_group_size=2000)
-    return sink.getvalue()
-
-
-def config(path=REPO, **settings):
-    return DatasetConfig(path=path, **settings)
-
-
-def rows(path=REPO, **settings):
-    return {name: to_rows(table) for name, table in load(config(path, **settings)).splits.items()}
-
-
-@pytest.fixture
-def server(hub, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(client, "STREAM_RETRIES", 0)
-    return hub
 
 
 def test_raw_files_keep_their_values_and_only_one_split_is_fetched(server):
@@ -174,8 +150,9 @@ def test_unreachable_is_reported_without_retries(server, monkeypatch, fault, whe
         monkeypatch.setattr(client, "PATIENCE_SECONDS", 0.5)
     server.add(REPO, CSVS)
     server.fault, server.fault_on = fault, where
-    with pytest.raises(HubUnreachable, match=r"^The Hub could not be reached.*If you meant a local"):
+    with pytest.raises(HubUnreachable, match=r"^The Hub could not be reached") as caught:
         rows()
+    assert ("If you meant a local" in caught.value.next_step) == (where == "")
     assert len(server.requests) <= 3
 
 
@@ -214,13 +191,6 @@ def test_a_download_can_be_cancelled(server):
     with pytest.raises(KeyboardInterrupt):
         load(config(), cancel)
     assert len(rows()["train"]) == 2
-
-
-def export(folder, **splits):
-    from wall_e_core.export import save_tables
-
-    tables = {name: pa.table({"n": values}) for name, values in splits.items()}
-    return save_tables(folder, tables, metadata={"task": "count"}, recipe=None, reading=None, format="parquet")
 
 
 def test_a_push_is_private_and_replaces_the_last_in_one_commit(server, tmp_path, monkeypatch):

@@ -4,29 +4,32 @@ import functools
 import json
 import threading
 from collections.abc import Sequence
-from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
 from wall_e_core.config.names import HUB_ID
 from wall_e_core.errors import HubUnreachable, WallEError, first_line
-from wall_e_core.storage.paths import confined
+from wall_e_core.storage.paths import FileVersion, confined, file_version
 from wall_e_core.tokens.tokenizer import Tokenizer
 
 TRAINED = "trained-on-data"
+# A repository that `AutoTokenizer` can load has at least one of these.
+DESCRIBING_FILES = ("tokenizer_config.json", "config.json", "tokenizer.json")
 TRAINED_VOCABULARY = 4000
 TRAINED_TEMPLATE = (
     "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>{{ '\\n' }}{% endfor %}"
     "{% if add_generation_prompt %}<s>assistant{{ '\\n' }}{% endif %}"
 )
 WAIT_SECONDS = 6
-# To a stranger, the Hub does not tell a missing repository from a private one.
-MISSING = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
 _IMPORTING = threading.Lock()
 
 
 class NoSuchTokenizer(WallEError):
     """The Hub, or its mirror, does not offer this name."""
+
+
+class TokenizerUnreachable(HubUnreachable):
+    """The tokenizer is neither here nor to be had now. One trained on the data can stand in."""
 
 
 def load(name: str, revision: str | None = None, *, only_local: bool = False) -> Tokenizer:
@@ -39,9 +42,9 @@ def load(name: str, revision: str | None = None, *, only_local: bool = False) ->
     return _from_hub(name, revision, only_local=only_local)
 
 
-def _stamps(path: Path) -> tuple[tuple[str, int, int], ...]:
+def _stamps(path: Path) -> tuple[tuple[str, FileVersion], ...]:
     files = sorted(path.iterdir()) if path.is_dir() else [path]
-    return tuple((file.name, file.stat().st_ctime_ns, file.stat().st_size) for file in files if file.is_file())
+    return tuple((file.name, file_version(file)) for file in files if file.is_file())
 
 
 @functools.lru_cache(maxsize=8)
@@ -55,58 +58,57 @@ def _from_folder(path: Path, stamps: object) -> Tokenizer:
 
 @functools.lru_cache(maxsize=8)
 def _from_hub(name: str, revision: str | None, *, only_local: bool) -> Tokenizer:
-    offline = only_local or not _reachable(name, revision)
-    if offline and not _downloaded_commit(name, revision):
-        why = "Requests are switched off" if only_local else "The Hugging Face Hub cannot be reached"
-        raise HubUnreachable(
-            f"{why}, and the tokenizer {name} has not been downloaded.",
-            f"Give a local folder, or use the tokenizer {TRAINED}: a small one trained on the loaded text.",
-        )
+    refusal = HubUnreachable("Requests are switched off.") if only_local else _refusal(name, revision)
+    if refusal and not _downloaded_commit(name, revision):
+        raise _not_downloaded(name, refusal)
+    offline = refusal is not None
     hf = _open(name, revision=revision, local_files_only=offline)
     return Tokenizer(hf, name, revision=_downloaded_commit(name, revision) or revision, only_local=offline)
 
 
 def _downloaded_commit(name: str, revision: str | None) -> str | None:
-    """The commit that the Hub's cache holds for this revision, if any."""
     from huggingface_hub import try_to_load_from_cache
 
-    # Some models have no tokenizer_config.json.
-    for file_name in ("tokenizer_config.json", "config.json"):
-        file = try_to_load_from_cache(name, file_name, revision=revision)
-        if isinstance(file, str):
-            return Path(file).parent.name
+    for file in DESCRIBING_FILES:
+        path = try_to_load_from_cache(name, file, revision=revision)
+        if isinstance(path, str):
+            return Path(path).parent.name
     return None
 
 
-def _reachable(name: str, revision: str | None) -> bool:
-    """Ask once, briefly: `transformers` retries for minutes and then blames a local path."""
-    from huggingface_hub import constants, get_session, get_token, hf_hub_url
+def _refusal(name: str, revision: str | None) -> WallEError | None:
+    """Why the Hub won't serve the tokenizer, if it won't. `transformers` would retry for minutes, then blame a path."""
+    import huggingface_hub as hf
 
-    if constants.is_offline_mode():
-        return False
-    try:
-        url = hf_hub_url(name, "tokenizer_config.json", revision=revision)
-    except ValueError as error:
-        raise WallEError(f"{name} is not a Hub id: {first_line(error)}", "Check the spelling.") from None
-    headers = {}
-    if token := get_token():
-        headers["Authorization"] = f"Bearer {token}"
-    try:
-        answer = get_session().head(url, headers=headers, timeout=WAIT_SECONDS, follow_redirects=False)
-    except Exception:
-        return False
-    code = answer.headers.get("X-Error-Code")
-    if code == "GatedRepo":
-        raise WallEError(f"{name} is gated.", "Accept its terms on the Hub, then log in with `hf auth login`.")
-    if code == "RevisionNotFound":
-        raise WallEError(f"{name} has no revision {revision}.", "Check it, or leave it out.")
-    if answer.status_code in MISSING and code != "EntryNotFound":
-        raise NoSuchTokenizer(
-            f"There is no tokenizer {name}, on the Hub or as a folder.",
-            "Check the spelling, such as google-bert/bert-base-uncased; for a private one, run `hf auth login`.",
-        )
-    # From here up, the Hub is busy or down.
-    return answer.status_code < HTTPStatus.TOO_MANY_REQUESTS
+    from wall_e_core import hub_errors
+
+    def ask_for(file: str) -> None:
+        with hub_errors.explained(name, "tokenizer"):
+            hf.get_hf_file_metadata(hf.hf_hub_url(name, file, revision=revision), timeout=WAIT_SECONDS)
+
+    for file in DESCRIBING_FILES:
+        try:
+            hub_errors.check_token()
+            hub_errors.patiently(functools.partial(ask_for, file), longest_wait=WAIT_SECONDS)
+        except (hub_errors.NoEntry, hub_errors.NotOnHub, hub_errors.Forbidden):
+            # A mirror answers alike for a missing file and for a model that it does not carry.
+            continue
+        except WallEError as error:
+            return error
+        return None
+    return NoSuchTokenizer(
+        f"There is no tokenizer {name}, on the Hub or as a folder.",
+        "Check the spelling, such as google-bert/bert-base-uncased; for a private one, run `hf auth login`.",
+    )
+
+
+def _not_downloaded(name: str, refusal: WallEError) -> WallEError:
+    if not isinstance(refusal, HubUnreachable):
+        return refusal
+    other_ways = f"Give a local folder, or use the tokenizer {TRAINED}: a small one trained on the loaded text."
+    return TokenizerUnreachable(
+        f"{refusal.problem} The tokenizer {name} has not been downloaded.", f"{other_ways} {refusal.next_step}".strip()
+    )
 
 
 def _transformers() -> Any:
@@ -124,7 +126,12 @@ def _open(name: str, **options: Any) -> Any:
     try:
         hf = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **options)
     except Exception as error:
-        raise WallEError(f"The tokenizer {name} could not be loaded: {first_line(error)}", advice) from error
+        from wall_e_core import hub_errors
+
+        refusal = hub_errors.explanation(error, name, "tokenizer")
+        if isinstance(refusal, HubUnreachable):
+            raise _not_downloaded(name, refusal) from None
+        raise refusal or WallEError(f"The tokenizer {name} could not be loaded: {first_line(error)}", advice) from None
     # Given only a model's config, transformers builds an empty tokenizer without complaint.
     if len(hf) <= len(hf.all_special_ids) + 1:
         raise WallEError(f"{name} has no vocabulary.", advice)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import streamlit as st
 
-from wall_e_core.errors import HubUnreachable, WallEError
+from wall_e_core.errors import WallEError
 from wall_e_core.ui import state, text, work
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def act(action: Callable[[], object]) -> NoReturn:
 
 def explain(error: WallEError) -> None:
     """The error, with a button for the next step where there is one."""
-    from wall_e_core.tokens.loading import TRAINED
+    from wall_e_core.tokens.loading import TRAINED, TokenizerUnreachable
 
     key = f"remedy-{id(error) if st.session_state.get('explained') is st.session_state.get('bar') else ''}"
     st.session_state["explained"] = st.session_state.get("bar")
@@ -89,7 +89,7 @@ def explain(error: WallEError) -> None:
         st.button("Resume", on_click=work.resume, type="primary", key=key)
         return
     text.error(error)
-    if isinstance(error, HubUnreachable) and TRAINED in error.next_step:
+    if isinstance(error, TokenizerUnreachable):
         train = {"tokenizer": TRAINED, "revision": None}
         st.button(
             "Train a small tokenizer on this text",

@@ -1,11 +1,12 @@
 """What the user asked for: an id, an `hf://` name, or the address of a dataset's page."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 from huggingface_hub import constants, errors, parse_hf_uri
 
+from wall_e_core.config.names import LINK
 from wall_e_core.errors import WallEError
 
 # The Hub redirects most old ids, but a mirror may not, and nothing does offline.
@@ -29,6 +30,8 @@ class Address:
     revision: str | None = None
     path: str = ""
     """A file, folder or pattern in the repository, to read in place of what its card lists."""
+    is_link: bool = field(default=False, repr=False)
+    """If not, what was typed could also have been meant as a local path."""
 
 
 def parse(name: str, *, config: str | None = None, split: str | None = None, revision: str | None = None) -> Address:
@@ -39,13 +42,15 @@ def parse(name: str, *, config: str | None = None, split: str | None = None, rev
     >>> parse("hf://datasets/acme/pets@v2/raw/*.csv")
     Address(repo_id='acme/pets', config=None, split=None, revision='v2', path='raw/*.csv')
     """
-    named = _from_link(name) if ":" in name or name.count("/") > 1 else Address(name)
+    is_link = bool(LINK.match(name))
+    named = _from_link(name) if is_link else Address(name)
     return Address(
         SHORT_IDS.get(named.repo_id, named.repo_id),
         config=config or named.config,
         split=split or named.split,
         revision=revision or named.revision,
         path=named.path,
+        is_link=is_link,
     )
 
 

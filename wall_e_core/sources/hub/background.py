@@ -22,7 +22,7 @@ def start(call: Callable[[], T]) -> futures.Future[T]:
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=run, name="hub-call", daemon=True).start()
     return future
 
 

@@ -13,7 +13,6 @@ from huggingface_hub import constants
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, http_backoff  # type: ignore[attr-defined]
 
 from wall_e_core import hub_errors
-from wall_e_core.errors import WallEError
 from wall_e_core.hub_errors import NoEntry, NotOnHub, explained, patiently
 from wall_e_core.sources.hub import background
 
@@ -28,16 +27,9 @@ STREAM_RETRIES = 8
 PASSING_FAULTS = (408, 500, 502, 503, 504)
 
 
-def check_token(token: str | None = None) -> None:
-    """The HTTP library would refuse a malformed token by quoting it."""
-    secret = token or hf.get_token() or ""
-    if not (secret.isascii() and secret.isprintable()):
-        raise WallEError("Your Hub token has characters that no token has.", "Copy it again.")
-
-
 def info(repo_id: str, revision: str | None = None, *, token: str | None = None) -> hf.DatasetInfo:
     """The dataset's `id` after any renaming, its commit `sha`, and whether it is `private`."""
-    check_token(token)
+    hub_errors.check_token(token)
 
     def ask() -> hf.DatasetInfo:
         try:

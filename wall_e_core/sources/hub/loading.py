@@ -31,26 +31,24 @@ BY_DATASETS = "These files are read by the `datasets` library, so no bad lines a
 def load(config: DatasetConfig, progress: Progress = silent) -> Source:
     """Every row of the chosen splits, memory-mapped from the cache."""
     asked, config = _address(config)
-    with lookup.or_a_path(str(config.path)):
-        if config.only_local:
-            return _downloaded_copy(asked, config, progress)
-        progress(f"Looking up {asked.repo_id}", None)
-        try:
-            return _load(asked, lookup.online(asked), config, progress)
-        except HubUnreachable as failure:
-            return _downloaded_copy(asked, config, progress, failure)
+    if config.only_local:
+        return _downloaded_copy(asked, config, progress)
+    progress(f"Looking up {asked.repo_id}", None)
+    try:
+        return _load(asked, lookup.online(asked), config, progress)
+    except HubUnreachable as failure:
+        return _downloaded_copy(asked, config, progress, failure)
 
 
 def stream(config: DatasetConfig) -> Stream:
     """One split, fetched as it is read."""
     asked, config = _address(config)
-    with lookup.or_a_path(str(config.path)):
-        if config.only_local:
-            return _as_stream(_downloaded_copy(asked, config, silent), config)
-        try:
-            return _stream(lookup.online(asked), config)
-        except HubUnreachable as failure:
-            return _as_stream(_downloaded_copy(asked, config, silent, failure), config)
+    if config.only_local:
+        return _as_stream(_downloaded_copy(asked, config, silent), config)
+    try:
+        return _stream(lookup.online(asked), config)
+    except HubUnreachable as failure:
+        return _as_stream(_downloaded_copy(asked, config, silent, failure), config)
 
 
 def _address(config: DatasetConfig) -> tuple[Address, DatasetConfig]:
@@ -116,7 +114,8 @@ def _downloaded_copy(
     source = _from_our_cache(asked, config, progress) or _from_cache_of_datasets(asked, config)
     if source is None:
         raise failure or NotOnHub(
-            "The cache has no such Hub dataset or split either, and only_local forbids a request.",
+            f"There is no local file or folder {config.path}. The cache has no such Hub dataset or split either, "
+            "and only_local forbids a request.",
             "Check the spelling, or load it once without only_local.",
         )
     if failure:

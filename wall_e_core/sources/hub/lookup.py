@@ -11,7 +11,6 @@ from pathlib import Path
 
 from huggingface_hub import constants
 
-from wall_e_core.config.names import HUB_ID
 from wall_e_core.errors import HubUnreachable
 from wall_e_core.hub_errors import NotOnHub, RateLimited
 from wall_e_core.sources.hub import catalog, client
@@ -22,7 +21,8 @@ from wall_e_core.storage.paths import home
 
 
 def online(asked: Address) -> Catalog:
-    repo = client.info(asked.repo_id, asked.revision)
+    with _or_a_path(asked):
+        repo = client.info(asked.repo_id, asked.revision)
     known = remembered(asked)
     if known and (known.id, known.commit) == (repo.id, repo.sha):
         return known
@@ -30,15 +30,17 @@ def online(asked: Address) -> Catalog:
 
 
 @contextlib.contextmanager
-def or_a_path(name: str) -> Iterator[None]:
+def _or_a_path(asked: Address) -> Iterator[None]:
     """What looks like an id may be a mistyped path, so an error says that none was found either."""
     try:
         yield
     except (NotOnHub, HubUnreachable) as error:
-        if isinstance(error, RateLimited) or not HUB_ID.fullmatch(name):
+        if isinstance(error, RateLimited) or asked.is_link:
             raise
         if isinstance(error, NotOnHub):
-            raise NotOnHub(f"There is no local file or folder {name}. {error.problem}", error.next_step) from None
+            raise NotOnHub(
+                f"There is no local file or folder {asked.repo_id}. {error.problem}", error.next_step
+            ) from None
         hint = "If you meant a local file or folder, there is none of that name."
         raise HubUnreachable(error.problem, f"{error.next_step} {hint}") from None
 

@@ -24,15 +24,14 @@ class HubInfo:
 def describe(name: str, *, config: str | None = None, revision: str | None = None) -> HubInfo:
     """`name` is an id or an address."""
     asked = address.parse(name, config=config, revision=revision)
-    with lookup.or_a_path(name):
-        try:
-            catalog = lookup.online(asked)
-            revisions = _revisions(catalog.id)
-        except HubUnreachable:
-            known = lookup.remembered(asked)
-            if known is None:
-                raise
-            catalog, revisions = known, ()
+    try:
+        catalog = lookup.online(asked)
+        revisions = _revisions(catalog.id)
+    except HubUnreachable:
+        known = lookup.remembered(asked)
+        if known is None:
+            raise
+        catalog, revisions = known, ()
     missing = downloads.missing(catalog.id, catalog.commit, catalog.sizes(list(catalog.splits)))
     by_split = {split: sum(missing.get(file, 0) for file in catalog.sizes([split])) for split in catalog.splits}
     return HubInfo(
