@@ -28,7 +28,7 @@ INERT = (type(threading.Lock()), type(threading.RLock()), types.MemberDescriptor
 # A longer collection is data, not settings: its plain items are hashed in one go and not looked at one by one.
 MAX_INSPECTED_ITEMS = 32
 PICKLE_PROTOCOL = 4
-# What a transformers tokenizer writes on itself when it is called. The names are private, so a test watches their effect.
+# What a transformers tokenizer writes on itself when it is called. These are its internals, so a test watches them.
 TOKENIZER_SCRATCH = frozenset({"_tokenizer", "cache", "deprecation_warnings"})
 
 # The digests of a key and of its value.
