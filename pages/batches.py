@@ -1,8 +1,7 @@
-from wall_e_core.ui import page, text
+from wall_e_core.ui import needs, text
 from wall_e_core.ui.sections import batches
 
-page.begin("batches")
-run = page.need_preset()
+run = needs.tokens()
 
 batches.controls(run)
 loader = batches.loader_for(run)

@@ -1,15 +1,13 @@
 import streamlit as st
 
 from wall_e_core.config.recipe import CheckConfig
-from wall_e_core.ui import forms, page, state, text
+from wall_e_core.ui import forms, needs, state, text
 from wall_e_core.ui.sections import findings, reading
 
-page.begin("check")
-run = page.need_rows()
+run = needs.rows()
 
 if run.recipe.preset is None:
     text.note("No preset is chosen, so only the rows are checked, and not tokens or batches.")
-    page.offer_preset(run)
 reading.ask_for_training_split(run)
 with st.expander("Check for leakage against another dataset", expanded=bool(run.recipe.checks.against)):
     forms.fields(
@@ -21,6 +19,8 @@ with st.expander("Check for leakage against another dataset", expanded=bool(run.
         per_row=1,
     )
 
+if run.recipe.preset:
+    needs.tokens()
 report = findings.report_for(run)
 findings.overview(run, report)
 if not report.findings:

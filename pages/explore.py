@@ -1,9 +1,8 @@
 from wall_e_core.errors import WallEError
-from wall_e_core.ui import page, text
+from wall_e_core.ui import needs, text
 from wall_e_core.ui.sections import explore, rows
 
-page.begin("explore")
-run = page.need_rows()
+run = needs.rows()
 view = rows.current_view()
 
 explore.controls(run, view)

@@ -1,18 +1,16 @@
 import streamlit as st
 
-from wall_e_core.ui import page, state, text
+from wall_e_core.ui import needs, state, tab, text
 from wall_e_core.ui.sections import sources
-
-page.begin("load")
 
 if state.recipe() is None:
     sources.picker()
 else:
     # The key changes with each load, which folds the picker away again.
-    with st.expander("Load other data", icon=":material/folder_open:", key=f"picker-{st.session_state.get('loads')}"):
+    with st.expander("Load other data", icon=":material/folder_open:", key=f"picker-{tab.current().loads}"):
         sources.picker()
 
-if state.recipe() or "failed" in st.session_state:
+if state.recipe() or state.choices().opening:
     # Imported only now, so that the first page is drawn without waiting for Arrow.
     from wall_e_core import suggestion
     from wall_e_core.storage.values import column_names
@@ -21,7 +19,7 @@ if state.recipe() or "failed" in st.session_state:
     reading.retry_failed()
 
 if state.recipe():
-    run = page.need_data()
+    run = needs.rows()
     source = run.after(0)
     text.figures(
         {

@@ -1,10 +1,9 @@
 import streamlit as st
 
-from wall_e_core.ui import page, state, text
+from wall_e_core.ui import needs, state, text
 from wall_e_core.ui.sections import reading, steps
 
-page.begin("transform")
-run = page.need_data()
+run = needs.source()
 
 with st.container(horizontal=True, vertical_alignment="center"):
     text.caption(f"Steps run in order on {run.coverage}, and the split comes last. The source is never changed.")

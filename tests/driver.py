@@ -69,12 +69,13 @@ class Tab:
         socket.on("framereceived", lambda _: setattr(self, "_heard", time.monotonic()))
 
     def settle(self):
-        """Wait until the server has answered all that the page sent, and its script has ended."""
+        """Wait until the server has answered all that the page sent, and its script and its work have ended."""
         idle = self.page.locator('[data-testid="stApp"][data-test-script-state="notRunning"]')
         self.sidebar.get_by_test_id("stHtml").first.wait_for()
         for _ in range(PATIENCE // 100):
             self.page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done, 100)))")
-            if time.monotonic() - self._heard > 0.1 and idle.count():
+            working = self.sidebar.get_by_role("button", name="Cancel")
+            if time.monotonic() - self._heard > 0.1 and idle.count() and not working.count():
                 break
         assert "Unexpected" not in self.main.inner_text(), self.main.inner_text()
         return self

@@ -20,8 +20,8 @@ from wall_e_core.presets import PRESETS, AllOptions
 from wall_e_core.sources.readers import FORMATS
 from wall_e_core.steps import STEPS
 from wall_e_core.steps.python_examples import EXAMPLES
+from wall_e_core.ui.link import PARAMETERS
 from wall_e_core.ui.page import PAGES
-from wall_e_core.ui.state import PLACES
 
 MODULES = ("wall_e_core", "wall_e_core.dataset", "wall_e_core.dataset.utils", "wall_e_core.config.load_config")
 PROTOCOLS = ("__init__", "__len__", "__getitem__", "__iter__")
@@ -148,7 +148,7 @@ def vocabulary():
         "samples": list(SAMPLES),
         "python examples": list(EXAMPLES),
         "pages": list(PAGES),
-        "link parameters": list(PLACES),
+        "link parameters": list(PARAMETERS.values()),
     }
 
 

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 
 def test_the_label_that_forward_never_gets(tab):
-    tab.sample("Chinese sentiment").go("Batches").click("Use the suggested preset").toggle("Your forward()")
+    tab.sample("Chinese sentiment").go("Batches").toggle("Your forward()")
     tab.fill("Your model's forward()", "def forward(self, input_ids, attention_mask, token_type_ids, label=None):")
     tab.shows("unexpected keyword argument 'labels'", "the collator renamed it", "labels ✕ unexpected")
     tab.click("Try one step")
@@ -24,7 +24,7 @@ def test_the_batch_that_is_fine_at_one_row_and_broken_at_two(tab):
 
 
 def test_a_batchs_row_leads_to_its_tokens_and_back(tab):
-    tab.sample("English intents").go("Batches").click("Use the suggested preset")
+    tab.sample("English intents").go("Batches")
     tab.fill("Batch holding row", 24)
     tab.main.locator("[data-tensor=input_ids]").get_by_role("button", name="row 24").click()
     tab.shows("The bell is broken.").settle().click("Open in Explore").shows("Row 24")
@@ -62,5 +62,5 @@ def test_long_work_can_be_cancelled_and_resumed(tab, tmp_path):
     recipe = {"dataset": {"path": "long.jsonl"}, "preset": {"engine": "reference", "tokenizer": "google-t5/t5-small"}}
     (tmp_path / "recipe.yaml").write_text(json.dumps(recipe))
     tab.path(tmp_path / "recipe.yaml").go("Tokenize").main.get_by_role("button", name="Tokenize every row").click()
-    tab.shows("Tokenizing: ").page.get_by_role("button", name="Cancel").click()
-    tab.shows("Cancelled: Tokenizing").settle().click("Resume").shows("36,000 kept")
+    tab.shows("Tokenizing…").page.get_by_role("button", name="Cancel").click()
+    tab.shows("Tokenizing was cancelled").settle().click("Resume").shows("36,000 kept")

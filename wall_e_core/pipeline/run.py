@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from wall_e_core.config import splits
 from wall_e_core.config.recipe import PresetConfig, Recipe, StepConfig
 from wall_e_core.errors import WallEError, unknown
 from wall_e_core.pipeline import following, history, records, stepping, streaming, tokenizing
+from wall_e_core.pipeline.lazy import lazy
 from wall_e_core.pipeline.notices import has_changed, reading_notices
 from wall_e_core.pipeline.records import Records
 from wall_e_core.pipeline.split import require_same_classes, split_stream, split_table
@@ -69,7 +70,8 @@ class Run:
         self.progress = progress
         self.allow_code = allow_code
         self.executor = executor
-        self._stages: list[Stage] = []
+        # By the number of steps. Two threads that compute the same stage then do no harm.
+        self._stages: dict[int, Stage] = {}
         self._history = history.History(recipe)
         if source:
             self.source = source
@@ -95,7 +97,7 @@ class Run:
         """Whether the source has changed since this run read it."""
         return "source" in vars(self) and not self.source.is_current()
 
-    @cached_property
+    @lazy
     def source(self) -> Source:
         """The source's rows; of a stream, the first `preview_rows`."""
         config = self.recipe.dataset
@@ -114,10 +116,12 @@ class Run:
     def after(self, count: int) -> Stage:
         """The rows after the first `count` steps."""
         if not self._stages:
-            self._stages.append(Stage.of_source(self.source))
+            first = Stage.of_source(self.source)
             self._history.note_steps()
-        while len(self._stages) <= count:
-            self._stages.append(self._step(len(self._stages) - 1))
+            self._stages[0] = first
+        for index in range(count):
+            if index + 1 not in self._stages:
+                self._stages[index + 1] = self._step(index)
         return self._stages[count]
 
     def _step(self, index: int) -> Stage:
@@ -145,7 +149,7 @@ class Run:
         followed = following.follow(step, self.records, source_changed=self._source_changed)
         return followed.step, followed.notes
 
-    @cached_property
+    @lazy
     def records(self) -> Records:
         config, source = self.recipe.dataset, self.after(0)
         complete = not config.streaming or source.size < config.preview_rows
@@ -184,7 +188,7 @@ class Run:
         """The rows after every step."""
         return self.after(len(self.recipe.steps))
 
-    @cached_property
+    @lazy
     def rows(self) -> Stage:
         """The cleaned rows, in their final splits."""
         config, before = self.recipe.dataset, self.cleaned
@@ -227,12 +231,12 @@ class Run:
         training = self.training_split
         return [(splits.TRAIN if name == training else "held out", table) for name, table in self.rows.splits.items()]
 
-    @cached_property
+    @lazy
     def profile(self) -> profiling.Profile:
         """What the cleaned rows look like, from which presets and columns are suggested."""
         return profiling.Profile(self.cleaned.table)
 
-    @cached_property
+    @lazy
     def preset(self) -> presets.Preset:
         """The preset with its tokenizer, columns and label names settled."""
         if self.recipe.preset is None:
@@ -262,7 +266,7 @@ class Run:
         self._built_config = preset.config
         return preset
 
-    @cached_property
+    @lazy
     def tokens(self) -> Stage:
         """The preset's columns, with each row's position in `rows` as `__at__`."""
         ingredients = self._token_ingredients()

@@ -4,6 +4,7 @@ import re
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
@@ -12,10 +13,10 @@ import yaml
 
 from wall_e_core.config.base import Settings
 from wall_e_core.errors import WallEError
-from wall_e_core.ui.page import guarded
+from wall_e_core.ui import page, words
 
-AUTO = "auto"
 MAX_RANGE = 100_000
+FLOAT_STEP = 0.05
 Change = Callable[[str, Any], object]
 
 
@@ -26,7 +27,45 @@ def bound(
     key = f"field-{key or label}"
     if key not in st.session_state or st.session_state[key] != value:
         st.session_state[key] = value
-    widget(label, key=key, on_change=lambda: guarded(change, st.session_state[key]), **options)
+    with page.controls(key) as control:
+        widget(label, key=key, on_change=lambda: page.guarded(control, change, st.session_state[key]), **options)
+
+
+@dataclass(frozen=True)
+class _Setting:
+    name: str
+    label: str
+    about: str | None
+    type: Any
+    """Without its arguments, and without None."""
+    arguments: tuple[Any, ...]
+    optional: bool
+    default: Any
+    widget: str | None
+    """The kind of widget that the setting asks for, if it does."""
+
+    @property
+    def is_wide(self) -> bool:
+        return self.widget == "code" or self.type is dict
+
+
+def _setting(model: type[Settings], name: str) -> _Setting:
+    field = model.model_fields[name]
+    annotation: Any = field.annotation
+    optional = typing.get_origin(annotation) in (types.UnionType, typing.Union)
+    if optional:
+        annotation = typing.get_args(annotation)[0]
+    extra = field.json_schema_extra
+    return _Setting(
+        name=name,
+        label=field.title or words.setting(name, getattr(model, "kind", None)),
+        about=field.description,
+        type=typing.get_origin(annotation) or annotation,
+        arguments=typing.get_args(annotation),
+        optional=optional,
+        default=None if field.is_required() else field.get_default(call_default_factory=True),
+        widget=str(extra["widget"]) if isinstance(extra, dict) else None,
+    )
 
 
 def fields(
@@ -41,122 +80,96 @@ def fields(
     hints: Mapping[str, Any] | None = None,
 ) -> None:
     """A widget for each named setting. `choices` are by setting or by kind of widget; `hints` say what unset means."""
-    shown = [name for name in names if _widget_kind(model, name) != "hidden"]
-    wide = [name for name in shown if _widget_kind(model, name) == "code" or _base_type(model, name)[0] is dict]
-    narrow = [name for name in shown if name not in wide]
-    rows = [narrow[start : start + per_row] for start in range(0, len(narrow), per_row)]
-    for row in [*rows, *([name] for name in wide)]:
-        for name, column in zip(
-            row, st.columns(1 if row[0] in wide else per_row, vertical_alignment="bottom"), strict=False
-        ):
-            with column:
-                _field(
-                    model, name, values, partial(change, name), f"{key}-{name}", choices or {}, (hints or {}).get(name)
-                )
+    offered, hinted = choices or {}, hints or {}
 
+    def draw(setting: _Setting) -> None:
+        _field(
+            setting,
+            value=values.get(setting.name, setting.default),
+            change=partial(change, setting.name),
+            key=f"{key}-{setting.name}",
+            offered=offered.get(setting.name, offered.get(setting.widget or "")),
+            hint=hinted.get(setting.name),
+        )
 
-def _widget_kind(model: type[Settings], name: str) -> str | None:
-    extra = model.model_fields[name].json_schema_extra
-    return str(extra["widget"]) if isinstance(extra, dict) else None
-
-
-def _base_type(model: type[Settings], name: str) -> tuple[Any, tuple[Any, ...], bool]:
-    """The setting's type without None, that type's arguments, and whether None is allowed."""
-    kind: Any = model.model_fields[name].annotation
-    optional = typing.get_origin(kind) in (types.UnionType, typing.Union)
-    kind = typing.get_args(kind)[0] if optional else kind
-    return typing.get_origin(kind) or kind, typing.get_args(kind), optional
+    settings = [_setting(model, name) for name in names]
+    narrow = [each for each in settings if not each.is_wide and each.widget != "hidden"]
+    for start in range(0, len(narrow), per_row):
+        with page.controls(f"{key}-{narrow[start].name}-row"):
+            columns = st.columns(per_row, vertical_alignment="bottom", gap="xsmall")
+            for setting, column in zip(narrow[start:], columns, strict=False):
+                with column:
+                    draw(setting)
+    for setting in settings:
+        if setting.is_wide:
+            draw(setting)
 
 
 def _field(
-    model: type[Settings],
-    name: str,
-    values: Mapping[str, Any],
-    change: Callable[[Any], object],
-    key: str,
-    choices: Mapping[str, list[Any]],
-    hint: Any,
+    setting: _Setting, value: Any, change: Callable[[Any], object], key: str, offered: list[Any] | None, hint: Any
 ) -> None:
-    field, special = model.model_fields[name], _widget_kind(model, name)
-    kind, arguments, optional = _base_type(model, name)
-    value = values.get(name, None if field.is_required() else field.get_default(call_default_factory=True))
-    unset = (
-        AUTO
-        if hint is None
-        else f"{AUTO}: {hint!r}"
-        if isinstance(hint, str) and not hint.isprintable()
-        else f"{AUTO}: {hint}"
-    )
-    draw = partial(bound, label=name.replace("_", " ").capitalize(), key=key, help=field.description)
-    listed = (
-        list(arguments)
-        if kind is Literal
-        else [True, False]
-        if kind is bool and optional
-        else choices.get(name, choices.get(special or ""))
-    )
-    if kind is tuple and listed is not None:
-        draw(
-            st.multiselect,
-            value=list(value or ()),
-            change=change,
-            options=list(dict.fromkeys([*listed, *(value or ())])),
-        )
-    elif listed is not None:
-        options = listed if value is None or value in listed else [*listed, value]
-        draw(
-            st.selectbox,
-            value=value,
-            change=change,
-            options=options,
-            index=None if optional or value is None else 0,
-            placeholder=unset if hint is not None else "Choose",
-        )
-    elif kind is bool:
+    draw = partial(bound, label=setting.label, key=key, help=setting.about)
+    unset = _placeholder(hint)
+    may_be_unset = setting.optional or value is None
+    in_words: Callable[[Any], str] = str
+    if setting.type is Literal:
+        offered, in_words = list(setting.arguments), partial(words.option, setting.name)
+    elif setting.type is bool and setting.optional:
+        offered, in_words = [True, False], words.value
+
+    if setting.type is tuple and offered is not None:
+        chosen = list(value or ())
+        draw(st.multiselect, value=chosen, change=change, options=list(dict.fromkeys([*offered, *chosen])))
+    elif offered is not None:
+        if value is not None and value not in offered:
+            offered = [*offered, value]
+        # Only a select box that starts with no choice can be cleared.
+        select = partial(st.selectbox, options=offered, format_func=in_words, index=None if may_be_unset else 0)
+        draw(select, value=value, change=change, placeholder=unset or "Choose")
+    elif setting.type is bool:
         draw(st.checkbox, value=value, change=change)
-    elif kind in (int, float):
-        extra = {"value": None} if optional or value is None else {}
-        number = partial(
-            st.number_input, step=1 if kind is int else 0.05, placeholder=unset if hint is not None else "", **extra
-        )
-        draw(number, value=value if value is None else kind(value), change=change)
-    elif kind is dict:
+    elif setting.type in (int, float):
+        number = partial(st.number_input, step=1 if setting.type is int else FLOAT_STEP, placeholder=unset)
+        if may_be_unset:
+            number = partial(number, value=None)
+        draw(number, value=None if value is None else setting.type(value), change=change)
+    elif setting.type is dict:
         shown = yaml.safe_dump(value, allow_unicode=True, sort_keys=False) if value else ""
-        draw(
-            st.text_area,
-            value=shown,
-            change=lambda typed: change(_mapping(typed, arguments[1] is str)),
-            placeholder="name: value",
-        )
-    elif kind is tuple:
-        draw(
-            st.text_input,
-            value=", ".join(map(str, value or ())),
-            change=lambda typed: change(_numbers(typed)),
-        )
+        parse = partial(_mapping, all_text=setting.arguments[1] is str)
+        draw(st.text_area, value=shown, change=lambda typed: change(parse(typed)), placeholder="name: value")
+    elif setting.type is tuple:
+        draw(st.text_input, value=", ".join(map(str, value or ())), change=lambda typed: change(_numbers(typed)))
     else:
-        widget = st.text_area if special == "code" else st.text_input
-        draw(
-            widget,
-            value=value or "",
-            change=lambda typed: change(typed or None if optional else typed),
-            placeholder=unset if hint is not None else None,
-        )
+        widget = st.text_area if setting.widget == "code" else st.text_input
+        emptied = None if setting.optional else ""
+        draw(widget, value=value or "", change=lambda typed: change(typed or emptied), placeholder=unset)
+
+
+def _placeholder(hint: Any) -> str | None:
+    return None if hint is None else f"auto: {words.value(hint)}"
 
 
 def _numbers(typed: str) -> list[int]:
-    spans = [re.fullmatch(r"(\d{1,12})(?:-(\d{1,12}))?", part) for part in typed.replace(",", " ").split()]
-    ranges = [range(int(span[1]), int(span[2] or span[1]) + 1) for span in spans if span]
-    if len(ranges) < len(spans) or not all(0 < len(each) <= MAX_RANGE for each in ranges):
-        raise WallEError("That is not a list of rows.", f"Write it as 1, 5-9, with up to {MAX_RANGE:,} in a range.")
-    return [number for each in ranges for number in each]
+    """
+    >>> _numbers("1, 5-7")
+    [1, 5, 6, 7]
+    """
+    numbers: list[int] = []
+    for part in typed.replace(",", " ").split():
+        ends = re.fullmatch(r"(\d{1,12})(?:-(\d{1,12}))?", part)
+        span = range(int(ends[1]), int(ends[2] or ends[1]) + 1) if ends else range(0)
+        if not 0 < len(span) <= MAX_RANGE:
+            advice = f"Write it as 1, 5-9, with up to {MAX_RANGE:,} in a range."
+            raise WallEError("That is not a list of rows.", advice)
+        numbers += span
+    return numbers
 
 
-def _mapping(typed: str, all_text: bool) -> dict[str, Any]:
+def _mapping(typed: str, *, all_text: bool) -> dict[str, Any]:
     try:
-        found = yaml.load(typed, yaml.BaseLoader if all_text else yaml.SafeLoader) or {}
+        parsed = yaml.load(typed, yaml.BaseLoader if all_text else yaml.SafeLoader) or {}
     except yaml.YAMLError:
-        found = None
-    if not isinstance(found, dict):
+        parsed = None
+    if not isinstance(parsed, dict):
         raise WallEError("That is not a list of names and values.", "Write one `name: value` on each line.")
-    return found
+    return parsed

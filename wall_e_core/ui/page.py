@@ -1,24 +1,31 @@
-"""How a page starts and ends, and what it does when opened too early."""
+"""How a page starts, and how its parts and its actions fail without taking the rest with them."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NoReturn
 
 import streamlit as st
 
 from wall_e_core.errors import WallEError
-from wall_e_core.ui import state, text, work
+from wall_e_core.ui import state, tab, text, waiting
 
-if TYPE_CHECKING:
-    from wall_e_core.pipeline import Run
+
+@dataclass(frozen=True)
+class Page:
+    icon: str
+    question: str
+
 
 PAGES = {
-    "load": (":material/folder_open:", "Did it read my data properly?"),
-    "explore": (":material/search:", "What is in it?"),
-    "transform": (":material/tune:", "What does each step do?"),
-    "tokenize": (":material/data_array:", "What are the tokens, and what is lost?"),
-    "batches": (":material/grid_on:", "What reaches forward()?"),
-    "check": (":material/fact_check:", "What will go wrong?"),
-    "export": (":material/download:", "Can I train on it, and reproduce it?"),
+    "load": Page(":material/folder_open:", "Did it read my data, and what is it?"),
+    "explore": Page(":material/search:", "What is in it?"),
+    "transform": Page(":material/tune:", "What does each step do?"),
+    "tokenize": Page(":material/data_array:", "What is trained, and what is lost?"),
+    "batches": Page(":material/grid_on:", "What reaches forward()?"),
+    "check": Page(":material/fact_check:", "What will go wrong?"),
+    "export": Page(":material/download:", "Can I train on it?"),
 }
 
 
@@ -26,119 +33,109 @@ class Finished(Exception):
     """Ends the page. Unlike `st.stop`, it lets the sidebar be drawn."""
 
 
-def begin(name: str) -> None:
+def heading(name: str) -> None:
     names = list(PAGES)
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with st.container(horizontal=True, vertical_alignment="center", key="heading"):
         st.title(name.title(), width="content")
-        with st.container():
-            text.caption(PAGES[name][1])
-        if state.recipe() and name != names[-1]:
+        if state.recipe() is None:
+            return
+        text.caption(PAGES[name].question)
+        if name != names[-1]:
             following = names[names.index(name) + 1]
-            st.page_link(
-                st.session_state["pages"][following],
-                label=f"Next: {following.title()}",
-                icon=":material/arrow_forward:",
-                icon_position="right",
-            )
-    with st.container():
-        if error := st.session_state.pop("flash", None):
-            explain(error)
-    if wanted := st.session_state.pop("going", None):
-        st.switch_page(st.session_state["pages"][wanted])
+            link_to(following, f"Next: {following.title()}", icon=":material/arrow_forward:", icon_position="right")
 
 
-def go(name: str, **places: object) -> None:
-    """For a callback: open another page."""
-    state.move(**places)
-    st.session_state["going"] = name
+def link_to(name: str, label: str, **options: Any) -> None:
+    options.setdefault("icon", PAGES[name].icon)
+    st.page_link(tab.current().drawing.pages[name], label=label, **options)
 
 
-def guarded(action: Callable[..., object], *arguments: Any) -> None:
-    """For a callback: bad input becomes a message, and changes nothing."""
-    work.resume()
+def go(name: str, **fields: Any) -> None:
+    """For a callback: open another page, with some of the link's fields changed."""
+    state.move(**fields)
+    tab.current().next_page = name
+
+
+@contextlib.contextmanager
+def part() -> Iterator[None]:
+    """A part of the page. If it fails, or has to wait, it says so in its place and the rest is still drawn."""
+    try:
+        yield
+    except waiting.StillWorking as unfinished:
+        text.working(unfinished.work.title)
+    except WallEError as error:
+        explain(error)
+
+
+@contextlib.contextmanager
+def controls(name: str) -> Iterator[str]:
+    """Controls whose errors are shown straight below them. Inside another such group, they are part of that one."""
+    drawing = tab.current().drawing
+    if drawing.group:
+        yield drawing.group
+        return
+    drawing.group = name
+    try:
+        yield name
+    finally:
+        drawing.group = None
+    show_refusal(name)
+
+
+@contextlib.contextmanager
+def toolbar(name: str, align: Any = "center") -> Iterator[None]:
+    """A group of controls in one line."""
+    with controls(name), st.container(horizontal=True, vertical_alignment=align, gap="xsmall", key=name):
+        yield
+
+
+def show_refusal(control: str | None) -> None:
+    """Draw why the last action changed nothing, if it was this control's."""
+    here = tab.current()
+    if here.refusal and here.refusal.control == control and not here.drawing.refusal_is_drawn:
+        here.drawing.refusal_is_drawn = here.refusal.shown = True
+        explain(here.refusal.error, reveal=True)
+
+
+def guarded(control: str | None, action: Callable[..., object], *arguments: Any) -> None:
+    """For a callback: bad input becomes a message beside the control, and changes nothing."""
+    here = tab.current()
+    here.acting, here.refusal = control, None
     try:
         action(*arguments)
     except WallEError as error:
-        state.flash(error)
+        state.refuse(error, control)
+
+
+def button(label: str, action: Callable[[], object], **options: Any) -> None:
+    """A button whose action may fail."""
+    with controls(options.get("key") or label) as control:
+        st.button(label, on_click=guarded, args=(control, action), **options)
+
+
+def act(action: Callable[[], object]) -> NoReturn:
+    """Run an action in the middle of a group of controls, and draw the page again."""
+    guarded(tab.current().drawing.group, action)
+    st.rerun()
 
 
 def once(key: str) -> str:
     """The key for a button that acts on what is on show, so that a late or second click can't act on anything else."""
-    return f"once-{key}-{state.place('r')}"
+    return f"once-{key}-{state.link().recipe_id}"
 
 
-def button(label: str, action: Callable[[], object], **options: Any) -> None:
-    """A button whose action may be long, and so runs with progress, or may fail."""
-    if st.button(label, **options):
-        act(action)
-
-
-def act(action: Callable[[], object]) -> NoReturn:
-    guarded(action)
-    st.rerun()
-
-
-def explain(error: WallEError) -> None:
-    """The error, with a button for the next step where there is one."""
+def explain(error: WallEError, *, reveal: bool = False) -> None:
+    """The error, with a button for the next step where there is one. `reveal` scrolls it into sight."""
     from wall_e_core.tokens.loading import TRAINED, TokenizerUnreachable
 
-    key = f"remedy-{id(error) if st.session_state.get('explained') is st.session_state.get('bar') else ''}"
-    st.session_state["explained"] = st.session_state.get("bar")
-    if isinstance(error, work.Cancelled):
+    explained = tab.current().drawing.explained
+    explained.append(error)
+    key = f"remedy-{len(explained)}"
+    if isinstance(error, waiting.Cancelled):
         text.note(error.problem, error.next_step)
-        st.button("Resume", on_click=work.resume, type="primary", key=key)
+        st.button("Resume", on_click=waiting.dismiss, args=(error.work,), type="primary", key=key)
         return
-    text.error(error)
+    text.error(error, reveal=reveal)
     if isinstance(error, TokenizerUnreachable):
-        train = {"tokenizer": TRAINED, "revision": None}
-        st.button(
-            "Train a small tokenizer on this text",
-            on_click=lambda: state.edit("preset", **train),
-            type="primary",
-            key=key,
-        )
-
-
-def need_data() -> "Run":
-    if state.recipe() is None:
-        from wall_e_core.ui.sections import sources
-
-        text.note("This page needs data. Start with a sample, or load your own.")
-        sources.samples(3)
-        st.page_link(st.session_state["pages"]["load"], label="Load your own data", icon=PAGES["load"][0])
-        raise Finished
-    run = state.run()
-    if run.recipe.dataset.streaming:
-        text.note(f"This is a stream. Every figure on this page covers {run.coverage}.")
-    return run
-
-
-def need_rows() -> "Run":
-    run = need_data()
-    if not run.rows.size:
-        raise WallEError(
-            "The steps leave no rows.", "Undo the last change, or switch a step off on the Transform page."
-        )
-    return run
-
-
-def need_preset() -> "Run":
-    run = need_rows()
-    if run.recipe.preset is None:
-        text.note("This page needs tokens, and no preset is chosen yet.")
-        offer_preset(run)
-        raise Finished
-    return run
-
-
-def offer_preset(run: "Run") -> None:
-    from wall_e_core import suggestion
-
-    with st.container(horizontal=True, vertical_alignment="center"):
-        if suggested := suggestion.suggest(run.profile):
-            st.button(
-                f"Use the suggested preset: {suggested[0]}", on_click=lambda: state.edit("preset"), type="primary"
-            )
-        st.page_link(
-            st.session_state["pages"]["tokenize"], label="Choose on the Tokenize page", icon=PAGES["tokenize"][0]
-        )
+        train = partial(state.edit, "preset", tokenizer=TRAINED, revision=None)
+        st.button("Train a small tokenizer on this text", on_click=train, type="primary", key=key)

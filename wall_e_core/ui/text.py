@@ -13,8 +13,15 @@ from wall_e_core.errors import WallEError
 ASSETS = Path(__file__).parent / "assets"
 Tone = Literal["note", "warning", "error", "done"]
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+# Unicode has a picture for each control character, in their order, with that of DEL after the space's.
+CONTROL_PICTURES = 0x2400
+DEL_PICTURE = "\u2421"
 WHITESPACE = {" ": "·", "\n": "↵", "\t": "→", "\r": "␍", "\xa0": "⍽", "\u3000": "□"}
-TONES = {"note": "Note", "warning": "Warning", "error": "Error", "done": "Done"}
+# The two marks that messages use: `code`, and (--flag) for how a terminal does what a page has a control for.
+CODE = re.compile(r"`([^`\n]+)`")
+FLAG = re.compile(r" \(--[^)]*\)")
+# Saying how much was left out takes about this many characters itself.
+CLIP_SLACK = 8
 
 
 class Html(str):
@@ -24,32 +31,79 @@ class Html(str):
 def escape(value: object) -> Html:
     if isinstance(value, Html):
         return value
-    pictured = CONTROL.sub(lambda found: chr(0x2400 + min(ord(found[0]), 0x21)), str(value).replace("\r\n", "\n"))
-    return Html(html.escape(pictured))
+    return Html(html.escape(CONTROL.sub(_picture, str(value).replace("\r\n", "\n"))))
+
+
+def _picture(control: re.Match[str]) -> str:
+    return DEL_PICTURE if control[0] == "\x7f" else chr(CONTROL_PICTURES + ord(control[0]))
 
 
 def tag(name: str, *children: object, kind: str = "", **attributes: object) -> Html:
-    """An element of class `kind`. In attribute names, `_` stands for `-`."""
-    given = {"class": kind or None, **attributes}
-    written = "".join(f' {key.replace("_", "-")}="{html.escape(str(v))}"' for key, v in given.items() if v is not None)
+    """An element of class `kind`. In attribute names, `_` stands for `-`. One that is None is left out.
+
+    >>> tag("b", "1 < 2", kind="sum", data_row=3, title=None)
+    '<b class="sum" data-row="3">1 &lt; 2</b>'
+    """
+    written = ""
+    for key, value in {"class": kind or None, **attributes}.items():
+        if value is not None:
+            written += f' {key.replace("_", "-")}="{html.escape(str(value))}"'
     return Html(f"<{name}{written}>{join(children)}</{name}>")
+
+
+def kinds(*always: str, **when: object) -> str:
+    """
+    >>> kinds("row", open=True, ticked=False)
+    'row open'
+    """
+    return " ".join([*always, *(name for name, applies in when.items() if applies)])
 
 
 def join(parts: Iterable[object]) -> Html:
     return Html("".join(map(escape, parts)))
 
 
+def muted(*parts: object) -> Html:
+    return tag("span", *parts, kind="we-muted")
+
+
+def message(written: object) -> Html:
+    """One of the core's messages, as a page shows it.
+
+    >>> message("Run `hf auth login`, or replace it (--overwrite).")
+    'Run <code>hf auth login</code>, or replace it.'
+    """
+    if isinstance(written, Html):
+        return written
+    pieces = CODE.split(FLAG.sub("", str(written)))
+    return join(tag("code", piece) if index % 2 else piece for index, piece in enumerate(pieces))
+
+
 def visible(text: str) -> str:
     """With whitespace and other invisible characters spelled out."""
-    return "".join(WHITESPACE.get(char) or (char if char.isprintable() else f"U+{ord(char):04X}") for char in text)
+    return "".join(map(_visible_character, text))
+
+
+def _visible_character(character: str) -> str:
+    if character in WHITESPACE:
+        return WHITESPACE[character]
+    return character if character.isprintable() else f"U+{ord(character):04X}"
 
 
 def clip(text: str, limit: int) -> str:
-    return text if len(text) <= limit + 8 else f"{text[:limit]}… (+{len(text) - limit:,})"
+    if len(text) <= limit + CLIP_SLACK:
+        return text
+    return f"{text[:limit]}… (+{len(text) - limit:,})"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    """
+    >>> count(1, "row"), count(1200, "row"), count(2, "class", "classes")
+    ('1 row', '1,200 rows', '2 classes')
+    """
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {plural or noun + 's'}"
 
 
 def draw(*parts: object) -> None:
@@ -72,15 +126,30 @@ def caption(*parts: object) -> None:
     draw(tag("div", *parts, kind="we-muted"))
 
 
-def note(message: object, *details: object, tone: Tone = "note") -> None:
-    lines = (tag("div", detail) for detail in details if detail)
+def note(first: object, *details: object, tone: Tone = "note", reveal: bool = False) -> None:
+    """`reveal` scrolls it into sight."""
+    lines = [tag("div", message(detail)) for detail in details if detail]
     role = "alert" if tone == "error" else "status"
-    draw(tag("div", tag("b", f"{TONES[tone]}: "), message, *lines, kind=f"we-note {tone}", role=role))
+    kind = kinds("we-note", tone, reveal=reveal)
+    draw(tag("div", tag("b", f"{tone.title()}: "), message(first), *lines, kind=kind, role=role))
 
 
-def error(problem: WallEError) -> None:
-    # The page has a control for what a terminal does with a flag.
-    note(problem.problem, re.sub(r" \(--[^)]*\)", "", problem.next_step), tone="error")
+def error(problem: WallEError, *, reveal: bool = False) -> None:
+    note(problem.problem, problem.next_step, tone="error", reveal=reveal)
+
+
+def working(title: str) -> None:
+    """Holds the place of something that is being worked out."""
+    hint = muted("It goes on if you leave this page. The sidebar shows how far it is.")
+    draw(tag("div", tag("b", f"{title}…"), hint, kind="we-working", role="status"))
+
+
+def progress(doing: str, share: float | None) -> Html:
+    if share is None:
+        return tag("div", muted(doing), tag("div", tag("i"), kind="we-progress unknown"))
+    share = min(max(share, 0.0), 1.0)
+    bar = tag("div", tag("i", style=f"width:{share:.0%}"), kind="we-progress")
+    return tag("div", muted(f"{doing}: {share:.0%}"), bar)
 
 
 def chips(items: Iterable[object]) -> Html:
@@ -88,25 +157,26 @@ def chips(items: Iterable[object]) -> Html:
 
 
 def figures(values: Mapping[str, object]) -> None:
-    cells = (
-        tag("div", tag("span", name, kind="we-muted"), tag("b", f"{v:,}" if isinstance(v, int) else v))
-        for name, v in values.items()
-    )
+    cells = []
+    for name, value in values.items():
+        shown = f"{value:,}" if isinstance(value, int) else value
+        cells.append(tag("div", muted(name), tag("b", shown)))
     draw(tag("div", *cells, kind="we-figures"))
 
 
 def facts(values: Mapping[str, object]) -> Html:
-    return tag(
-        "dl", *(join([tag("dt", name), tag("dd", v, kind="we-text")]) for name, v in values.items()), kind="we-facts"
-    )
+    pairs = [join([tag("dt", name), tag("dd", value, kind="we-text")]) for name, value in values.items()]
+    return tag("dl", *pairs, kind="we-facts")
 
 
 def box(title: object, *body: object, kind: str = "") -> Html:
     return tag("div", tag("small", title), tag("div", *body, kind="we-text"), kind=f"we-box {kind}")
 
 
-def table(header: Iterable[object], rows: Iterable[Iterable[object] | Html]) -> Html:
+def table(header: Iterable[object], rows: Iterable[Iterable[object] | Html], kind: str = "") -> Html:
     """A row is its cells, or a finished `tr`."""
-    body = (row if isinstance(row, Html) else tag("tr", *(tag("td", cell) for cell in row)) for row in rows)
-    head = tag("tr", *(tag("th", title) for title in header))
-    return tag("div", tag("table", tag("thead", head), tag("tbody", *body), kind="we-table"), kind="we-scroll")
+    body = []
+    for row in rows:
+        body.append(row if isinstance(row, Html) else tag("tr", *(tag("td", cell) for cell in row)))
+    head = tag("thead", tag("tr", *(tag("th", title) for title in header)))
+    return tag("div", tag("table", head, tag("tbody", *body), kind="we-table"), kind=f"we-scroll {kind}")

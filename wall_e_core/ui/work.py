@@ -1,60 +1,101 @@
-"""A progress bar with a Cancel button, for work that turns out to be long.
+"""Long work. It runs in a thread of the server, so it outlives the page, and the tab, that asked for it."""
 
-A click makes Streamlit interrupt the script at its next update, and finished shards are cached, so no thread is needed.
-"""
-
-import time
+import logging
+import threading
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-import streamlit as st
+from wall_e_core.errors import WallEError, first_line
 
-from wall_e_core.errors import WallEError
-from wall_e_core.ui import text
-
-QUIET_SECONDS = 0.5
+MAX_ENDED = 32
 
 
-class Cancelled(WallEError):
-    """The user stopped this work, and has not asked for it again."""
+class _Stop(Exception):
+    """Unwinds cancelled work. It is no WallEError, which the work might catch and carry on."""
 
 
-@dataclass
-class _Bar:
-    slot: Any
-    started: float = field(default_factory=time.monotonic)
-    drawn: float = 0
-    label: str = ""
-    parts: tuple[Any, Any] | None = None
+@dataclass(eq=False)
+class Work:
+    key: str
+    """Stands for the result, so that two tabs that want the same one share the work."""
+    title: str
+    doing: str = ""
+    share: float | None = None
+    result: Any = None
+    error: WallEError | None = None
+    cancelled: bool = False
+    """Whether it stopped because it was asked to."""
+    stopping: bool = False
+    ended: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def running(self) -> bool:
+        return not self.ended.is_set()
+
+    def cancel(self) -> None:
+        """It stops when it next reports its progress. Finished shards stay in the cache."""
+        self.stopping = True
 
 
-def begin() -> None:
-    st.session_state["bar"] = _Bar(st.empty())
+_by_key: dict[str, Work] = {}
+_lock = threading.Lock()
+_in_this_thread: ContextVar[Work | None] = ContextVar("work", default=None)
 
 
-def end() -> None:
-    if bar := st.session_state.pop("bar", None):
-        bar.slot.empty()
+def start(title: str, key: str, compute: Callable[[], object]) -> Work:
+    """The work for this key, which is started unless the server has it already. `compute` must not draw."""
+    with _lock:
+        if key not in _by_key:
+            ended = [work for work in _by_key.values() if not work.running]
+            for old in ended[:-MAX_ENDED]:
+                del _by_key[old.key]
+            _by_key[key] = Work(key, title)
+            threading.Thread(target=_run, args=(_by_key[key], compute), daemon=True).start()
+        return _by_key[key]
 
 
-def resume() -> None:
-    st.session_state.pop("cancelled", None)
+def find(key: str | None) -> Work | None:
+    return _by_key.get(key or "")
 
 
-def report(label: str, share: float | None) -> None:
-    if st.session_state.get("cancelled") == label:
-        raise Cancelled(f"Cancelled: {label}.", "What was finished is kept.")
-    bar, now = st.session_state.get("bar"), time.monotonic()
-    if bar is None:
+def forget(work: Work) -> None:
+    """Stop it if it runs, and let the next who wants its result start afresh."""
+    work.cancel()
+    with _lock:
+        if _by_key.get(work.key) is work:
+            del _by_key[work.key]
+
+
+def report(doing: str, share: float | None) -> None:
+    """The `Progress` of every run in the app."""
+    work = _in_this_thread.get()
+    if work is None:
         return
-    changed, bar.label = bar.label != label, label
-    # Work that cannot say how far it is will not call again, so it is shown at once.
-    if not (changed and share is None) and (now - bar.started < QUIET_SECONDS or now - bar.drawn < 0.1):
-        return
-    if bar.parts is None:
-        with bar.slot.container(key="work"):
-            bar.parts = st.empty(), st.empty()
-            st.button("Cancel", on_click=lambda: st.session_state.update(cancelled=bar.label))
-    bar.drawn = now
-    bar.parts[0].html(text.tag("div", text.clip(label, 80), "…" if share is None else f": {share:.0%}"))
-    bar.parts[1].progress(min(max(share or 0.0, 0.0), 1.0))
+    if work.stopping:
+        raise _Stop
+    work.doing, work.share = doing, share
+
+
+def unexpected(error: BaseException) -> WallEError:
+    """For a fault of ours, which is logged."""
+    logging.getLogger(__name__).error("Wall-E failed", exc_info=error)
+    advice = "Your work is kept: undo the last change. The terminal has the details."
+    return WallEError(f"Unexpected {type(error).__name__}: {first_line(error)}", advice)
+
+
+def _run(work: Work, compute: Callable[[], object]) -> None:
+    _in_this_thread.set(work)
+    try:
+        work.result = compute()
+    # A panic in a tokenizer's Rust is no Exception.
+    except BaseException as error:
+        if work.stopping:
+            work.cancelled = True
+        elif isinstance(error, WallEError):
+            work.error = error
+        else:
+            work.error = unexpected(error)
+    finally:
+        work.ended.set()

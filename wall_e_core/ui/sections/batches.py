@@ -11,19 +11,29 @@ from wall_e_core.batching import Batch, Loader, padding, trial
 from wall_e_core.batching.forward import parse
 from wall_e_core.batching.problems import Problem
 from wall_e_core.config.collators import COLLATORS, collator_name
-from wall_e_core.config.recipe import BatchConfig, PresetConfig
+from wall_e_core.config.recipe import BatchConfig, PresetConfig, Recipe
 from wall_e_core.errors import WallEError
 from wall_e_core.observing import fate
 from wall_e_core.pipeline import Run
 from wall_e_core.storage.tables import ROW
-from wall_e_core.ui import charts, forms, page, state, tensor_view, text, work
+from wall_e_core.ui import charts, forms, page, state, tensor_view, text
+from wall_e_core.ui.memory import remembered
 from wall_e_core.ui.sections import rows
 
 
 def loader_for(run: Run, collator: str | None = None) -> Loader:
     recipe = run.recipe.edit("batching", collator=collator) if collator else run.recipe
-    key = ("loader", run.tokens.key, state.split(), recipe.batching, recipe.dataset, recipe.export.source_columns)
-    return state.memo(key, lambda: Loader(run, state.split(), recipe))
+    return _loader(run, state.split(), recipe)
+
+
+@remembered
+def _loader(run: Run, split: str, recipe: Recipe) -> Loader:
+    return Loader(run, split, recipe)
+
+
+@remembered
+def _strategies(run: Run, split: str, epoch: int) -> Any:
+    return padding.strategies(Loader(run, split), epoch)
 
 
 def _change(name: str, value: Any) -> None:
@@ -91,7 +101,7 @@ def controls(run: Run) -> None:
 
 def stepper(loader: Loader) -> tuple[int, int]:
     """The batch and epoch to show."""
-    index, epoch = min(state.number("batch"), max(loader.count - 1, 0)), min(state.number("epoch"), 1000)
+    index, epoch = min(state.link().batch or 0, max(loader.count - 1, 0)), min(state.link().epoch or 0, 1000)
 
     def find() -> None:
         row, st.session_state["holding"] = st.session_state["holding"], None
@@ -132,7 +142,7 @@ def stepper(loader: Loader) -> tuple[int, int]:
             width=160,
             key="holding",
             on_change=page.guarded,
-            args=(find,),
+            args=(None, find),
         )
     return index, epoch
 
@@ -227,7 +237,6 @@ def one_step(loader: Loader, index: int, epoch: int) -> None:
         "A real Trainer runs this batch through a shrunken model with random weights. Nothing large is downloaded."
     )
     if st.button("Try one step", icon=":material/play_arrow:"):
-        work.report("Training one step", None)
         try:
             result = trial.try_step(loader, index, epoch)
         except WallEError as error:
@@ -245,8 +254,7 @@ def one_step(loader: Loader, index: int, epoch: int) -> None:
 
 def padding_planner(loader: Loader, epoch: int) -> None:
     st.subheader("Padding over a whole epoch")
-    key = ("padding", loader.run.tokens.key, loader.split, loader.recipe.batching, loader.recipe.dataset, epoch)
-    found = state.memo(key, lambda: padding.strategies(loader, epoch))
+    found = _strategies(loader.run, loader.split, epoch)
     left, right = st.columns(2, vertical_alignment="center")
     with left:
         charts.share_bars({strategy.name: strategy.padding_share for strategy in found}, "padding")

@@ -10,11 +10,12 @@ import streamlit as st
 from wall_e_core.errors import WallEError
 from wall_e_core.explore import sqlbox, summary
 from wall_e_core.explore.view import View
-from wall_e_core.pipeline import Run
+from wall_e_core.pipeline import Run, Stage
 from wall_e_core.steps.filtering import Condition
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, Array, gather
-from wall_e_core.ui import cases, charts, forms, page, state, text
+from wall_e_core.ui import cases, charts, forms, page, state, tab, text
+from wall_e_core.ui.memory import remembered
 from wall_e_core.ui.sections import row_actions, rows
 
 PAGE_ROWS = 10
@@ -28,7 +29,17 @@ def scope(run: Run, view: View) -> pa.Table:
 
 
 def positions(run: Run, view: View) -> Array:
-    return state.memo(("positions", run.rows.key, state.split(), view), lambda: view.positions(scope(run, view)))
+    return _positions(run.rows, state.split(), view)
+
+
+@remembered
+def _positions(stage: Stage, split: str, view: View) -> Array:
+    return view.positions(stage.table if view.rows is not None else stage.splits[split])
+
+
+@remembered
+def _summary(stage: Stage, splits: list[str], name: str) -> summary.Summary:
+    return summary.summarise({split: stage.splits[split] for split in splits}, name)
 
 
 def change_view(run: Run, **changes: Any) -> None:
@@ -50,7 +61,7 @@ def controls(run: Run, view: View) -> None:
         )
         forms.bound(st.toggle, "Regex", view.regex, lambda on: change_view(run, regex=on))
         with st.popover("Filter", icon=":material/filter_list:"):
-            draft = st.session_state.setdefault("condition", {"test": "equals"})
+            draft = tab.current().filter_draft
             forms.fields(
                 Condition,
                 draft,
@@ -94,7 +105,7 @@ def controls(run: Run, view: View) -> None:
             step=1,
             width=130,
             key="jump",
-            on_change=lambda: page.guarded(_jump, run),
+            on_change=lambda: page.guarded(None, _jump, run),
         )
     active = [
         *map(str, view.filters),
@@ -118,31 +129,32 @@ def _jump(run: Run) -> None:
             f"Row {row} is not among the rows.",
             f"The source has rows 0 to {run.after(0).size - 1}; a step may have dropped it.",
         )
-    state.move(view=None, split=found[0] if len(run.rows.splits) > 1 else None, row=row, page=None)
+    state.move(view_id=None, split=found[0] if len(run.rows.splits) > 1 else None, row=row, page=None)
 
 
 def table_and_case(run: Run, view: View) -> None:
     table, found = scope(run, view), positions(run, view)
     if not len(found):
         return text.note("No row matches.")
-    opened = state.number("row", -1)
-    wanted = opened >= 0 and not state.place("page")
+    opened = state.link().row
+    wanted = opened is not None and not state.link().page
     at = np.flatnonzero(np.asarray(table[ROW])[found] == opened) if wanted else found[:0]
     pages = -(-len(found) // PAGE_ROWS)
-    number = min(max(state.number("page", int(at[0]) // PAGE_ROWS + 1 if len(at) else 1), 1), pages)
+    number = min(max(state.link().page or (int(at[0]) // PAGE_ROWS + 1 if len(at) else 1), 1), pages)
     shown = gather(table, found[(number - 1) * PAGE_ROWS : number * PAGE_ROWS])
     listed = shown[ROW].to_pylist()
-    opened = opened if opened in listed else listed[0]
-    selected: set[int] = state.choice(
-        ("selected", run.rows.key, state.split() if view.rows is None else view.rows), set
-    )
+    opened = opened if opened is not None and opened in listed else listed[0]
+    among = (run.rows.key, state.split() if view.rows is None else view.rows)
+    if tab.current().ticks.among != among:
+        tab.current().ticks = tab.Ticks(among)
+    selected = tab.current().ticks.rows
 
     def picked(pick: str) -> None:
         action, _, row = pick.partition(":")
         if action == "tick":
             selected.symmetric_difference_update({int(row)})
         else:
-            state.move(row=row, page=number)
+            state.move(row=int(row), page=number)
 
     text.draw_live(rows.rows_table(shown, view, opened=opened, selected=selected), "table", picked)
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -164,7 +176,7 @@ def table_and_case(run: Run, view: View) -> None:
             args=("tokenize",),
             kwargs={"row": opened},
             type="tertiary",
-            icon=page.PAGES["tokenize"][0],
+            icon=page.PAGES["tokenize"].icon,
         )
     return rows.draw_case(run, shown.slice(listed.index(opened), 1), view)
 
@@ -184,7 +196,7 @@ def column_charts(run: Run, view: View) -> None:
     for index, name in enumerate(names):
         if index % 2 == 0:
             row = st.columns(2)
-        found = state.memo(("summary", run.rows.key, list(tables), name), partial(summary.summarise, tables, name))
+        found = _summary(run.rows, list(tables), name)
         with row[index % 2].container(border=True, gap="xsmall"):
             measure = {"characters": "length in characters", "items": "number of items", "nothing": "no chart"}.get(
                 found.shows, found.shows
@@ -198,11 +210,11 @@ def column_charts(run: Run, view: View) -> None:
                 ),
             )
             if found.bars:
-                charts.column_chart(found, f"chart-{index}-{state.place('view')}", compare, partial(_filter_by, run))
+                charts.column_chart(found, f"chart-{index}-{state.link().view_id}", compare, partial(_filter_by, run))
 
 
 def _filter_by(run: Run, bar: summary.Bar) -> None:
-    page.guarded(partial(change_view, run, filters=(*rows.current_view().filters, bar.condition)))
+    page.guarded(None, partial(change_view, run, filters=(*rows.current_view().filters, bar.condition)))
 
 
 def sql_box(run: Run) -> None:

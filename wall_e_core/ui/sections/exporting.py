@@ -4,6 +4,8 @@ import io
 import itertools
 import json
 import re
+import secrets
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,14 +14,14 @@ import streamlit as st
 
 from wall_e_core import checks
 from wall_e_core.config.formats import CARD_FILE, CARD_KEYS
-from wall_e_core.config.recipe import ExportConfig
+from wall_e_core.config.recipe import ExportConfig, Recipe
 from wall_e_core.export import export_run, folder
 from wall_e_core.export.contents import Contents
 from wall_e_core.export.save import run_contents
 from wall_e_core.pipeline import Run
 from wall_e_core.storage.paths import confined
 from wall_e_core.storage.text import show
-from wall_e_core.ui import forms, page, state, text
+from wall_e_core.ui import forms, page, state, text, waiting, work
 
 # The browser gets the zip from the server's memory.
 MAX_ZIP_BYTES = 2 << 30
@@ -40,7 +42,7 @@ def open_errors(run: Run) -> None:
                 )
             else:
                 text.caption("No check was run on this recipe, and the card will say so.")
-            st.page_link(st.session_state["pages"]["check"], label="Open Check", icon=page.PAGES["check"][0])
+            page.link_to("check", "Open Check")
 
 
 def settings(run: Run) -> None:
@@ -84,13 +86,13 @@ def card_fields(run: Run) -> None:
 
 def contents_for(run: Run) -> tuple[Contents, list[str]]:
     """What would be written, and what the format cannot hold."""
+    return _contents(run, checks.saved_result(run))
 
-    def gather() -> tuple[Contents, list[str]]:
-        contents = run_contents(run, findings)
-        return contents, contents.caveats()
 
-    findings = checks.saved_result(run)
-    return state.memo(("contents", run.rows.key, state.place("r"), findings), gather)
+@waiting.long_work("Writing the card")
+def _contents(run: Run, findings: Any) -> tuple[Contents, list[str]]:
+    contents = run_contents(run, findings)
+    return contents, contents.caveats()
 
 
 def preview(contents: Contents, title: str) -> None:
@@ -144,53 +146,58 @@ def _free_folder(run: Run) -> str:
     return next(name for name in names if not confined(name).exists())
 
 
+@dataclass(frozen=True)
+class Exported:
+    recipe: Recipe
+    path: Path
+    stamp: int
+    notices: list[str]
+
+
+def _export(run: Run, path: str, overwrite: bool) -> Exported:
+    notices: list[str] = []
+    written = export_run(run, path, findings=checks.saved_result, overwrite=overwrite, notify=notices.append)
+    return Exported(run.recipe, written, (written / CARD_FILE).stat().st_mtime_ns, notices)
+
+
 def writer(run: Run, said: list[str]) -> None:
     """`said` are the notices that the page shows already."""
-    chosen: dict[str, Any] = state.choice(("folder", run.source.key), lambda: {"path": _free_folder(run)})
-    forms.bound(
-        st.text_input,
-        "Folder",
-        chosen["path"],
-        lambda typed: chosen.update(path=typed.strip() or _free_folder(run), exists=False),
-    )
+    path = state.choices().folder or _free_folder(run)
+    forms.bound(st.text_input, "Folder", path, lambda typed: state.choose(folder=typed.strip(), export_key=None))
 
     def write(overwrite: bool) -> None:
-        chosen["exists"], chosen["notices"] = False, []
-        try:
-            notify = chosen["notices"].append
-            written = export_run(run, chosen["path"], findings=checks.saved_result, overwrite=overwrite, notify=notify)
-        except folder.AlreadyExported:
-            chosen["exists"] = True
-        else:
-            st.session_state["exported"] = (state.place("r"), written, (written / CARD_FILE).stat().st_mtime_ns)
+        started = waiting.begin("Exporting", secrets.token_hex(10), partial(_export, run, path, overwrite))
+        state.choose(folder=path, export_key=started.key)
 
-    with st.container(horizontal=True):
-        page.button("Export", partial(write, False), type="primary", icon=":material/save:")
-        recipe, written, stamp = st.session_state.get("exported", (None, Path(), 0))
-        card = written / CARD_FILE
-        # Another tab may have replaced the folder since.
-        done = recipe == state.place("r") and card.exists() and card.stat().st_mtime_ns == stamp
-        if done and sum(file.stat().st_size for file in written.rglob("*")) < MAX_ZIP_BYTES:
-            st.download_button(
-                "Download as zip",
-                partial(_zipped, written),
-                f"{written.name}.zip",
-                "application/zip",
-                on_click="ignore",
-                icon=":material/download:",
-            )
-    if chosen.get("exists"):
+    last = work.find(state.choices().export_key)
+    page.button("Export", partial(write, False), type="primary", icon=":material/save:")
+    if last is None or last.cancelled:
+        return
+    if last.running:
+        raise waiting.StillWorking(last)
+    if isinstance(last.error, folder.AlreadyExported):
         text.note("This folder holds an earlier export. Replace it, or type another name.", tone="warning")
         page.button("Replace the earlier export", partial(write, True))
-    elif done:
-        for notice in (notice for notice in chosen.get("notices", ()) if notice not in said):
+    elif last.error:
+        text.error(last.error)
+    else:
+        _done(run, last.result, said)
+
+
+def _done(run: Run, exported: Exported, said: list[str]) -> None:
+    written = exported.path
+    card = written / CARD_FILE
+    # Another tab may have replaced the folder since.
+    if exported.recipe != run.recipe or not card.exists() or card.stat().st_mtime_ns != exported.stamp:
+        return
+    if sum(file.stat().st_size for file in written.rglob("*")) < MAX_ZIP_BYTES:
+        zipped = partial(_zipped, written)
+        st.download_button("Download as zip", zipped, f"{written.name}.zip", "application/zip", on_click="ignore")
+    for notice in exported.notices:
+        if notice not in said:
             text.note(notice, tone="warning")
-        text.note(
-            f"Wrote {written}: {_written(card)}.",
-            "To make it again: ",
-            text.tag("span", f"wall-e export {chosen['path']}/recipe.yaml NEW_FOLDER", kind="we-mono"),
-            tone="done",
-        )
+    again = f"To make it again: `wall-e export {written}/recipe.yaml NEW_FOLDER`"
+    text.note(f"Wrote {written}: {_written(card)}.", again, tone="done")
 
 
 def _written(card_file: Path) -> str:

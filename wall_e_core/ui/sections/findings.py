@@ -8,7 +8,7 @@ from wall_e_core.checks.rule import SEVERITIES
 from wall_e_core.explore.view import View
 from wall_e_core.pipeline import Run
 from wall_e_core.storage.tables import gather
-from wall_e_core.ui import cases, page, state, text
+from wall_e_core.ui import cases, page, state, text, waiting
 from wall_e_core.ui.sections import rows, tokens
 
 OFFERED_ROWS = 200
@@ -16,8 +16,12 @@ OFFERED_ROWS = 200
 
 def report_for(run: Run) -> Report:
     evaluation = against.load(run)
-    key = ("report", run.rows.key, state.place("r"), evaluation and evaluation.rows.key)
-    return state.memo(key, lambda: checks.run_checks(run))
+    return _report(run, evaluation and evaluation.rows, run.recipe.preset and run.preset)
+
+
+@waiting.long_work("Checking")
+def _report(run: Run, *read_from_files: object) -> Report:
+    return checks.run_checks(run)
 
 
 def overview(run: Run, report: Report) -> None:
@@ -86,7 +90,7 @@ def _rows(run: Run, finding: Finding, key: str) -> None:
             key=f"explore-{key}",
             on_click=rows.show_rows,
             args=(finding.rows,),
-            icon=page.PAGES["explore"][0],
+            icon=page.PAGES["explore"].icon,
         )
     view = View(search=finding.marks or "", regex=True)
     shown = [row, *([finding.partners[row]] if row in finding.partners else [])]

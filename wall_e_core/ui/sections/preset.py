@@ -9,7 +9,7 @@ from wall_e_core import presets, suggestion
 from wall_e_core.config.recipe import PresetConfig
 from wall_e_core.pipeline import Run
 from wall_e_core.tokens.loading import TRAINED
-from wall_e_core.ui import forms, page, state, text
+from wall_e_core.ui import forms, page, state, tab, text
 
 ROLES_IN_A_ROW = 4
 COMMON_SETTINGS = ("overlong", "truncation_side", "padding", "pad_with_eos", "label_name", "engine", "revision")
@@ -30,7 +30,7 @@ def controls(run: Run) -> str | None:
     def choose_preset(name: str) -> None:
         # Another task has other roles and wants another model; a tokenizer trained here suits them all.
         kept = config.tokenizer if config.tokenizer == TRAINED else None
-        earlier = state.choice(("presets", run.source.key), dict[str, PresetConfig])
+        earlier = tab.current().earlier_presets
         earlier |= {settled.name: config.replace(name=settled.name)} if settled else {}
         chosen = earlier.get(name, PresetConfig(name=name, tokenizer=kept))
         state.update(run.recipe.replace(preset=chosen).edit("batching", collator=None))

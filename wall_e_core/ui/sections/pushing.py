@@ -11,7 +11,7 @@ from wall_e_core.errors import WallEError
 from wall_e_core.export import export_run
 from wall_e_core.export.push import Changes, push_folder
 from wall_e_core.pipeline import Run
-from wall_e_core.ui import state, text
+from wall_e_core.ui import state, tab, text
 
 
 class Unconfirmed(Exception):
@@ -32,12 +32,12 @@ def form(run: Run) -> None:
         confirmed = st.session_state.get("confirm-push", False)
         if not name or not (pushed or confirmed):
             return
-        seen = st.session_state.pop("push-changes", None)
+        seen, tab.current().push_changes = tab.current().push_changes, None
         try:
             url, changes = _push(run, name, public, seen if confirmed else None)
         except Unconfirmed:
             with outcome:
-                text.note("Nothing is uploaded yet.", *st.session_state["push-changes"].lines(), tone="warning")
+                text.note("Nothing is uploaded yet.", *tab.current().push_changes.lines(), tone="warning")
             confirming.form_submit_button("Make these changes", key="confirm-push", type="primary")
         except WallEError as error:
             with outcome:
@@ -52,7 +52,7 @@ def _push(run: Run, name: str, public: bool, confirmed: Changes | None) -> tuple
 
     def review(changes: Changes) -> None:
         if (changes.replaced or changes.deleted) and changes != confirmed:
-            st.session_state["push-changes"] = changes
+            tab.current().push_changes = changes
             raise Unconfirmed
         made.append(changes)
 

@@ -15,6 +15,7 @@ from wall_e_core.steps.python import EXAMPLE, Call, Python
 from wall_e_core.steps.python_examples import EXAMPLES
 from wall_e_core.storage.values import column_names, to_values
 from wall_e_core.ui import forms, state, text
+from wall_e_core.ui.memory import remembered
 
 # A batch has a thousand values in each column, of which a few are enough.
 SHORT = reprlib.Repr()
@@ -48,9 +49,19 @@ def required_signature(options: dict[str, Any]) -> None:
         st.code(f"# These options require:\n{Python.parse(options).signature()}", wrap_lines=True)
 
 
+@remembered
+def _hashing(step: Python, after: Stage) -> Any:
+    return explain_hashing(step.callable, fn_kwargs=step.fn_kwargs)
+
+
+@remembered
+def _first_call(step: Python, before: Stage, after: Stage, split: str) -> Call:
+    return step.first_call(before.splits[split])
+
+
 def anatomy(step: Python, before: Stage, after: Stage) -> None:
     """For a step that has run."""
-    report = state.memo(("hashing", step, before.key), lambda: explain_hashing(step.callable, fn_kwargs=step.fn_kwargs))
+    report = _hashing(step, after)
     for problem in report.problems:
         text.note(f"{problem.variable} {problem.reason}.", problem.remedy, tone="warning")
     split = next((name for name, size in before.sizes.items() if size), None)
@@ -59,7 +70,7 @@ def anatomy(step: Python, before: Stage, after: Stage) -> None:
     with st.expander("Inside the call", expanded=True):
         source = inspect.getsource(EXAMPLES[step.example].function) if step.example else step.code or step.function
         st.code(f"# Required: {step.signature()}\n{source}", wrap_lines=True)
-        call = state.memo(("call", after.key), lambda: step.first_call(before.splits[split]))
+        call = _first_call(step, before, after, split)
         given = [*map(_pretty, call.arguments), *(f"{name}={_pretty(value)}" for name, value in call.keywords.items())]
         boxes = {
             "It receives": given,

@@ -10,7 +10,7 @@ from wall_e_core.config.splits import which_is_trained
 from wall_e_core.pipeline import Run
 from wall_e_core.sources.readers import FORMATS
 from wall_e_core.storage import values
-from wall_e_core.ui import forms, page, state, text
+from wall_e_core.ui import attempts, forms, page, state, text
 
 RATIOS = {"No split": None, "90 / 10": (0.9, 0.1), "80 / 10 / 10": (0.8, 0.1, 0.1), "96 / 2 / 2": (0.96, 0.02, 0.02)}
 
@@ -18,7 +18,7 @@ RATIOS = {"No split": None, "90 / 10": (0.9, 0.1), "80 / 10 / 10": (0.8, 0.1, 0.
 def how_it_was_read(run: Run) -> None:
     reading = run.source.reading
     for notice in run.notices():
-        text.note(notice, tone="warning" if reading.rejected_count and "set aside" in notice else "note")
+        text.note(notice)
     if reading.rejected:
         with st.expander(f"Lines set aside ({reading.rejected_count:,})", expanded=True):
             lines = ([line.file, line.line, line.reason, text.clip(line.text, 200)] for line in reading.rejected)
@@ -31,7 +31,7 @@ def how_it_was_read(run: Run) -> None:
         with st.expander("Override how it is read"):
 
             def change(name: str, value: Any) -> None:
-                state.attempt(_overridden(run.recipe, name, value), lambda candidate: candidate.source)
+                attempts.attempt("Reading again", _overridden(run.recipe, name, value), lambda trial: trial.source)
 
             names = [
                 name
@@ -43,20 +43,16 @@ def how_it_was_read(run: Run) -> None:
 
 def retry_failed() -> None:
     """A file that would not load may only need an override."""
-    failed: Recipe | None = st.session_state.get("failed")
-    if failed is None:
+    failed = state.choices().opening
+    if failed is None or state.choices().pending:
         return
     with st.expander("Say how to read the file that failed, and try again"):
 
         def change(name: str, value: Any) -> None:
-            st.session_state["failed"] = _overridden(failed, name, value)
-
-        def retry() -> None:
-            state.start(failed)
-            del st.session_state["failed"]
+            state.choose(opening=_overridden(failed, name, value))
 
         _overrides(failed, list(ReadOptions.model_fields), change, "retry", {})
-        page.button("Try again with these", retry)
+        page.button("Try again with these", lambda: attempts.open_data(failed))
 
 
 def _overridden(recipe: Recipe, name: str, value: Any) -> Recipe:
@@ -98,7 +94,7 @@ def split_controls(run: Run) -> None:
         return _own_splits(run)
 
     def change(name: str, value: Any) -> None:
-        state.attempt(run.recipe.edit("dataset", **{name: value}), lambda candidate: candidate.rows)
+        attempts.attempt("Splitting again", run.recipe.edit("dataset", **{name: value}), lambda trial: trial.rows)
 
     def choose(label: str) -> None:
         change("split_ratios", RATIOS[label] if label in RATIOS else _shares(label))

@@ -1,5 +1,6 @@
 """Turning what is chosen in Explore into a step."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -12,14 +13,15 @@ from wall_e_core.pipeline import Run
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, Array
 from wall_e_core.storage.text import as_text
-from wall_e_core.ui import page, state, text
+from wall_e_core.ui import attempts, page, state, text
 from wall_e_core.ui.sections import rows
 
 LISTED_TICKS = 30
 
 
-def _add(run: Run, step: StepConfig) -> None:
-    state.attempt(run.recipe.replace(steps=(*run.recipe.steps, step)), lambda candidate: candidate.rows)
+def _add(run: Run, step: StepConfig, then: Callable[[], object] = lambda: None) -> None:
+    new = run.recipe.replace(steps=(*run.recipe.steps, step))
+    attempts.attempt("Adding the step", new, lambda candidate: candidate.rows, then)
 
 
 def cell_editor(run: Run, row: pa.Table, number: int) -> None:
@@ -52,8 +54,7 @@ def drop_or_keep(run: Run, view: View, ticked: set[int], shown: Array) -> None:
         reach = "The split comes after the steps, so the rows that remain are split afresh."
 
     def add(action: str) -> None:
-        _add(run, make(action))
-        rows.set_view(View())
+        _add(run, make(action), then=lambda: rows.set_view(View()))
 
     with st.container(horizontal=True, vertical_alignment="center"):
         for action, label, icon in (("drop", "Drop", "delete"), ("keep", "Keep only", "check")):

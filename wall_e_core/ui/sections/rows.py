@@ -16,6 +16,7 @@ from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW
 from wall_e_core.storage.text import show
 from wall_e_core.ui import cases, page, snapshots, state
+from wall_e_core.ui.memory import remembered
 from wall_e_core.ui.text import Html, clip, draw, table, tag
 
 MAX_COLUMNS = 40
@@ -78,16 +79,17 @@ def draw_case(run: Run, row: pa.Table, view: View = cases.PLAIN, faulty: Iterabl
 
 
 def current_view() -> View:
-    name = state.place("view")
-    return (
-        state.memo(("view", name), lambda: View.parse((snapshots.read(name) or {}).get("view", {}))) if name else View()
-    )
+    return _saved_view(state.link().view_id)
+
+
+@remembered
+def _saved_view(name: str | None) -> View:
+    return View.parse(snapshots.read(name).get("view", {}))
 
 
 def set_view(view: View) -> None:
-    state.move(
-        view=snapshots.save({"view": view.model_dump(mode="json")}) if view != View() else None, page=None, row=None
-    )
+    name = None if view == View() else snapshots.save({"view": view.model_dump(mode="json")})
+    state.move(view_id=name, page=None, row=None)
 
 
 def show_rows(rows: Iterable[int]) -> None:
@@ -100,4 +102,4 @@ def follow(pick: str) -> None:
     """For a click on a link of the form page:row."""
     name, _, row = pick.partition(":")
     if name in page.PAGES and row.isdecimal():
-        page.go(name, row=row, view=None, page=None)
+        page.go(name, row=int(row), view_id=None, page=None)

@@ -9,7 +9,8 @@ import streamlit as st
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.config.samples import PREFIX, SAMPLES
 from wall_e_core.errors import WallEError
-from wall_e_core.ui import page, snapshots, state, text
+from wall_e_core.ui import attempts, page, snapshots, tab, text
+from wall_e_core.ui.memory import remembered
 
 SAMPLES_IN_A_ROW = 3
 
@@ -31,9 +32,9 @@ def picker() -> None:
         "Hugging Face Hub": _hub,
     }
     # Only the open tab is drawn, so the first page does not wait for the others' widgets to load.
-    for draw, tab in zip(ways.values(), st.tabs(list(ways), key="way", on_change="rerun"), strict=True):
-        if tab.open:
-            with tab:
+    for draw, pane in zip(ways.values(), st.tabs(list(ways), key="way", on_change="rerun"), strict=True):
+        if pane.open:
+            with pane:
                 draw(streaming)
 
 
@@ -42,10 +43,7 @@ def _open(source: str | tuple[str, ...], streaming: bool, **settings: Any) -> No
 
     recipe = as_recipe(source) if isinstance(source, str) else Recipe.parse({"dataset": {"path": source}})
     recipe = recipe.edit("dataset", **settings, **({"type": "BaseIterableDataset"} if streaming else {}))
-    st.session_state["failed"] = recipe
-    state.start(recipe)
-    del st.session_state["failed"]
-    st.session_state["loads"] = st.session_state.get("loads", 0) + 1
+    attempts.open_data(recipe)
 
 
 def samples(count: int | None = None, streaming: bool = False) -> None:
@@ -67,11 +65,11 @@ def _upload(streaming: bool) -> None:
     files = st.file_uploader(
         "Data files, or a recipe. Several files are joined, or become splits if named train, valid and test.",
         accept_multiple_files=True,
-        key=f"upload-{st.session_state.get('uploads', 0)}",
+        key=f"upload-{tab.current().uploads}",
     )
     if files:
         # A new key empties the uploader, which frees its memory and keeps it from loading the files again.
-        st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1
+        tab.current().uploads += 1
 
         def load() -> None:
             paths = [str(path) for path in snapshots.save_uploads([(file.name, file.getvalue()) for file in files])]
@@ -91,6 +89,20 @@ def _path(streaming: bool) -> None:
             page.act(partial(_open, typed.strip().strip('"'), streaming))
 
 
+@remembered
+def _describe(name: str, config: str | None, revision: str | None, retries: int) -> Any:
+    from wall_e_core.sources import hub
+
+    try:
+        return hub.describe(name, config=config, revision=revision)
+    except WallEError as error:
+        return error
+
+
+def _ask_again() -> None:
+    tab.current().hub_retries += 1
+
+
 def _hub(streaming: bool) -> None:
     name = st.text_input("Dataset id", placeholder="stanfordnlp/imdb").strip()
     if not name:
@@ -98,14 +110,8 @@ def _hub(streaming: bool) -> None:
     from wall_e_core.sources import hub
 
     def look_up(config: str | None, revision: str | None) -> Any:
-        def ask() -> Any:
-            try:
-                return hub.describe(name, config=config, revision=revision)
-            except WallEError as error:
-                return error
-
         with st.spinner("Asking the Hub"):
-            return state.memo(("hub", name, config, revision, st.session_state.get("retries")), ask)
+            return _describe(name, config, revision, tab.current().hub_retries)
 
     first, second, third = st.columns(3)
     found = look_up(None, None)
@@ -122,9 +128,7 @@ def _hub(streaming: bool) -> None:
     if isinstance(found, WallEError):
         text.error(found)
         with st.container(horizontal=True):
-            st.button(
-                "Try again", on_click=lambda: st.session_state.update(retries=st.session_state.get("retries", 0) + 1)
-            )
+            st.button("Try again", on_click=_ask_again)
             page.button("Open a downloaded copy", partial(_open, name, streaming, only_local=True))
         return None
     split = second.selectbox("Split to load", list(found.splits), index=None, placeholder="all")

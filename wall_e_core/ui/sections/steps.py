@@ -10,14 +10,15 @@ import streamlit as st
 from wall_e_core import steps
 from wall_e_core.config.recipe import StepConfig
 from wall_e_core.errors import WallEError
-from wall_e_core.explore.changes import changes
+from wall_e_core.explore.changes import Changes, changes
 from wall_e_core.pipeline import Run, Stage, following
 from wall_e_core.steps.python import Python
 from wall_e_core.steps.records import Edit
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, gather
 from wall_e_core.storage.text import show
-from wall_e_core.ui import cases, forms, page, state, text
+from wall_e_core.ui import attempts, cases, forms, page, state, tab, text
+from wall_e_core.ui.memory import remembered
 from wall_e_core.ui.sections import python_step, rows
 
 SHOWN_DROPS = 20
@@ -25,7 +26,16 @@ SHOWN_DROPS = 20
 
 def _set_steps(run: Run, new: list[StepConfig]) -> None:
     state.update(run.recipe.replace(steps=new))
-    st.session_state.pop("draft", None)
+    _discard()
+
+
+def _discard() -> None:
+    tab.current().step_draft = None
+
+
+@remembered
+def _changes(before: Stage, after: Stage, focus: int | None) -> Changes:
+    return changes(before.table, after.table, focus)
 
 
 def _draft(run: Run, index: int) -> None:
@@ -36,7 +46,7 @@ def _draft(run: Run, index: int) -> None:
         options = {name: value for name, value in options.items() if name not in ("row", "rows", "records")}
         with contextlib.suppress(WallEError):
             options = run.step(index)[0].model_dump(mode="json", exclude_defaults=True)
-    st.session_state["draft"] = {"index": index, "kind": config.kind, "options": options}
+    tab.current().step_draft = tab.StepDraft(index, config.kind, options)
 
 
 def step_list(run: Run) -> bool:
@@ -45,8 +55,9 @@ def step_list(run: Run) -> bool:
     for index, config in enumerate(run.recipe.steps):
         with st.container(border=True, key=f"step-{index}"):
             _header(run, index, config)
-            if st.session_state.get("draft", {}).get("index") == index and working:
-                editor(run)
+            draft = tab.current().step_draft
+            if draft and draft.index == index and working:
+                editor(run, draft)
             if working and config.enabled:
                 try:
                     _effect(run, index)
@@ -111,7 +122,7 @@ def _effect(run: Run, index: int) -> None:
     if isinstance(step, Python):
         python_step.anatomy(step, before, after)
     focus = step.row if isinstance(step, Edit) else None
-    found = state.memo(("changes", after.key), lambda: changes(before.table, after.table, focus))
+    found = _changes(before, after, focus)
     is_last = index == len(run.recipe.steps) - 1
     if found.added or found.removed:
         text.draw(text.chips([*(f"+ {name}" for name in found.added), *(f"− {name}" for name in found.removed)]))
@@ -151,11 +162,12 @@ def _dropped(before: Stage, after: Stage) -> None:
 
 
 def adder(run: Run) -> None:
-    count, draft = len(run.recipe.steps), st.session_state.get("draft", {})
-    adding = draft.get("index") == count
+    count, draft = len(run.recipe.steps), tab.current().step_draft
+    if draft and draft.index != count:
+        draft = None
 
     def choose(kind: str | None) -> None:
-        st.session_state["draft"] = {"index": count, "kind": kind, "options": {}} if kind else {}
+        tab.current().step_draft = tab.StepDraft(count, kind) if kind else None
 
     def about(kind: str) -> str:
         return f"{kind}: {(steps.STEPS[kind].__doc__ or '').splitlines()[0]}"
@@ -164,27 +176,26 @@ def adder(run: Run) -> None:
         forms.bound(
             st.selectbox,
             "Add a step",
-            draft["kind"] if adding else None,
+            draft and draft.kind,
             choose,
             options=list(steps.STEPS),
             format_func=about,
             index=None,
             placeholder="Choose what to do",
         )
-        if adding:
-            editor(run)
+        if draft:
+            editor(run, draft)
 
 
-def editor(run: Run) -> None:
-    draft = st.session_state["draft"]
-    index, model, options = draft["index"], steps.STEPS[draft["kind"]], draft["options"]
+def editor(run: Run, draft: tab.StepDraft) -> None:
+    index, model, options = draft.index, steps.STEPS[draft.kind], draft.options
     table = run.after(index).table
     columns = values.column_names(table)
     choices = {"column": columns, "columns": columns, "field": list(values.fields(table.schema))}
     if model is Python:
         python_step.chooser(options)
     forms.fields(
-        model, options, model.model_fields, options.__setitem__, key=f"draft-{index}-{draft['kind']}", choices=choices
+        model, options, model.model_fields, options.__setitem__, key=f"draft-{index}-{draft.kind}", choices=choices
     )
     if model is Python:
         python_step.required_signature(options)
@@ -194,9 +205,9 @@ def editor(run: Run) -> None:
         every = list(run.recipe.steps)
         enabled = index == len(every) or every[index].enabled
         every[index : index + 1] = [run.keyed_step(model.kind, enabled=enabled, **settings)]
-        state.attempt(run.recipe.replace(steps=every), partial(Run.after, count=index + 1))
-        del st.session_state["draft"]
+        new = run.recipe.replace(steps=every)
+        attempts.attempt("Trying the step", new, partial(Run.after, count=index + 1), then=_discard)
 
     with st.container(horizontal=True):
         page.button("Apply step", apply, type="primary")
-        st.button("Discard", on_click=lambda: st.session_state.pop("draft"))
+        st.button("Discard", on_click=_discard)

@@ -11,13 +11,15 @@ import streamlit as st
 from wall_e_core import suggestion
 from wall_e_core.errors import WallEError
 from wall_e_core.explore import length_planner as planner
-from wall_e_core.explore.tokens import view_row
-from wall_e_core.pipeline import Run
+from wall_e_core.explore.tokens import RowView, view_row
+from wall_e_core.pipeline import Run, Stage
+from wall_e_core.presets import Preset
 from wall_e_core.presets.conversational import Conversational
 from wall_e_core.storage import ledger, values
 from wall_e_core.storage.tables import ROW, gather
 from wall_e_core.storage.text import show
-from wall_e_core.ui import charts, forms, page, state, text, token_view
+from wall_e_core.ui import charts, forms, needs, page, state, text, token_view
+from wall_e_core.ui.memory import remembered
 from wall_e_core.ui.sections import preset as preset_section
 from wall_e_core.ui.sections import rows
 
@@ -26,8 +28,8 @@ AUTOMATIC_BYTES = 4 << 20
 
 
 def row_view(run: Run) -> None:
-    wanted = state.number("row", -1)
-    split, at = (wanted >= 0 and run.rows.find(wanted)) or (state.split(), 0)
+    wanted = state.link().row
+    split, at = (wanted is not None and run.rows.find(wanted)) or (state.split(), 0)
     table = run.rows.splits[split]
     if not len(table):
         return text.note("This split has no rows.")
@@ -58,7 +60,7 @@ def row_view(run: Run) -> None:
             on_click=rows.follow,
             args=(f"explore:{number}",),
             type="tertiary",
-            icon=page.PAGES["explore"][0],
+            icon=page.PAGES["explore"].icon,
         )
     return draw_tokens(run, gather(table, [at]))
 
@@ -69,24 +71,38 @@ def _open(run: Run, row: int) -> None:
     state.move(row=row)
 
 
+@remembered
+def _row_markup(stage: Stage, preset: Preset, number: int) -> tuple[RowView, text.Html]:
+    place = stage.find(number)
+    assert place
+    row = gather(stage.splits[place[0]], [place[1]])
+    view, sources = view_row(preset, row), list[tuple[str, str]]()
+    if isinstance(preset, Conversational) and preset.template is not None:
+        for name in preset.columns.values():
+            sources += _strings(name, values.to_values(values.column(row, name))[0])
+    return view, token_view.row_markup(view, preset, sources)
+
+
+@remembered
+def _planner_for(tokens: Stage, preset: Preset, part: str | None) -> tuple[planner.Planner, dict[int, int]]:
+    made = planner.Planner(tokens.lengths, preset, part)
+    return made, made.percentiles()
+
+
+@remembered
+def _sample_texts(run: Run) -> list[str]:
+    return planner.sample_texts(run.preset, run.profile)
+
+
+@remembered
+def _fit(run: Run, name: str) -> planner.Fit:
+    tokenizer = suggestion.load_tokenizer(name, run.profile, only_local=run.recipe.dataset.only_local)
+    return planner.measure_fit(tokenizer, _sample_texts(run))
+
+
 def draw_tokens(run: Run, row: pa.Table, key: str = "tokens") -> None:
     preset = run.preset
-
-    def prepare() -> tuple[Any, text.Html]:
-        view = view_row(preset, row)
-        templated = isinstance(preset, Conversational) and preset.template is not None
-        sources = (
-            [
-                pair
-                for name in preset.columns.values()
-                for pair in _strings(name, values.to_values(values.column(row, name))[0])
-            ]
-            if templated
-            else []
-        )
-        return view, token_view.row_markup(view, preset, sources)
-
-    view, markup = state.memo(("tokens", run.rows.key, preset.ingredients(), row[ROW][0].as_py()), prepare)
+    view, markup = _row_markup(run.rows, preset, row[ROW][0].as_py())
     if view.dropped:
         text.note("This row is dropped.", f"{view.dropped}.", tone="warning")
     for flag in view.flags:
@@ -118,7 +134,7 @@ def _meaning(value: Any, names: list[str]) -> list[str]:
 
 def whole_dataset(run: Run) -> None:
     st.subheader("Lengths")
-    asked = st.session_state.get("tokenize-all") == state.place("r")
+    asked = state.choices().tokenize_all
     if not (asked or run.rows.table.nbytes < AUTOMATIC_BYTES or run.tokens_ready):
         text.caption(
             f"The planner needs every row's length. Tokenizing {run.coverage} is done once, and can be cancelled."
@@ -126,10 +142,10 @@ def whole_dataset(run: Run) -> None:
         st.button(
             "Tokenize every row",
             type="primary",
-            on_click=lambda: st.session_state.update({"tokenize-all": state.place("r")}),
+            on_click=lambda: state.choose(tokenize_all=True),
         )
         return
-    tokens = run.tokens
+    tokens = needs.tokens().tokens
     for notice in tokens.notes:
         text.note(notice, tone="warning")
     if tokens.lengths.num_rows:
@@ -152,7 +168,7 @@ def whole_dataset(run: Run) -> None:
 
 
 def _planner(run: Run) -> None:
-    preset, lengths = run.preset, run.tokens.lengths
+    preset = run.preset
     part = (
         st.segmented_control("Side", ("source", "target"), default="source", required=True)
         if preset.task.head == "Seq2SeqLM"
@@ -160,8 +176,7 @@ def _planner(run: Run) -> None:
     )
     setting = "max_target_length" if part == "target" else "max_length"
     current = (preset.length.max_target_length if part == "target" else None) or preset.length.max_length
-    plan = state.memo(("planner", run.tokens.key, part), lambda: planner.Planner(lengths, preset, part))
-    marks = state.memo(("percentiles", run.tokens.key, part), plan.percentiles)
+    plan, marks = _planner_for(run.tokens, preset, part)
     chart = st.container()
     least, most = 4, max(marks[100], plan.suggested(), current * preset.length.packs, 8)
     length = st.slider(
@@ -170,7 +185,7 @@ def _planner(run: Run) -> None:
     with chart:
         charts.length_histogram({"rows": plan.lengths}, "lengths", limit=length, marks=marks)
     # Both sides of a Seq2Seq row decide what becomes of it.
-    whole = state.memo(("planner", run.tokens.key, None), lambda: planner.Planner(lengths, preset))
+    whole, _ = _planner_for(run.tokens, preset, None)
     if part == "target":
         cost = whole.cost(preset.length.max_length, length)
     else:
@@ -235,13 +250,10 @@ def comparison(run: Run) -> None:
             preset.config.tokenizer or "": preset.tokenizer,
             name: suggestion.load_tokenizer(name, run.profile, only_local=run.recipe.dataset.only_local),
         }
-    texts = state.memo(("texts", run.rows.key, preset.ingredients()), lambda: planner.sample_texts(preset, run.profile))
+    texts = _sample_texts(run)
     if not texts:
         raise WallEError("None of the sampled rows can be used by this preset.", "Check its columns.")
-    fits = state.memo(
-        ("fits", run.rows.key, preset.ingredients(), name),
-        lambda: {n: planner.measure_fit(t, texts) for n, t in both.items()},
-    )
+    fits = {each: _fit(run, each) for each in both}
     text.caption(
         f"The same {len(texts):,} texts, from a seeded sample of {len(run.profile.sample):,} of {run.coverage}, "
         "without added special tokens."

@@ -1,0 +1,69 @@
+"""Changes that are made only if they work, so that bad input loses nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from wall_e_core.config.recipe import Recipe
+from wall_e_core.errors import WallEError
+from wall_e_core.ui import memory, state, tab, waiting, work
+from wall_e_core.ui.choices import Pending
+
+if TYPE_CHECKING:
+    from wall_e_core.pipeline import Run
+
+
+@dataclass(frozen=True)
+class _Success:
+    run: "Run"
+    then: Callable[[], object]
+
+
+def attempt(
+    title: str, new: Recipe, needs: Callable[["Run"], object], then: Callable[[], object] = lambda: None
+) -> None:
+    """Change the recipe once `needs` has been computed for it, and call `then`. That may be some drawings later."""
+    _try(title, state.run_for(new), needs, then)
+
+
+def open_data(new: Recipe) -> None:
+    """Open other data. If it does not load, the current work stays."""
+    state.choose(opening=new)
+    _try("Loading", state.fresh_run(new), needs=lambda run: run.source, then=state.start_afresh)
+
+
+def _try(title: str, candidate: "Run", needs: Callable[["Run"], object], then: Callable[[], object]) -> None:
+    def compute() -> _Success:
+        needs(candidate)
+        return _Success(candidate, then)
+
+    key = memory.key(title, candidate.recipe)
+    earlier = _pending_work()
+    if earlier and (earlier.key != key or not earlier.running):
+        waiting.dismiss(earlier)
+    waiting.begin(title, key, compute)
+    state.choose(pending=Pending(work_key=key, control=tab.current().acting))
+    conclude()
+
+
+def conclude() -> None:
+    """Make the pending change, or refuse it, if its work has ended."""
+    pending, trial = state.choices().pending, _pending_work()
+    if pending is None or (trial and trial.running):
+        return
+    state.choose(pending=None)
+    if trial is None:
+        return
+    waiting.dismiss(trial)
+    if trial.cancelled:
+        state.refuse(WallEError(f"{trial.title} was cancelled.", "Nothing has changed."), pending.control)
+    elif trial.error:
+        state.refuse(trial.error, pending.control)
+    else:
+        state.adopt(trial.result.run)
+        trial.result.then()
+
+
+def _pending_work() -> work.Work | None:
+    pending = state.choices().pending
+    return work.find(pending.work_key) if pending else None

@@ -1,0 +1,68 @@
+"""What the user chose that is no part of the recipe. It is kept behind the link, so a reload restores it."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from wall_e_core.config.base import Settings
+from wall_e_core.config.recipe import Recipe
+
+
+class Pending(Settings):
+    """A change that takes effect once the work that tries it has succeeded."""
+
+    work_key: str
+    control: str | None
+    """Where an error belongs."""
+
+
+class Choices(Settings):
+    """To remember one more, add a field, read it from `state.choices()` and set it with `state.choose`."""
+
+    # A link must still open after a choice has been retired.
+    model_config = ConfigDict(extra="ignore")
+
+    following: tuple[str, ...] = ()
+    """The keys of the work that the sidebar shows."""
+    pending: Pending | None = None
+
+    # Load
+    opening: Recipe | None = None
+    """Data that is loading, or that failed to and may only need an override."""
+
+    # Explore
+    query: str | None = None
+    """The SQL that was last run."""
+    charted_column: str | None = None
+    """The column whose whole chart is open."""
+
+    # Transform
+    step: int | None = None
+
+    # Tokenize
+    token_chips: bool = False
+    tokenize_all: bool = False
+    """Whether the planner was asked for, on data too large to tokenize unasked."""
+    side: Literal["source", "target"] = "source"
+    tried_lengths: dict[str, int] = Field(default_factory=dict)
+    """Where the planner's slider is, by the setting that it tries."""
+    second_tokenizer: str | None = None
+
+    # Batches
+    compared_collator: str | None = None
+    unparsed_forward: str | None = None
+    """A forward() that could not be read, as it was typed."""
+    marked_row: int | None = None
+    position: int = 0
+    """The first position that is zoomed in on."""
+
+    # Check
+    finding: str | None = None
+    """As CODE:SEVERITY."""
+    check_all: bool = False
+    """Whether Load was asked for the findings, on data too large to check unasked."""
+
+    # Export
+    folder: str | None = None
+    export_key: str | None = None
+    """The work of the last export."""

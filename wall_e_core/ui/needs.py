@@ -1,0 +1,88 @@
+"""What a page needs before it can be drawn. Each gives the run, once that much of it is computed."""
+
+import contextlib
+from typing import TYPE_CHECKING
+
+from wall_e_core.config.recipe import PresetConfig
+from wall_e_core.errors import WallEError
+from wall_e_core.ui import page, state, tab, text, waiting
+from wall_e_core.ui.sections import sources
+
+if TYPE_CHECKING:
+    from wall_e_core.pipeline import Run
+
+
+def source() -> "Run":
+    if state.recipe() is None:
+        text.note("This page needs data. Start with a sample, or load your own.")
+        sources.samples(3)
+        page.link_to("load", "Load your own data")
+        raise page.Finished
+    _read_source()
+    drawing = tab.current().drawing
+    if not drawing.source_is_checked:
+        drawing.source_is_checked = True
+        _tie_steps_to_their_rows()
+        if state.run().is_stale:
+            state.forget_run()
+            _read_source()
+    return state.run()
+
+
+def _read_source() -> None:
+    run = state.run()
+    waiting.prepare("Reading the source", run.recipe.dataset, lambda: run.source)
+
+
+def _tie_steps_to_their_rows() -> None:
+    """A step that names rows by position alone would mean other rows once the source is saved again."""
+    run = state.run()
+    # The page will say what is wrong with the recipe.
+    with contextlib.suppress(WallEError):
+        if run.lacks_row_keys:
+            state.amend(run.keyed_recipe())
+
+
+def steps() -> "Run":
+    """The rows after every step, before they are split."""
+    run = source()
+    identity = (run.source.key, run.recipe.steps)
+    waiting.prepare("Applying the steps", identity, lambda: run.cleaned)
+    return run
+
+
+def rows() -> "Run":
+    """The rows in their splits, under the suggested preset unless the user has chosen one."""
+    run = steps()
+    waiting.prepare("Splitting", (run.cleaned, run.recipe.dataset), lambda: run.rows)
+    if not run.rows.size:
+        advice = "Undo the last change, or switch a step off on the Transform page."
+        raise WallEError("The steps leave no rows.", advice)
+    _follow_suggestion(run)
+    return state.run()
+
+
+def _follow_suggestion(run: "Run") -> None:
+    from wall_e_core import suggestion
+
+    if run.recipe.preset not in (None, PresetConfig()):
+        return
+    suggested = PresetConfig() if suggestion.suggest(run.profile) else None
+    state.amend(run.recipe.replace(preset=suggested))
+
+
+def preset() -> "Run":
+    """The preset, with its tokenizer loaded."""
+    run = rows()
+    if run.recipe.preset is None:
+        text.note("This page needs tokens, and no task is chosen yet.")
+        page.link_to("tokenize", "Choose one on the Tokenize page")
+        raise page.Finished
+    waiting.prepare("Loading the tokenizer", (run.rows, run.recipe.preset), lambda: run.preset)
+    return run
+
+
+def tokens() -> "Run":
+    run = preset()
+    waiting.prepare("Tokenizing", (run.rows, run.preset), lambda: run.tokens)
+    return run

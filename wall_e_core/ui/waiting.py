@@ -1,0 +1,110 @@
+"""How a page gets the result of long work: at once if it is quick, or else when the page is drawn again."""
+
+import functools
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+from wall_e_core.errors import WallEError
+from wall_e_core.ui import memory, state, tab, work
+from wall_e_core.ui.work import Work
+
+P = ParamSpec("P")
+T = TypeVar("T")
+# Work that ends within this time is never shown as work.
+QUIET_SECONDS = 1.5
+
+
+class StillWorking(Exception):
+    """Ends the part of the page that needs this work."""
+
+    def __init__(self, unfinished: Work) -> None:
+        self.work = unfinished
+
+
+class Cancelled(WallEError):
+    """The user stopped this work, and has not asked for it again."""
+
+    def __init__(self, stopped: Work) -> None:
+        super().__init__(f"{stopped.title} was cancelled.", "What was finished is kept.")
+        self.work = stopped
+
+
+def long_work(title: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
+    """As `remembered`, for a function that may take long. It runs on the server, so it must not draw or read state."""
+
+    def decorate(function: Callable[P, T]) -> Callable[P, T]:
+        @memory.remembered
+        @functools.wraps(function)
+        def ask(*arguments: P.args, **keywords: P.kwargs) -> T:
+            key = memory.key(function, arguments, keywords)
+            result: T = _succeeded(title, key, functools.partial(function, *arguments, **keywords)).result
+            return result
+
+        return ask
+
+    return decorate
+
+
+def prepare(title: str, identity: object, compute: Callable[[], object]) -> None:
+    """Return once `compute` has run. It is for what keeps its own result, as a run keeps its stages."""
+    work.forget(_succeeded(title, memory.key(title, identity), compute))
+
+
+def _succeeded(title: str, key: str, compute: Callable[[], object]) -> Work:
+    failures = tab.current().drawing.failures
+    if key in failures:
+        raise failures[key]
+    wanted = begin(title, key, compute)
+    if wanted.running:
+        raise StillWorking(wanted)
+    if wanted.cancelled:
+        raise Cancelled(wanted)
+    unfollow(wanted)
+    if wanted.error:
+        # Its cause may pass, as a lost connection does.
+        work.forget(wanted)
+        failures[key] = wanted.error
+        raise wanted.error
+    return wanted
+
+
+def begin(title: str, key: str, compute: Callable[[], object]) -> Work:
+    """Start the work or join it, and follow it unless it ends at once. It replaces this tab's work of that title."""
+    for other in followed():
+        if other.key == key:
+            return _watched(other)
+        if other.title == title:
+            dismiss(other)
+    earlier = work.find(key)
+    if earlier and earlier.stopping:
+        work.forget(earlier)
+    started = work.start(title, key, compute)
+    if not started.ended.wait(QUIET_SECONDS) or started.cancelled:
+        follow(started)
+    return _watched(started)
+
+
+def _watched(wanted: Work) -> Work:
+    if wanted.running:
+        tab.current().drawing.awaited.add(wanted.key)
+    return wanted
+
+
+def followed() -> list[Work]:
+    """The work that this tab's sidebar shows."""
+    found = map(work.find, state.choices().following)
+    return [each for each in found if each]
+
+
+def follow(wanted: Work) -> None:
+    others = [each.key for each in followed() if each is not wanted]
+    state.choose(following=(*others, wanted.key))
+
+
+def unfollow(unwanted: Work) -> None:
+    state.choose(following=tuple(each.key for each in followed() if each is not unwanted))
+
+
+def dismiss(unwanted: Work) -> None:
+    unfollow(unwanted)
+    work.forget(unwanted)
