@@ -186,6 +186,17 @@ def test_duplicate_blank_and_reserved_names_are_made_distinct(read):
     assert len(reading.notes) == 2
 
 
+def test_quotes_that_can_only_be_text_are_kept(read):
+    texts = ['"Hello" she said', "'tis good", "the dogs'"]
+    rows, reading = read("data.csv", "text,label\n" + "".join(f"{text},1\n" for text in texts))
+    assert ([row["text"] for row in rows], reading.rejected) == (texts, [])
+
+
+def test_an_unclosed_quote_takes_no_other_row_with_it(read, small_blocks):
+    rows, reading = read("data.csv", "text,label\n" + "a,0\n" * 900 + '"open,1\n' + "b,0\n" * 900)
+    assert (len(rows), [bad.line for bad in reading.rejected]) == (1800, [902])
+
+
 def test_one_column_keeps_its_commas(read):
     assert read("data.csv", "text\nHello, world\nYes, sir\n")[0] == [{"text": "Hello, world"}, {"text": "Yes, sir"}]
 

@@ -87,6 +87,18 @@ def test_a_broken_record_in_an_indented_list_is_set_aside(read):
     assert [bad.line for bad in reading.rejected] == [8]
 
 
+@pytest.mark.parametrize("name", ["data.json", "data.jsonl"])
+def test_a_list_gives_what_python_wrote(read, name):
+    records = [{"loss": float("nan"), "hash": 2**64 - 1}, {"loss": 0.1, "hash": 1}]
+    assert repr(read(name, json.dumps(records))[0]) == repr(records)
+
+
+def test_half_an_emoji_sets_only_its_record_aside(read):
+    rows, reading = read("data.json", json.dumps([{"b": "cut \ud83d"}, *RECORDS]))
+    assert rows == RECORDS
+    assert "half of a character" in reading.rejected[0].reason
+
+
 def test_a_cut_off_document_is_refused_with_the_place(read):
     with pytest.raises(WallEError, match="past line 1"):
         read("data.json", json.dumps(RECORDS)[:-5])

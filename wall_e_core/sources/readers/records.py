@@ -17,36 +17,47 @@ from wall_e_core.storage.rows import rows_to_table
 TOO_DEEP = f"it is nested over the limit of {limits.NESTING} levels"
 HALF_CHARACTER = "it holds half of a character (an unpaired surrogate)"
 LONG_NUMBER = "it holds a number with thousands of digits"
+BYTE_ORDER_MARK, RECORD_SEPARATOR = "\ufeff", "\x1e"
 KINDS = {dict: "an object", list: "a list", str: "text", type(None): "null", bool: "true or false"}
 
 
 def parse(text: bytes | str) -> Any:
-    """One JSON value. The ValueError says what is wrong, as a reason to set a line aside."""
+    """One JSON value. The ValueError says what is wrong, as a reason to set a line aside.
+
+    >>> parse('{"a": 1')
+    Traceback (most recent call last):
+    ValueError: it is not valid JSON (expecting ',' delimiter at column 8)
+    """
     try:
         return from_json(text)
     except (ValueError, TypeError) as error:
         if "recursion limit" in str(error):
             raise ValueError(TOO_DEEP) from None
+    if isinstance(text, bytes):
+        text = text.decode()
     # The fast parser refuses a few things that have only one meaning, such as a raw tab in a string.
     try:
-        value = json.loads((text if isinstance(text, str) else text.decode()).strip("\ufeff\x1e"), strict=False)
+        value = json.loads(text.strip(BYTE_ORDER_MARK + RECORD_SEPARATOR), strict=False)
         json.dumps(value, ensure_ascii=False).encode()
     except UnicodeEncodeError:
         raise ValueError(HALF_CHARACTER) from None
     except RecursionError:
         raise ValueError(TOO_DEEP) from None
     except json.JSONDecodeError as error:
-        raise ValueError(invalid(error, error.colno)) from None
-    except UnicodeDecodeError:
-        raise
+        raise ValueError(invalid(error)) from None
     except ValueError:
         raise ValueError(LONG_NUMBER) from None
     return value
 
 
-def invalid(error: json.JSONDecodeError, column: int) -> str:
+def invalid(error: json.JSONDecodeError) -> str:
     what = re.sub(r"( starting)? at$", "", error.msg)
-    return f"it is not valid JSON ({what[0].lower()}{what[1:]} at column {column})"
+    return f"it is not valid JSON ({what[0].lower()}{what[1:]} at column {error.colno})"
+
+
+def reason(job: ReadJob, error: ValueError) -> str:
+    """Why `parse` failed."""
+    return job.undecodable if isinstance(error, UnicodeDecodeError) else str(error)
 
 
 def not_a_record(value: Any) -> str:
@@ -58,7 +69,7 @@ def to_table(job: ReadJob, records: list[Any]) -> pa.Table:
     if not all(type(record) is dict for record in records):
         name = "text" if any(type(record) is str for record in records) else "value"
         records = [record if type(record) is dict else {name: record} for record in records]
-    elif not job.exported and all(map(is_article, records)) and any(record["paragraphs"] for record in records):
+    elif not job.exported and _is_squad(records):
         records = [row for article in records for row in _questions(article)]
     width = len(set(chain.from_iterable(records)))
     job.check_width(width)
@@ -71,29 +82,46 @@ def to_table(job: ReadJob, records: list[Any]) -> pa.Table:
     return rows_to_table(records)
 
 
+def _is_squad(records: list[Any]) -> bool:
+    return all(map(is_article, records)) and any(record["paragraphs"] for record in records)
+
+
 def is_article(record: Any) -> bool:
     """Whether it is a SQuAD article, all the way down."""
-    return (
-        isinstance(record, dict)
-        and _are_objects(record.get("paragraphs"))
-        and all(_are_objects(paragraph.get("qas", [])) for paragraph in record["paragraphs"])
-        and (any("qas" in p for p in record["paragraphs"]) or not record["paragraphs"])
-    )
+    if not isinstance(record, dict) or not are_objects(record.get("paragraphs")):
+        return False
+    questions = [paragraph["qas"] for paragraph in record["paragraphs"] if "qas" in paragraph]
+    if record["paragraphs"] and not questions:
+        return False
+    return all(map(are_objects, questions))
 
 
-def _are_objects(items: Any) -> bool:
+def are_objects(items: Any) -> bool:
     return isinstance(items, list) and all(isinstance(item, dict) for item in items)
 
 
 def _questions(article: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for paragraph in article["paragraphs"]:
         for question in paragraph.get("qas", []):
-            row: dict[str, Any] = {"id": None, "title": None, "context": None, "question": None, "answers": []}
-            for level, below in ((article, "paragraphs"), (paragraph, "qas"), (question, None)):
-                row |= {key: value for key, value in level.items() if key != below}
+            # These come first, whatever the file's order.
+            row: dict[str, Any]
+            row = {"id": None, "title": None, "context": None, "question": None, "answers": []}
+            row |= _without(article, "paragraphs") | _without(paragraph, "qas") | question
             for key in ("answers", "plausible_answers"):
-                answers: Any = row.get(key)
-                if _are_objects(answers):
-                    names = dict.fromkeys(["text", "answer_start", *chain.from_iterable(answers)])
-                    row[key] = {name: [answer.get(name) for answer in answers] for name in names}
+                if are_objects(row.get(key)):
+                    row[key] = _by_field(row[key])
             yield row
+
+
+def _without(record: dict[str, Any], key: str) -> dict[str, Any]:
+    return {name: value for name, value in record.items() if name != key}
+
+
+def _by_field(answers: Any) -> dict[str, list[Any]]:
+    """Answers as the Hub's copy of SQuAD has them.
+
+    >>> _by_field([{"answer_start": 0, "text": "Ada"}])
+    {'text': ['Ada'], 'answer_start': [0]}
+    """
+    names = dict.fromkeys(["text", "answer_start", *chain.from_iterable(answers)])
+    return {name: [answer.get(name) for answer in answers] for name in names}
