@@ -26,4 +26,4 @@ def _build(recipe: Recipe, preset: Preset) -> Collator:
         collator = function_or_class(preset.padding_tokenizer(recipe.batching.padding_side), **spec.arguments(recipe))
     else:
         collator = function_or_class(**spec.arguments(recipe))
-    return collator
+    return collator  # type: ignore[no-any-return]
