@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPAT := $(patsubst tests/compat/%.txt,.venv/compat/%/installed,$(wildcard tests/compat/*.txt))
 
-.PHONY: run test test-compat lint benchmark
+.PHONY: run test test-compat test-hub lint benchmark
 
 run: .venv/installed
 	$(BIN)/wall-e $(ARGS)
@@ -12,6 +12,10 @@ test: .venv/installed-dev
 
 test-compat: .venv/installed-dev $(COMPAT)
 	$(BIN)/pytest tests/compat/*.py $(ARGS)
+
+# Needs a network, so CI leaves it out. It only reads.
+test-hub: .venv/installed-dev
+	$(BIN)/pytest tests/real_hub/*.py $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

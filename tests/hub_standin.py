@@ -22,6 +22,8 @@ from urllib.parse import parse_qs, unquote, urlsplit
 import pytest
 import standin_services as services
 
+from wall_e_core.sources.hub.background import THREAD_NAME
+
 USER = "ada"
 WRITE_TOKEN = "hf_standin_write"
 READ_TOKEN = "hf_standin_read"
@@ -129,6 +131,7 @@ class Handler(BaseHTTPRequestHandler):
         fault = hub.fault if hub.fault_on in url.path else None
         if fault == "hang":
             hub.closing.wait()
+            self.send(b"", 410)
         elif fault in ("503", "403", "portal"):
             self.send(b"<html>Please wait</html>", 200 if fault == "portal" else int(fault))
         elif fault != "drop":
@@ -331,6 +334,14 @@ class Handler(BaseHTTPRequestHandler):
         self.send({"commitUrl": f"{self.server.url}/datasets/{repo_id}/commit/{sha}", "commitOid": sha})
 
 
+def end_of_abandoned_calls():
+    """Wait for the threads that a cancel or a timeout left behind. Returns whether they all ended."""
+    threads = [thread for thread in threading.enumerate() if thread.name == THREAD_NAME]
+    for thread in threads:
+        thread.join(20)
+    return not any(thread.is_alive() for thread in threads)
+
+
 @pytest.fixture
 def hub(tmp_path_factory, monkeypatch):
     """An empty Hub and empty Hugging Face caches, with nobody logged in. Set HF_TOKEN to WRITE_TOKEN to push."""
@@ -364,6 +375,8 @@ def hub(tmp_path_factory, monkeypatch):
     HfFileSystem.clear_instance_cache()
     yield server
     server.closing.set()
+    # A call that was given up would go on to retry, and close the session that the next test uses.
+    end_of_abandoned_calls()
     server.shutdown()
     server.server_close()
 

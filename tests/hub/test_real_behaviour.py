@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from helpers import COMMAND
 from hub_helpers import CSVS, REPO, config, parquet, rows, streamed
-from hub_standin import READ_TOKEN
+from hub_standin import READ_TOKEN, end_of_abandoned_calls
 
 from wall_e_core import export_dataset
 from wall_e_core.config.load_config import load_cfg
@@ -258,7 +258,6 @@ def test_a_failure_of_xet_is_explained(xet_hub):
 def test_cancel_ends_a_transfer_through_xet(xet_hub):
     xet_hub.add(REPO, {"train.parquet": parquet(n=[1])})
     xet_hub.fault, xet_hub.fault_on = "hang", "/xorbs/"
-    before = set(threading.enumerate())
 
     def cancel(label, share):
         if any("/xorbs/" in request for request in xet_hub.requests):
@@ -266,10 +265,7 @@ def test_cancel_ends_a_transfer_through_xet(xet_hub):
 
     with pytest.raises(KeyboardInterrupt):
         load(config(), cancel)
-    for thread in set(threading.enumerate()) - before:
-        if thread.name == "hub-call":
-            thread.join(20)
-            assert not thread.is_alive()
+    assert end_of_abandoned_calls()
     xet_hub.fault = None
     assert rows() == {"train": [{"n": 1}]}
 

@@ -61,7 +61,6 @@ def export(
         if push:
             from wall_e_core.export.push import push_folder
 
-            progress("Pushing", None)
             url = push_folder(
                 written,
                 push,
@@ -69,6 +68,7 @@ def export(
                 allow_public=public,
                 replace_files=replace_files,
                 review=lambda changes: notify(changes.lines()),
+                progress=progress,
             )
     card = json.loads((written / CARD_FILE).read_bytes())
     # Without its rows, a stream's card counts only the first ones.

@@ -6,17 +6,13 @@ from typing import Any
 import yaml
 
 from wall_e_core.config.formats import CARD_KEYS
+from wall_e_core.export import hub_values
 from wall_e_core.presets import PRESETS
 from wall_e_core.storage.text import show
 
 # What a card's own `task` may name. Text to text is one preset, but two of the Hub's categories.
 HUB_TASKS = {name: preset.task.hub_category for name, preset in PRESETS.items()}
 HUB_TASKS |= {"translation": "translation", "summarization": "summarization"}
-# The Hub refuses a card whose licence is not on its list, so any other is given as "other", and named in the text.
-HUB_LICENSES = re.compile(
-    r"mit|apache-2\.0|bsd(-[23]-clause)?|[al]?gpl-3\.0|gpl-2\.0|mpl-2\.0|cc0-1\.0|cc-by(-nc)?(-sa)?-[34]\.0"
-    r"|cc-by(-nc)?-nd-4\.0|odc-by|odbl|pddl|openrail|cdla-(sharing-1|permissive-[12])\.0|unlicense|unknown"
-)
 SHOWN_LABELS = 200
 
 
@@ -47,24 +43,27 @@ def readme(card: dict[str, Any], title: str, config: dict[str, Any] | None) -> s
 def is_unedited(text: str, card: dict[str, Any]) -> bool:
     """Whether a README says just what was written for `card`. Its title and files are not in the card."""
 
-    def parts(whole: str) -> tuple[Any, list[str]]:
-        _, matter, body = whole.split("---\n", 2)
-        return yaml.safe_load(matter) | {"configs": None}, body.strip().splitlines()[1:]
-
     try:
-        return parts(text) == parts(readme(card, "", config=None))
-    except (ValueError, TypeError, LookupError, yaml.YAMLError):
+        matter, body = _parts(text)
+        expected_matter, expected_body = _parts(readme(card, "", config=None))
+        uncompared = {"configs"}
+        if hub_values.as_written_before(card, matter):
+            uncompared.update(hub_values.KEYS)
+        keys = (matter.keys() | expected_matter.keys()) - uncompared
+    except (ValueError, TypeError, LookupError, AttributeError, yaml.YAMLError):
         return False
+    return body == expected_body and all(matter.get(key) == expected_matter.get(key) for key in keys)
+
+
+def _parts(text: str) -> tuple[dict[str, Any], list[str]]:
+    """A README's front matter, and its lines below the title."""
+    _, matter, body = text.split("---\n", 2)
+    return yaml.safe_load(matter), body.strip().splitlines()[1:]
 
 
 def _front_matter(card: dict[str, Any], config: dict[str, Any] | None) -> dict[str, Any]:
     matter: dict[str, Any] = {"tags": ["wall-e"]}
-    language = card.get("language") or []
-    spoken = language if isinstance(language, list) else re.split(r"[,\s]+", str(language))
-    if codes := [code for code in spoken if re.fullmatch(r"[a-z]{2,3}", str(code))]:
-        matter["language"] = codes
-    if licence := str(card.get("license") or "").strip().lower().replace(" ", "-"):
-        matter["license"] = licence if HUB_LICENSES.fullmatch(licence) else "other"
+    matter |= hub_values.of(card).front_matter
     if category := _hub_category(card):
         matter["task_categories"] = [category]
     if config:

@@ -1,6 +1,7 @@
 """Exports of a run, and of ready tables."""
 
 import contextlib
+import warnings
 from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -9,7 +10,8 @@ from typing import Any
 import pyarrow as pa
 
 from wall_e_core.config.recipe import ExportConfig, Recipe
-from wall_e_core.export import card, folder, script
+from wall_e_core.errors import WallEWarning
+from wall_e_core.export import card, folder, hub_values, script
 from wall_e_core.export.contents import Contents, dropped_entries, nothing_left, rejected_entries, write
 from wall_e_core.export.stream import export_stream
 from wall_e_core.pipeline import Run, stepping
@@ -91,6 +93,8 @@ def export_run(
     folder.check_target(target, [], overwrite=True)
     with _running_on(run, ray) as run:
         folder.check_target(target, run.source.reading.paths, overwrite)
+        for notice in hub_values.of(run.source.reading.metadata | recipe.dataset.metadata).notices:
+            notify(notice)
         found = findings(run) if callable(findings) else findings
         if streams_whole(recipe):
             export_stream(run, target, tokenized, found, overwrite, notify)
@@ -126,6 +130,8 @@ def save_tables(
     overwrite: bool = False,
 ) -> Path:
     """Export ready tables, or with no `splits` a stream's card and case."""
+    for notice in hub_values.of(metadata).notices:
+        warnings.warn(notice, WallEWarning, stacklevel=3)
     contents = Contents(
         splits and {name: table.num_rows for name, table in splits.items()},
         lambda split: shards(_visible((splits or {})[split])),

@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 import time
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -83,7 +84,8 @@ def entry(key: str, build: Callable[[Path], None], *, resume: bool = False) -> P
 
 def _build(target: Path, build: Callable[[Path], None], *, resume: bool) -> None:
     partial = target.with_suffix(".partial")
-    shutil.rmtree(target, ignore_errors=True)
+    if target.exists():
+        _discard(target)
     if not resume:
         shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(exist_ok=True)
@@ -151,10 +153,17 @@ def clear() -> int:
 
 
 def _remove(path: Path) -> bool:
-    """Remove an entry, unless it is being built. Returns whether it was removed."""
+    """Remove an entry, unless it is being built or Windows has its files in use. Returns whether it is gone."""
     try:
         with _lock(path.stem, timeout=0):
-            shutil.rmtree(path, ignore_errors=True)
-    except Timeout:
+            return _discard(path)
+    except (Timeout, OSError):
         return False
-    return True
+
+
+def _discard(path: Path) -> bool:
+    """Rename, then delete: Windows can't delete a mapped file, and half an entry must not keep its key."""
+    discarded = path.with_suffix(f".discarded-{uuid.uuid4().hex}")
+    path.rename(discarded)
+    shutil.rmtree(discarded, ignore_errors=True)
+    return not discarded.exists()

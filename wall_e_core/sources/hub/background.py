@@ -1,6 +1,7 @@
 """Calls of the Hub's client that have no timeout and can't be cancelled, made in a thread that we can leave."""
 
 import threading
+import time
 from collections.abc import Callable
 from concurrent import futures
 from typing import TypeVar
@@ -9,7 +10,9 @@ from wall_e_core import hub_errors
 
 T = TypeVar("T")
 
+# Waiting in short steps also lets Ctrl-C through on Windows.
 WATCH_SECONDS = 0.2
+THREAD_NAME = "hub-call"
 
 
 def start(call: Callable[[], T]) -> futures.Future[T]:
@@ -22,7 +25,7 @@ def start(call: Callable[[], T]) -> futures.Future[T]:
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=run, name="hub-call", daemon=True).start()
+    threading.Thread(target=run, name=THREAD_NAME, daemon=True).start()
     return future
 
 
@@ -35,8 +38,11 @@ def watched(future: futures.Future[T], watch: Callable[[], None]) -> T:
 
 def within(seconds: float, repo_id: str, call: Callable[[], T]) -> T:
     """The result of `call`, or its failure explained, or an error once the time is up."""
-    future = start(call)
-    if not futures.wait([future], timeout=seconds).done:
-        raise hub_errors.timed_out(repo_id)
+    deadline = time.monotonic() + seconds
+
+    def watch() -> None:
+        if time.monotonic() > deadline:
+            raise hub_errors.timed_out(repo_id)
+
     with hub_errors.explained(repo_id):
-        return future.result()
+        return watched(start(call), watch)

@@ -21,6 +21,7 @@ import pyarrow as pa
 from wall_e_core.errors import WallEError, first_line
 from wall_e_core.sources.readers import limits
 from wall_e_core.storage import cache
+from wall_e_core.storage.paths import FileVersion, file_version
 
 PACKED_ENDING = re.compile(r"\.(gz|gzip|zst|zstd|bz2|xz)$", re.IGNORECASE)
 UNPACKERS: dict[bytes, Any] = {
@@ -143,14 +144,43 @@ def members(file: Input) -> list[str] | None:
 
 
 def _archive(path: Path) -> zipfile.ZipFile:
-    stat = path.stat()
-    return _index(path, stat.st_size, stat.st_ctime_ns, stat.st_mtime_ns)
+    return _index(path, file_version(path))
 
 
 @functools.lru_cache(maxsize=1)
-def _index(path: Path, *version: int) -> zipfile.ZipFile:
+def _index(path: Path, version: FileVersion) -> zipfile.ZipFile:
     """Kept between members: reading the index anew for each would take quadratic time."""
-    return zipfile.ZipFile(path)
+    return zipfile.ZipFile(io.BufferedReader(_ClosedBetweenReads(path)))
+
+
+class _ClosedBetweenReads(io.RawIOBase):
+    """Windows lets no program save over a file that another has open, so a kept index must hold none."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        with self._path.open("rb", buffering=0) as file:
+            file.seek(self._position)
+            self._position = file.seek(offset, whence)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        with self._path.open("rb", buffering=0) as file:
+            file.seek(self._position)
+            count = file.readinto(buffer)
+        self._position += count
+        return count
 
 
 def _open_member(archive: zipfile.ZipFile, member: str) -> IO[bytes]:
