@@ -2,5 +2,10 @@
 
 FORMAT_VERSION = 1
 CARD_FILE = "dataset_card.json"
+README = "README.md"
+RECIPE = "recipe.yaml"
+DROPPED_ROWS = "dropped_rows.jsonl"
+# The card's `splits` for data that has none.
+NO_SPLIT = "no split"
 # The card's keys that Wall-E fills in. All others are the user's metadata.
 CARD_KEYS = ("splits", "size", "streaming", "provenance", "format_version")

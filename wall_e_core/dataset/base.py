@@ -28,7 +28,9 @@ def configure(source: Any, **settings: Any) -> tuple[DatasetConfig, Any]:
         raise WallEError("No data source was given.", "Give a path, a Hub id or a `datasets` object.")
     path = as_path(source)
     given = {name: value for name, value in settings.items() if value is not None}
-    return DatasetConfig.parse({"path": path or "", **given}), source if path is None else None
+    if path is None:
+        return DatasetConfig.parse({"path": "", **given}), source
+    return DatasetConfig.parse({"path": path, **given}), None
 
 
 def check_count(name: str, value: Any, least: int = 0) -> None:
@@ -51,7 +53,7 @@ class BaseDataset(ABC):
         allow_code = options.pop("allow_code", False)
         recipe = cfg.edit("dataset", **options, metadata={**cfg.dataset.metadata, **(metadata or {})})
         dataset = cls.__new__(cls)
-        dataset._open(recipe.replace(preset=None), None, allow_code)
+        dataset._open(recipe.replace(preset=None), source=None, allow_code=allow_code)
         return dataset
 
     @abstractmethod
@@ -78,8 +80,17 @@ class BaseDataset(ABC):
         load_from_cache_file: bool = True,
     ) -> Self:
         """A new dataset, in which the columns that `fn` returns are added or replaced. Options as in `Dataset.map`."""
-        names = as_names(input_columns), as_names(remove_columns)
-        operation = Operation(fn, False, batched, batch_size, with_indices, with_rank, *names, dict(fn_kwargs or {}))
+        operation = Operation(
+            fn,
+            filters=False,
+            batched=batched,
+            batch_size=batch_size,
+            with_indices=with_indices,
+            with_rank=with_rank,
+            input_columns=as_names(input_columns),
+            remove_columns=as_names(remove_columns),
+            fn_kwargs=dict(fn_kwargs or {}),
+        )
         return self._apply(operation, num_proc, desc, load_from_cache_file)
 
     def filter(
@@ -98,6 +109,15 @@ class BaseDataset(ABC):
         load_from_cache_file: bool = True,
     ) -> Self:
         """A new dataset of the rows for which `fn` is true."""
-        names = as_names(input_columns), as_names(remove_columns)
-        operation = Operation(fn, True, batched, batch_size, with_indices, with_rank, *names, dict(fn_kwargs or {}))
+        operation = Operation(
+            fn,
+            filters=True,
+            batched=batched,
+            batch_size=batch_size,
+            with_indices=with_indices,
+            with_rank=with_rank,
+            input_columns=as_names(input_columns),
+            remove_columns=as_names(remove_columns),
+            fn_kwargs=dict(fn_kwargs or {}),
+        )
         return self._apply(operation, num_proc, desc, load_from_cache_file)

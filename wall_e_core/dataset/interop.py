@@ -22,10 +22,13 @@ from wall_e_core.storage.tables import WHOLE, gather, shards
 from wall_e_core.storage.values import INTERNAL
 
 NAME = "a datasets object"
+STREAMED_ROWS = 1000
 
 
 def splits_of(source: Any, split: str | None) -> dict[str, Any]:
-    splits = {str(name): part for name, part in source.items()} if isinstance(source, dict) else {WHOLE: source}
+    splits = {WHOLE: source}
+    if isinstance(source, dict):
+        splits = {str(name): part for name, part in source.items()}
     if not splits or not all(isinstance(p, datasets.Dataset | datasets.IterableDataset) for p in splits.values()):
         raise WallEError(
             f"A {type(source).__name__} like this can't be used as a data source.",
@@ -81,8 +84,11 @@ def _table(part: Any) -> pa.Table:
         raise WallEError(f"Wall-E uses the column name {min(reserved)} itself.", "Rename the column.")
     if part.format["type"] == "custom":
         notify("The dataset's transform is not applied. Pass it to get_batch_loader as transform_fn.")
-    # `.data` is the table from before any select, shuffle or filter.
-    table = part.data.table if part._indices is None else gather(part.data.table, part._indices.column(0))
+    # `.data` is the table from before any select, shuffle or filter. The public way to the chosen rows, the arrow
+    # format, slices them one by one.
+    table = part.data.table
+    if part._indices is not None:
+        table = gather(table, part._indices.column(0))
     table = table.replace_schema_metadata(part.features.arrow_schema.metadata)
     if any(map(require_storage_embed, part.features.values())):
         table = datasets.table.embed_table_storage(table)
@@ -93,7 +99,11 @@ def _streamed(part: Any) -> Iterator[pa.Table]:
     """As Python rows, since a generator's values may fit no one Arrow type."""
     known: Any = part.features or {}
     forms = known.to_dict() if known else {}
-    rows, size = iter((part.decode(False) if known else part).with_format(None)), 1
+    if known:
+        part = part.decode(False)
+    rows = iter(part.with_format(None))
+    # The first row comes at once, and later tables grow.
+    size = 1
     while some := list(islice(rows, size)):
         columns = []
         for name, values in pseudo_collate(some).items():
@@ -105,7 +115,7 @@ def _streamed(part: Any) -> Iterator[pa.Table]:
             else:
                 columns.append(stored(name, values))
         yield assembled(columns)
-        size = min(2 * size, 1000)
+        size = min(2 * size, STREAMED_ROWS)
 
 
 def shards_itself(source: Any) -> bool:

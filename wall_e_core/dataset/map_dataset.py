@@ -65,7 +65,9 @@ class BaseMapDataset(BaseDataset):
             source = interop.to_source(source, config.split)
         run = Run(recipe.edit("dataset", type="BaseMapDataset"), source=source, allow_code=allow_code)
         self._splits = {name: table.select(column_names(table)) for name, table in run.rows.splits.items()}
-        self._key, self._reading, self._seed = run.rows.key, run.source.reading, config.seed
+        self._key = run.rows.key
+        self._reading = run.source.reading
+        self._seed = config.seed
         self._recipe = run.keyed_recipe() if source is None else None
         self.metadata = copy.deepcopy(self._reading.metadata | config.metadata)
         for notice in run.notices():
@@ -73,7 +75,10 @@ class BaseMapDataset(BaseDataset):
 
     def _derived(self, key: str, splits: dict[str, pa.Table]) -> Self:
         other = copy.copy(self)
-        other._key, other._splits, other._recipe, other.metadata = key, splits, None, copy.deepcopy(self.metadata)
+        other._key, other._splits = key, splits
+        other.metadata = copy.deepcopy(self.metadata)
+        # No recipe gives these rows.
+        other._recipe = None
         return other
 
     def _apply(self, operation: Operation, num_proc: int | None, desc: str | None, reuse: bool) -> Self:
@@ -102,7 +107,9 @@ class BaseMapDataset(BaseDataset):
         """A row by position, a dict of lists by slice or positions, or a split or a column by name."""
         if isinstance(key, str) and key != WHOLE and key in self._splits:
             return self.get_split(key)
-        table = self._table(key if isinstance(key, str) and len(self._splits) > 1 else None)
+        if isinstance(key, str) and len(self._splits) > 1:
+            raise unknown("split", key, self._splits)
+        table = self._table(None)
         if isinstance(key, str):
             if key not in table.column_names:
                 raise unknown("column", key, table.column_names)
@@ -155,7 +162,9 @@ class BaseMapDataset(BaseDataset):
         """Up to `n` different rows drawn at random, as a `datasets.Dataset`. The dataset's seed is the default."""
         from wall_e_core.storage.exact_dataset import to_dataset
 
-        seed, table = self._seed if seed is None else seed, self._table(split)
+        table = self._table(split)
+        if seed is None:
+            seed = self._seed
         check_count("n", n)
         check_count("seed", seed)
         positions = np.random.default_rng(seed).choice(len(table), min(n, len(table)), replace=False)
@@ -175,15 +184,22 @@ class BaseMapDataset(BaseDataset):
         """A DataLoader, which gets any other `options`. Numbers become tensors unless `transform_fn` is given."""
         from wall_e_core.dataset import loader
 
-        check_count("batch_size", batch_size, 1)
+        check_count("batch_size", batch_size, least=1)
         options |= {"batch_size": batch_size, "shuffle": shuffle, "num_workers": num_workers, "sampler": sampler}
         return loader.build(loader.Indexed(self._table(split), transform_fn), collate_fn, **options)
 
     def save_to_disk(self, path: str | os.PathLike[str], *, format: str = "arrow") -> Path:
         """Write the rows, the card and the cases. It replaces an earlier export, but never any other folder."""
         recipe = self._recipe and self._recipe.edit("dataset", metadata=self.metadata)
-        described: dict[str, Any] = {"metadata": self.metadata, "recipe": recipe, "reading": self._reading}
-        return save_tables(Path(path), self._splits, format=format, overwrite=True, **described)
+        return save_tables(
+            Path(path),
+            self._splits,
+            metadata=self.metadata,
+            recipe=recipe,
+            reading=self._reading,
+            format=format,
+            overwrite=True,
+        )
 
     def push_to_hub(
         self,

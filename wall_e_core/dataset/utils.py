@@ -8,9 +8,15 @@ from wall_e_core.errors import WallEError, first_line
 
 __all__ = ["default_collate", "pseudo_collate"]
 
+LISTED_SHAPES = 4
+
 
 def pseudo_collate(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
-    """Each column's values as a list, unconverted. A key that a row lacks is None."""
+    """Each column's values as a list, unconverted. A key that a row lacks is None.
+
+    >>> pseudo_collate([{"text": "a", "label": 1}, {"text": "b"}])
+    {'text': ['a', 'b'], 'label': [1, None]}
+    """
     if not all(isinstance(row, Mapping) for row in rows):
         raise WallEError("A batch must be a list of rows, each a dict.", "Return a dict for each row.")
     names = dict.fromkeys(name for row in rows for name in row)
@@ -34,9 +40,11 @@ def _stacked(name: str, values: list[Any]) -> Any:
         raise WallEError(f"The column {name!r} has a null, which a tensor can't hold.", "Fill it or drop the row.")
     try:
         tensors = [_tensor(value) for value in values]
-        if len(shapes := {tuple(tensor.shape) for tensor in tensors}) == 1:
+        shapes = sorted({tuple(tensor.shape) for tensor in tensors})
+        if len(shapes) == 1:
             return torch.stack(tensors)
-        why = f"its rows have different lengths ({', '.join(str(list(shape)) for shape in sorted(shapes)[:4])})"
+        listed = ", ".join(str(list(shape)) for shape in shapes[:LISTED_SHAPES])
+        why = f"its rows have different lengths ({listed})"
     except (ValueError, TypeError, RuntimeError, OverflowError) as error:
         why = first_line(error)
     raise WallEError(

@@ -1,6 +1,5 @@
 """What goes into an export, and the writing of it."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -12,38 +11,41 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from wall_e_core.config.formats import CARD_FILE
-from wall_e_core.config.load_config import exists, map_paths, to_yaml
+from wall_e_core.config.formats import CARD_FILE, DROPPED_ROWS, README, RECIPE
+from wall_e_core.config.load_config import to_yaml
 from wall_e_core.config.recipe import ExportConfig, Recipe
-from wall_e_core.config.splits import training_split, which_is_trained
+from wall_e_core.config.splits import TRAIN, training_split, which_is_trained
 from wall_e_core.errors import WallEError
 from wall_e_core.export import folder, formats, script
 from wall_e_core.export.card import full_card
+from wall_e_core.export.caveats import format_caveats, require_storable
 from wall_e_core.export.digest import ContentHash
-from wall_e_core.export.portable import Stored, features_of, stored_form
+from wall_e_core.export.portable import StoredForm, features_of, stored_form
+from wall_e_core.export.provenance import Provenance
 from wall_e_core.export.readme import readme
+from wall_e_core.export.stored_recipe import stored_recipe
 from wall_e_core.pipeline.split import require_same_classes
 from wall_e_core.presets import Preset
 from wall_e_core.progress import Progress
 from wall_e_core.sources.model import Reading
-from wall_e_core.storage.paths import confined
 from wall_e_core.storage.tables import ROW, WHOLE, gather, shards
 from wall_e_core.storage.text import show
 from wall_e_core.storage.values import class_names, to_rows
-from wall_e_core.tokens.loading import TRAINED, save_portably
+from wall_e_core.tokens.loading import save_portably
 
 PATTERNS = {"parquet": "dataset/{}-*.parquet", "jsonl": "dataset/{}.jsonl", "csv": "dataset/{}.csv"}
-README, RECIPE, DROPPED_ROWS = "README.md", "recipe.yaml", "dropped_rows.jsonl"
+# Dropped rows become Python values this many at a time.
+DROPPED_AT_ONCE = 1000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Contents:
     sizes: dict[str, int] | None
     """None for a stream, of which only the card and a case are saved."""
     tables: Callable[[str], Iterator[pa.Table]]
     """A split's rows, in at least one table."""
     metadata: dict[str, Any]
-    provenance: dict[str, Any]
+    provenance: Provenance
     config: ExportConfig = field(default_factory=ExportConfig)
     recipe: Recipe | None = None
     reading: Reading | None = None
@@ -59,7 +61,9 @@ class Contents:
     @property
     def names(self) -> dict[str, str]:
         """Each split's name in the export. `load_dataset` wants a name for data without splits too."""
-        return {WHOLE: "train"} if self.is_whole else folder.file_names(self.sizes or ())
+        if self.is_whole:
+            return {WHOLE: TRAIN}
+        return folder.file_names(self.sizes or ())
 
     @property
     def is_whole(self) -> bool:
@@ -70,10 +74,24 @@ class Contents:
         """The names of the splits that have rows. `load_dataset` refuses any other."""
         return [self.names[split] for split, size in (self.sizes or {}).items() if size]
 
+    def folder_of(self, split: str) -> Path:
+        """Where in the export the split's files are."""
+        if self.config.format == "arrow" and not self.is_whole:
+            return Path("dataset", self.names[split])
+        return Path("dataset")
+
+    def case_file(self, split: str) -> str:
+        return "dataset_case.txt" if self.is_whole else f"{self.names[split]}_case.txt"
+
     def card(self, **written: Any) -> dict[str, Any]:
-        sizes = self.sizes if self.is_whole or not self.sizes else {self.names[s]: n for s, n in self.sizes.items()}
-        card = full_card(sizes, self.metadata, {**self.provenance, "format": self.config.format, **written})
-        return card | {"streaming": True} if self.streamed else card
+        """`written` is what only writing the files tells."""
+        sizes = self.sizes
+        if sizes and not self.is_whole:
+            sizes = {self.names[split]: size for split, size in sizes.items()}
+        card = full_card(sizes, self.metadata, {**self.provenance.to_dict(), "format": self.config.format, **written})
+        if self.streamed:
+            card["streaming"] = True
+        return card
 
     @property
     def training(self) -> str | None:
@@ -88,7 +106,7 @@ class Contents:
         return first.rename_columns(formats.header(first.column_names, self.config)).schema
 
     @cached_property
-    def stored(self) -> Stored:
+    def stored(self) -> StoredForm:
         if self.config.format in script.TEXT_FORMATS:
             return stored_form(self.schema)
         return stored_form(self.schema, self._every_table())
@@ -115,12 +133,12 @@ class Contents:
 
     def script(self) -> str:
         files = script.Files(
-            self.config.format,
-            self.filled or list(self.names.values()),
-            self.is_whole,
-            self.training,
-            formats.header(self.inputs, self.config),
-            self.stored.json_as_text,
+            format=self.config.format,
+            splits=self.filled or list(self.names.values()),
+            whole=self.is_whole,
+            training=self.training,
+            inputs=formats.header(self.inputs, self.config),
+            json_as_text=self.stored.json_as_text,
         )
         return script.script(files, self.recipe, self.preset)
 
@@ -128,7 +146,7 @@ class Contents:
         """What the files cannot hold exactly, and what the script cannot do."""
         if not self.sizes:
             return []
-        found = formats.caveats(self._every_table(), self.config)
+        found = format_caveats(self._every_table(), self.config)
         if self.config.format not in script.TEXT_FORMATS and self.stored.json_as_text:
             found.append(
                 f"The values of {', '.join(self.stored.json_as_text)} vary in shape, so the files hold JSON text "
@@ -147,8 +165,9 @@ def write(contents: Contents, out: str | Path, *, overwrite: bool, progress: Pro
         # These raise, before anything is written, for a column that the export cannot hold.
         schemas = [next(contents.tables(split)).schema for split in contents.sizes]
         require_same_classes(schemas, schemas[0].names)
-        formats.require_storable(schemas[0], contents.config)
-    with folder.staged(target, contents.reading.paths if contents.reading else (), overwrite) as place:
+        require_storable(schemas[0], contents.config)
+    sources = contents.reading.paths if contents.reading else []
+    with folder.staged(target, sources, overwrite) as place:
         fill(contents, place, target, progress)
     return target
 
@@ -167,37 +186,42 @@ def fill(contents: Contents, place: Path, target: Path, progress: Progress) -> N
         with (place / DROPPED_ROWS).open("w", encoding="utf-8", newline="\n") as file:
             file.writelines(map(formats.json_line, contents.dropped()))
     if contents.recipe:
-        _write_text(place / RECIPE, to_yaml(_portable(contents, contents.recipe, target)))
+        recipe = contents.recipe.replace(export=contents.config)
+        _write_text(place / RECIPE, to_yaml(stored_recipe(recipe, contents.preset, contents.reading, target)))
     _write_text(place / README, contents.readme(card, target.name))
     formats.write_json(place / CARD_FILE, card)
 
 
 def _write_data(contents: Contents, place: Path, progress: Progress) -> dict[str, Any]:
-    sizes, content, done = contents.sizes or {}, ContentHash(), 0
-    in_folders = contents.config.format == "arrow" and not contents.is_whole
-    folders = {split: place / "dataset" / (name if in_folders else "") for split, name in contents.names.items()}
+    """Write every split and its case. Returns what the card says of the files."""
+    content = ContentHash()
+    label = "Hashing" if contents.streamed else "Writing"
+    done, total = 0, max(sum((contents.sizes or {}).values()), 1)
 
-    def tables(split: str) -> Iterator[pa.Table]:
+    def hashed(split: str) -> Iterator[pa.Table]:
         nonlocal done
-        case = place / f"{'dataset' if contents.is_whole else contents.names[split]}_case.txt"
         before = done
         for table in contents.tables(split):
             if table.num_rows and done == before:
-                _write_text(case, case_text(to_rows(table.slice(0, 1))[0], table.schema))
+                _write_text(place / contents.case_file(split), case_text(to_rows(table.slice(0, 1))[0], table.schema))
             content.update(split, table)
-            progress("Hashing" if contents.streamed else "Writing", done / max(sum(sizes.values()), 1))
+            progress(label, done / total)
             done += table.num_rows
             yield table
 
     for split, name in contents.names.items():
         if contents.streamed:
-            deque(tables(split), maxlen=0)
+            # The files are there already, and are only read through.
+            deque(hashed(split), maxlen=0)
         else:
-            formats.write_split(folders[split], name, tables(split), contents.stored, contents.config)
-    for each in folders.values() if contents.config.format == "arrow" else ():
-        formats.finish_arrow(each, contents.revision(content.hexdigest()))
-    if in_folders:
-        formats.write_json(place / "dataset" / "dataset_dict.json", {"splits": list(contents.names.values())})
+            formats.write_split(
+                place / contents.folder_of(split), name, hashed(split), contents.stored, contents.config
+            )
+    if contents.config.format == "arrow":
+        for split in contents.names:
+            formats.finish_arrow(place / contents.folder_of(split), contents.revision(content.hexdigest()))
+        if not contents.is_whole:
+            formats.write_json(place / "dataset" / "dataset_dict.json", {"splits": list(contents.names.values())})
     return {
         "content_hash": content.hexdigest(),
         "features": features_of(contents.schema).to_dict(),
@@ -206,8 +230,11 @@ def _write_data(contents: Contents, place: Path, progress: Progress) -> dict[str
 
 
 def nothing_left(reasons: list[tuple[str, str, int]]) -> WallEError:
-    why = f" Most were dropped because: {reasons[0][1]}." if reasons else ""
-    return WallEError(f"No row is left to export.{why}", "Change the steps or the preset's settings.")
+    problem = "No row is left to export."
+    if reasons:
+        _, commonest, _ = reasons[0]
+        problem += f" Most were dropped because: {commonest}."
+    return WallEError(problem, "Change the steps or the preset's settings.")
 
 
 def rejected_entries(reading: Reading) -> Iterator[dict[str, Any]]:
@@ -219,48 +246,30 @@ def rejected_entries(reading: Reading) -> Iterator[dict[str, Any]]:
 
 def dropped_entries(ledger: pa.Table, source: pa.Table) -> Iterator[dict[str, Any]]:
     """Each dropped row as it was read. `source` holds consecutive source rows."""
-    for entries in shards(ledger, 1000) if ledger.num_rows else ():
-        rows = to_rows(gather(source, np.asarray(entries[ROW]) - source[ROW][0].as_py()))
+    if not ledger.num_rows:
+        return
+    first_row = source[ROW][0].as_py()
+    for entries in shards(ledger, DROPPED_AT_ONCE):
+        rows = to_rows(gather(source, np.asarray(entries[ROW]) - first_row))
         for entry, row in zip(entries.to_pylist(), rows, strict=True):
             yield {"row": entry[ROW], "code": entry["code"], "reason": entry["reason"], "data": row}
 
 
 def case_text(row: dict[str, Any], schema: pa.Schema | None = None) -> str:
+    """One row, a column to a line. With `schema`, a class's name follows its id.
+
+    >>> print(case_text({"text": "Fine", "ids": [7, 8]}), end="")
+    text: Fine
+    ids: [7, 8]
+    """
     lines = []
     for name, value in row.items():
-        names = class_names(schema.field(name)) if schema else None
-        known = names and isinstance(value, int) and 0 <= value < len(names)
-        lines.append(f"{name}: {show(value)}" + (f" ({names[value]})" if names and known else ""))
+        line = f"{name}: {show(value)}"
+        classes = class_names(schema.field(name)) if schema else None
+        if classes and isinstance(value, int) and 0 <= value < len(classes):
+            line += f" ({classes[value]})"
+        lines.append(line)
     return "\n".join(lines) + "\n"
-
-
-def _portable(contents: Contents, recipe: Recipe, out: Path) -> Recipe:
-    """The recipe with every suggestion settled and its paths relative to the export."""
-    if preset := contents.preset:
-        settled = preset.config.replace(max_length=None if preset.task.passes_through else preset.length.max_length)
-        recipe = recipe.replace(
-            preset=settled.replace(revision=preset.tokenizer_or_none and preset.tokenizer_or_none.revision)
-        )
-    if contents.reading:
-        recipe = recipe.edit("dataset", digest=contents.reading.digest)
-    recipe = map_paths(recipe.replace(export=contents.config), lambda name: _relative(name, out))
-    if preset and script.carries_tokenizer(preset) and preset.tokenizer.name != TRAINED:
-        return recipe.edit("preset", tokenizer="./tokenizer")
-    return recipe
-
-
-def _relative(name: str, out: Path) -> str:
-    path = confined(name)
-    if not exists(path):
-        return name
-    path, home = path.resolve(), Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 (never raises)
-    # From outside the home folder, a relative path would spell out its name. Under --root, ~ means nothing.
-    if path.is_relative_to(home) and not out.is_relative_to(home) and not os.environ.get("WALL_E_ROOT"):
-        return f"~/{path.relative_to(home).as_posix()}"
-    try:
-        return Path(os.path.relpath(path, out)).as_posix()
-    except ValueError:
-        return f"./{path.name}"  # On another Windows drive.
 
 
 def _write_text(path: Path, text: str) -> None:

@@ -8,10 +8,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
+from wall_e_core.pipeline.notices import ROWS_DIGEST
 from wall_e_core.storage.values import is_list
 
 
 class ContentHash:
+    """Takes the rows of each split in order.
+
+    >>> whole, cut = ContentHash(), ContentHash()
+    >>> whole.update("train", pa.table({"n": [1, 2]}))
+    >>> cut.update("train", pa.table({"n": [1]})); cut.update("train", pa.table({"n": [2]}))
+    >>> whole.hexdigest() == cut.hexdigest()
+    True
+    """
+
     def __init__(self) -> None:
         self._parts: dict[str, Any] = defaultdict(xxhash.xxh3_128)
 
@@ -27,8 +37,11 @@ class ContentHash:
             return self._add(path, array.storage)
         if pa.types.is_dictionary(array.type):
             return self._add(path, array.dictionary_decode())
-        self._parts[f"{path}:null"].update(np.asarray(array.is_null()) if array.null_count else bytes(len(array)))
-        array = array.drop_null() if array.null_count else array
+        if array.null_count:
+            self._parts[f"{path}:null"].update(np.asarray(array.is_null()))
+            array = array.drop_null()
+        else:
+            self._parts[f"{path}:null"].update(bytes(len(array)))
         if not len(array):
             return
         if pa.types.is_struct(array.type):
@@ -52,4 +65,4 @@ class ContentHash:
 
     def hexdigest(self) -> str:
         parts = sorted((path, part.hexdigest()) for path, part in self._parts.items())
-        return "xxh128:" + xxhash.xxh3_128_hexdigest(repr(parts).encode())
+        return ROWS_DIGEST + xxhash.xxh3_128_hexdigest(repr(parts).encode())

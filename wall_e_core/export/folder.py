@@ -16,6 +16,8 @@ from wall_e_core.errors import WallEError
 from wall_e_core.storage.paths import confined, writing_to
 
 WORK = ".work"
+# Even in four-byte characters, a file named after such a split stays under the limit of 255 bytes.
+SPLIT_NAME_LENGTH = 50
 OWN_FILES = re.compile(
     r"dataset|tokenizer|dataset_card\.json|.+_case\.txt|README\.md|recipe\.yaml|load_export\.py|dropped_rows\.jsonl"
     r"|__pycache__|\.DS_Store|Thumbs\.db"
@@ -43,12 +45,17 @@ def _check_target(out: Path, sources: Iterable[Path], overwrite: bool) -> None:
         return
     if not _is_export(out):
         raise WallEError(f"{out} exists and is not a Wall-E export, so it is left alone.", "Choose a new folder.")
-    foreign = [path.name for path in out.iterdir() if not OWN_FILES.fullmatch(path.name)]
-    foreign += [p.name for p in (out / "dataset").rglob("*") if p.is_file() and not DATA_FILES.fullmatch(p.name)]
-    if foreign:
-        raise WallEError(f"{out} also holds {foreign[0]}, which would be lost.", "Move it, or choose a new folder.")
+    if added := _added_files(out):
+        raise WallEError(f"{out} also holds {added[0]}, which would be lost.", "Move it, or choose a new folder.")
     if not overwrite:
         raise AlreadyExported(f"{out} holds an earlier export.", "Choose a new folder, or replace it (--overwrite).")
+
+
+def _added_files(export: Path) -> list[str]:
+    """The names of the files that Wall-E did not write."""
+    added = [path.name for path in export.iterdir() if not OWN_FILES.fullmatch(path.name)]
+    data = [path.name for path in (export / "dataset").rglob("*") if path.is_file()]
+    return added + [name for name in data if not DATA_FILES.fullmatch(name)]
 
 
 def _is_export(folder: Path) -> bool:
@@ -113,10 +120,14 @@ def _swap(partial: Path, out: Path, previous: Path) -> None:
 
 
 def file_names(splits: Iterable[str]) -> dict[str, str]:
-    """For each split, a name that `datasets` accepts and that cannot lead out of a folder."""
+    """For each split, a name that `datasets` accepts and that cannot lead out of a folder.
+
+    >>> file_names(["../dev set", "Train", "train"])
+    {'../dev set': '_dev_set', 'Train': 'Train', 'train': 'train_'}
+    """
     names: dict[str, str] = {}
     for split in splits:
-        name = re.sub(r"\W+", "_", split)[:50] or "split"
+        name = re.sub(r"\W+", "_", split)[:SPLIT_NAME_LENGTH] or "split"
         while name.lower() in ("all", "dataset", *map(str.lower, names.values())):
             name += "_"
         names[split] = name

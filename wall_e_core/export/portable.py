@@ -18,7 +18,7 @@ from wall_e_core.storage.rows import conform
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredForm:
     """How a table's columns are held in the files."""
 
     schema: pa.Schema
@@ -52,7 +52,7 @@ def features_of(schema: pa.Schema) -> Any:
     return features.to_datasets(schema)
 
 
-def stored_form(schema: pa.Schema, tables: Iterable[pa.Table] = ()) -> Stored:
+def stored_form(schema: pa.Schema, tables: Iterable[pa.Table] = ()) -> StoredForm:
     """Given all the `tables`, conversations of plain turns stay lists of objects, which any trainer takes."""
     import datasets
 
@@ -65,7 +65,7 @@ def stored_form(schema: pa.Schema, tables: Iterable[pa.Table] = ()) -> Stored:
         fields.append(exact_types.recorded(field, exact.type) if values.holds_json(exact.type) else field)
     as_text = tuple(field.name for field in schema if values.holds_json(field.type) and field.name not in plain)
     metadata = {"huggingface": json.dumps({"info": {"features": declared}})}
-    return Stored(pa.schema(fields, metadata=metadata), declared, as_text)
+    return StoredForm(pa.schema(fields, metadata=metadata), declared, as_text)
 
 
 def _older(feature: dict[str, Any]) -> Any:

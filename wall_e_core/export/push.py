@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from wall_e_core.config.formats import CARD_FILE
+from wall_e_core.config.formats import CARD_FILE, DROPPED_ROWS, README, RECIPE
 from wall_e_core.config.load_config import from_yaml, map_paths, to_yaml
 from wall_e_core.errors import QUOTED_CHARACTERS, WallEError, WallEWarning
 from wall_e_core.export import readme, script
-from wall_e_core.export.contents import DROPPED_ROWS, PATTERNS, README, RECIPE
+from wall_e_core.export.contents import PATTERNS
 from wall_e_core.progress import Progress, silent
 
 if TYPE_CHECKING:

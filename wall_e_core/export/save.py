@@ -3,7 +3,7 @@
 import contextlib
 import warnings
 from collections.abc import Callable, Iterator
-from itertools import chain
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from wall_e_core.config.recipe import ExportConfig, Recipe
 from wall_e_core.errors import WallEWarning
-from wall_e_core.export import card, folder, hub_values, script
+from wall_e_core.export import folder, hub_values, provenance, script
 from wall_e_core.export.contents import Contents, dropped_entries, nothing_left, rejected_entries, write
+from wall_e_core.export.provenance import Findings, Provenance, SourceRecord
 from wall_e_core.export.stream import export_stream
 from wall_e_core.pipeline import Run, stepping
 from wall_e_core.progress import silent
@@ -30,52 +31,61 @@ def is_tokenized(recipe: Recipe) -> bool:
     return recipe.preset is not None and recipe.export.tokenized
 
 
-def run_contents(run: Run, findings: card.Findings = None) -> Contents:
+def streams_whole(recipe: Recipe) -> bool:
+    """Whether the export reads a stream to its end. In any other format, a stream saves its card and a case."""
+    return recipe.dataset.streaming and recipe.export.format == "parquet"
+
+
+def run_contents(run: Run, findings: Findings = None) -> Contents:
     """What an export of `run` would hold. Of a stream, that is its card and its first case."""
     recipe, reading = run.keyed_recipe(), run.source.reading
     tokenized = is_tokenized(recipe)
     stage = run.tokens if tokenized else run.rows
     if not stage.size:
         raise nothing_left(ledger.tally(run.dropped(tokenized=tokenized)))
-
-    def tables(split: str) -> Iterator[pa.Table]:
-        table = stage.splits[split]
-        for shard in shards(table, min(shard_rows(table), shard_rows(run.rows.splits[split]))):
-            yield run.with_source(split, shard, recipe.export.source_columns) if tokenized else _visible(shard)
-
-    metadata = {**reading.metadata, **recipe.dataset.metadata}
-    provenance = card.run_provenance(run, recipe, tokenized, findings)
+    tables = partial(_examples if tokenized else _rows, run)
+    described = partial(
+        Contents,
+        tables=tables,
+        metadata=reading.metadata | recipe.dataset.metadata,
+        provenance=provenance.of_run(run, recipe, findings, tokenized=tokenized),
+        config=recipe.export,
+        recipe=recipe,
+        reading=reading,
+    )
     if recipe.dataset.streaming:
-        case = to_rows(next(t for split in stage.splits for t in tables(split) if len(t)).slice(0, 1))[0]
-        return Contents(
-            None, tables, metadata, provenance | {"covers": run.coverage}, recipe.export, recipe, reading, case=case
-        )
-    return Contents(
-        stage.sizes,
-        tables,
-        metadata,
-        provenance,
-        recipe.export,
-        recipe,
-        reading,
-        run.preset if tokenized else None,
-        script.collated_columns(stage.table),
-        dropped=lambda: chain(
-            rejected_entries(reading), dropped_entries(run.dropped(tokenized=tokenized), run.after(0).table)
-        ),
+        filled = (table for split in stage.splits for table in tables(split) if table.num_rows)
+        return described(sizes=None, case=to_rows(next(filled).slice(0, 1))[0])
+    return described(
+        sizes=stage.sizes,
+        preset=run.preset if tokenized else None,
+        inputs=script.collated_columns(stage.table),
+        dropped=partial(_dropped, run, tokenized=tokenized),
     )
 
 
-def streams_whole(recipe: Recipe) -> bool:
-    """Whether the export reads a stream to its end. In any other format, a stream saves its card and a case."""
-    return recipe.dataset.streaming and recipe.export.format == "parquet"
+def _rows(run: Run, split: str) -> Iterator[pa.Table]:
+    return map(_visible, shards(run.rows.splits[split]))
+
+
+def _examples(run: Run, split: str) -> Iterator[pa.Table]:
+    tokens = run.tokens.splits[split]
+    # The source's columns may be far larger than the tokens, as images are.
+    rows = min(shard_rows(tokens), shard_rows(run.rows.splits[split]))
+    for shard in shards(tokens, rows):
+        yield run.with_source(split, shard, run.recipe.export.source_columns)
+
+
+def _dropped(run: Run, *, tokenized: bool) -> Iterator[dict[str, Any]]:
+    yield from rejected_entries(run.source.reading)
+    yield from dropped_entries(run.dropped(tokenized=tokenized), run.after(0).table)
 
 
 def export_run(
     run: Run,
     out: str | Path,
     *,
-    findings: card.Findings | Callable[[Run], card.Findings] = None,
+    findings: Findings | Callable[[Run], Findings] = None,
     overwrite: bool = False,
     ray: str | None = None,
     notify: Callable[[str], None] = lambda notice: None,
@@ -86,22 +96,30 @@ def export_run(
     there too. `notify` gets each thing that the user should know: the run's notices, what the format cannot hold, and
     what was not saved.
     """
-    recipe, target, tokenized = run.recipe, folder.target(out), is_tokenized(run.recipe)
+    recipe, target = run.recipe, folder.target(out)
+    tokenized = is_tokenized(recipe)
     # Refuse before the long work, not after it.
-    if streams_whole(recipe) or ray:
-        stepping.row_steps(recipe, stepping.IN_A_STREAM if streams_whole(recipe) else stepping.ON_RAY)
+    if streams_whole(recipe):
+        stepping.row_steps(recipe, stepping.IN_A_STREAM)
+    elif ray:
+        stepping.row_steps(recipe, stepping.ON_RAY)
     folder.check_target(target, [], overwrite=True)
     with _running_on(run, ray) as run:
         folder.check_target(target, run.source.reading.paths, overwrite)
         for notice in hub_values.of(run.source.reading.metadata | recipe.dataset.metadata).notices:
             notify(notice)
-        found = findings(run) if callable(findings) else findings
+        if callable(findings):
+            findings = findings(run)
         if streams_whole(recipe):
-            export_stream(run, target, tokenized, found, overwrite, notify)
+            export_stream(run, target, findings, tokenized=tokenized, overwrite=overwrite, notify=notify)
             return target
-        contents = run_contents(run, found)
-    notices = [*run.notices(), *(run.tokens.notes if tokenized else ())]
-    for notice in notices + ([ONLY_THE_CARD] if recipe.dataset.streaming else contents.caveats()):
+        contents = run_contents(run, findings)
+    notices = run.notices()
+    if tokenized:
+        notices += run.tokens.notes
+    if recipe.dataset.streaming:
+        notices.append(ONLY_THE_CARD)
+    for notice in notices + contents.caveats():
         notify(notice)
     return write(contents, target, overwrite=overwrite, progress=run.progress)
 
@@ -132,14 +150,15 @@ def save_tables(
     """Export ready tables, or with no `splits` a stream's card and case."""
     for notice in hub_values.of(metadata).notices:
         warnings.warn(notice, WallEWarning, stacklevel=3)
+    tables = splits or {}
     contents = Contents(
-        splits and {name: table.num_rows for name, table in splits.items()},
-        lambda split: shards(_visible((splits or {})[split])),
-        metadata,
-        card.source_provenance(recipe, reading),
-        ExportConfig.parse({"format": format}),
-        recipe,
-        reading,
+        sizes=None if splits is None else {name: table.num_rows for name, table in tables.items()},
+        tables=lambda split: shards(_visible(tables[split])),
+        metadata=metadata,
+        provenance=Provenance(source=SourceRecord.of(reading) if reading else None, recipe=recipe),
+        config=ExportConfig.parse({"format": format}),
+        recipe=recipe,
+        reading=reading,
         case=case,
     )
     return write(contents, out, overwrite=overwrite, progress=silent)

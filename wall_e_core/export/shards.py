@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import shutil
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,10 +17,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
+from wall_e_core.config.recipe import ExportConfig
+from wall_e_core.config.splits import TRAIN
 from wall_e_core.export import formats, script
-from wall_e_core.export.card import TokenStatistics
 from wall_e_core.export.contents import dropped_entries
-from wall_e_core.export.portable import Stored, stored_form
+from wall_e_core.export.portable import StoredForm, stored_form
+from wall_e_core.export.statistics import TokenCounts
 from wall_e_core.pipeline import tokenizing
 from wall_e_core.pipeline.stage import Executor, ShardJob
 from wall_e_core.pipeline.streaming import Flow
@@ -34,6 +37,7 @@ from wall_e_core.storage.values import column_names
 
 # How much of the stream goes into one shard of each split, and so the most work that an interruption loses.
 PART_BYTES = 256 << 20
+CHECKPOINT = "checkpoint.json"
 
 
 @dataclass
@@ -48,11 +52,16 @@ class Checkpoint:
     files: dict[str, int] = field(default_factory=dict)
     """The size of each, by its path in the export."""
     dropped: list[tuple[str, str, int]] = field(default_factory=list)
-    tokens: dict[str, int] = field(default_factory=dict)
+    tokens: TokenCounts = field(default_factory=TokenCounts)
     engines: list[str] = field(default_factory=list)
     inputs: list[str] = field(default_factory=list)
     unpacked: dict[str, list[int]] = field(default_factory=dict)
     """For each split, the tokens that wait for the rest of their block."""
+
+    @staticmethod
+    def read_from(file: Path) -> "Checkpoint":
+        saved = json.loads(file.read_bytes())
+        return Checkpoint(**{**saved, "tokens": TokenCounts(**saved["tokens"])})
 
 
 @dataclass
@@ -60,27 +69,25 @@ class Shards:
     place: Path
     work: Path
     """For what is not part of the export."""
-    source_columns: bool
-    dropped_rows: bool
+    config: ExportConfig
     done: Checkpoint = field(default_factory=Checkpoint)
 
     def resume(self) -> None:
         """Take up an earlier run's checkpoint, if its files are all as it left them."""
-        try:
-            self.done = Checkpoint(**json.loads((self.work / "checkpoint.json").read_bytes()))
+        with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
+            self.done = Checkpoint.read_from(self.work / CHECKPOINT)
             if all((self.place / name).stat().st_size == size for name, size in self.done.files.items()):
                 return
-        except (OSError, ValueError, TypeError):
-            pass
-        self.restart(self.done.reference)
+        self.restart(reference=self.done.reference)
 
-    def restart(self, reference: bool) -> None:
-        self.done = Checkpoint(reference)
-        (self.work / "checkpoint.json").unlink(missing_ok=True)
+    def restart(self, *, reference: bool) -> None:
+        self.done = Checkpoint(reference=reference)
+        (self.work / CHECKPOINT).unlink(missing_ok=True)
         shutil.rmtree(self.place / "dataset", ignore_errors=True)
 
     def file(self, split: str, part: int) -> Path:
-        return self.place / "dataset" / f"{'train' if split == WHOLE else split}-{part:05}.parquet"
+        name = TRAIN if split == WHOLE else split
+        return self.place / "dataset" / f"{name}-{part:05}.parquet"
 
     def tables(self, split: str) -> Iterator[pa.Table]:
         return chain.from_iterable(formats.read_parquet(self.file(split, part)) for part in range(self.done.parts))
@@ -95,38 +102,46 @@ class Shards:
 
     def write(self, pieces: Iterable[pa.Table], flow: Flow, executor: Executor, progress: Progress) -> None:
         """Add the pieces that no finished part holds."""
-        start, size, jobs = self.done.read, 0, list[ShardJob]()
+        finished = self.done.read
+        jobs: list[ShardJob] = []
+        size = 0
         for piece in pieces:
             first = piece[ROW][0].as_py()
-            progress(f"{'Skipping finished rows' if first < start else 'Reading the stream'}: {first:,}", None)
-            if not (piece := piece.slice(max(start - first, 0))).num_rows:
+            if first < finished:
+                progress(f"Skipping finished rows: {first:,}", None)
+                piece = piece.slice(finished - first)
+            else:
+                progress(f"Reading the stream: {first:,}", None)
+            if not piece.num_rows:
                 continue
             if size >= PART_BYTES:
                 self._part(jobs, flow, executor, progress, last=False)
-                size, jobs = 0, []
+                jobs, size = [], 0
+            if not jobs:
+                scratch = self._cleared_scratch()
             # A part waits on disk, so memory holds one piece at a time.
-            prefix = self._scratch(fresh=not jobs) / str(len(jobs))
+            prefix = scratch / str(len(jobs))
             write_table(prefix, piece)
-            jobs.append(ShardJob(open_table(prefix), 0, Part(prefix)))
+            jobs.append(ShardJob(open_table(prefix), start=0, part=Part(prefix)))
             size += piece.nbytes
         if jobs:
             self._part(jobs, flow, executor, progress, last=True)
 
-    def _scratch(self, fresh: bool) -> Path:
+    def _cleared_scratch(self) -> Path:
         scratch = self.work / "part"
-        if fresh:
-            shutil.rmtree(scratch, ignore_errors=True)
-            scratch.mkdir(exist_ok=True)
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir(exist_ok=True)
         return scratch
 
-    def _part(self, jobs: list[ShardJob], flow: Flow, executor: Executor, progress: Progress, last: bool) -> None:
+    def _part(self, jobs: list[ShardJob], flow: Flow, executor: Executor, progress: Progress, *, last: bool) -> None:
         done = self.done
         with contextlib.closing(executor(flow, jobs)) as running:
             for count, _ in enumerate(running, 1):
                 progress(f"Exporting shard {done.parts + 1:,}", count / len(jobs))
         splits: dict[str, list[pa.Table]] = {}
         for job in jobs:
-            for index, (split, table) in enumerate(self._examples(job, flow, last and job is jobs[-1])):
+            examples = self._examples(job, flow, last=last and job is jobs[-1])
+            for index, (split, table) in enumerate(examples):
                 write_table(job.part.file(f"final{index}"), table)
                 splits.setdefault(split, []).append(job.part.open(f"final{index}"))
                 done.sizes[split] = done.sizes.get(split, 0) + table.num_rows
@@ -136,27 +151,29 @@ class Shards:
             formats.write_parquet(file, stored_form(schema), (conform(table, schema) for table in tables))
         files += self._account(jobs)
         done.files |= {file.relative_to(self.place).as_posix(): file.stat().st_size for file in files}
-        done.parts, done.read = done.parts + 1, done.read + sum(job.table.num_rows for job in jobs)
+        done.parts += 1
+        done.read += sum(job.table.num_rows for job in jobs)
         self._save()
 
-    def _examples(self, job: ShardJob, flow: Flow, last: bool) -> Iterator[tuple[str, pa.Table]]:
+    def _examples(self, job: ShardJob, flow: Flow, *, last: bool) -> Iterator[tuple[str, pa.Table]]:
         """A finished job's rows as they are exported, by split."""
-        done, preset, splits = self.done, flow.preset, flow.split(job.part.open("data"))
+        done, preset = self.done, flow.preset
+        splits = flow.split(job.part.open("data"))
         if not preset:
             yield from ((split, table.select(column_names(table))) for split, table in splits.items())
             return
-        statistics, fetch = TokenStatistics(preset), partial(gather, job.part.open("rows"))
-        statistics.sums |= done.tokens
-        statistics.add_lengths(job.part.open("lengths"))
-        done.tokens = statistics.sums
+        fetch = partial(gather, job.part.open("rows"))
+        done.tokens.add_uncut(job.part.open("lengths"), preset)
         done.engines = sorted({*done.engines, *job.part.open("engines")["engine"].to_pylist()})
-        for split, table in splits.items():
-            tokens = self._blocks(split, table, preset, last) if preset.length.packs else table
-            statistics.add(tokens)
+        for split, tokens in splits.items():
+            if preset.length.packs:
+                tokens = self._blocks(split, tokens, preset, last=last)
+            done.tokens.add(tokens, preset)
             done.inputs = script.collated_columns(tokens)
-            yield split, tokenizing.with_source_columns(preset, tokens, fetch, self.source_columns)
+            yield split, tokenizing.with_source_columns(preset, tokens, fetch, self.config.source_columns)
 
-    def _blocks(self, split: str, table: pa.Table, preset: Preset, last: bool) -> pa.Table:
+    def _blocks(self, split: str, table: pa.Table, preset: Preset, *, last: bool) -> pa.Table:
+        """The full blocks. The tokens that are left wait for the next piece, unless this is the last."""
         rows = table.select(["input_ids", ROW])
         waiting = pa.table([[self.done.unpacked.get(split, [])], [0]], schema=rows.schema)
         rows = pa.concat_tables([waiting, rows])
@@ -169,11 +186,11 @@ class Shards:
         """Count the rows that the jobs dropped. Returns the file that lists them, if they are wanted."""
         ledgers = [job.part.open("ledger") for job in jobs]
         ledgers = [entries.filter(entries["dropped"]).sort_by(ROW) for entries in ledgers]
-        counts = {(code, reason): count for code, reason, count in self.done.dropped}
-        for code, reason, count in ledger.tally(ledger.concatenated(ledgers)):
-            counts[code, reason] = counts.get((code, reason), 0) + count
-        self.done.dropped = sorted(((*why, count) for why, count in counts.items()), key=lambda item: -item[2])
-        if not self.dropped_rows:
+        counts: Counter[tuple[str, str]] = Counter()
+        for code, reason, count in [*self.done.dropped, *ledger.tally(ledger.concatenated(ledgers))]:
+            counts[code, reason] += count
+        self.done.dropped = [(code, reason, count) for (code, reason), count in counts.most_common()]
+        if not self.config.dropped_rows:
             return []
         with self._dropped_file(self.done.parts).open("w", encoding="utf-8", newline="\n") as file:
             for job, entries in zip(jobs, ledgers, strict=True):
@@ -186,13 +203,9 @@ class Shards:
         schemas = [next(formats.read_parquet(file, rows=False)).schema for file in files]
         if all(schema == schemas[0] for schema in schemas):
             return
-        unsettled = {
-            name
-            for name in {name for schema in schemas for name in schema.names}
-            if len({schema.field(name).type for schema in schemas if name in schema.names}) > 1
-        }
+        unsettled = _varying_columns(schemas)
         # The type that holds them all depends on the values, so those columns are mapped from disk.
-        scratch, evidence = self._scratch(fresh=True), []
+        scratch, evidence = self._cleared_scratch(), []
         for index, (file, schema) in enumerate(zip(files, schemas, strict=True)):
             progress("Widening earlier shards", index / len(files) / 2)
             names = [name for name in schema.names if name in unsettled]
@@ -206,7 +219,7 @@ class Shards:
             if schema != wide:
                 self._rewrite(file, stored_form(wide), (conform(table, wide) for table in formats.read_parquet(file)))
 
-    def store_as(self, stored: Stored) -> None:
+    def store_as(self, stored: StoredForm) -> None:
         """Settle how JSON is held, which depends on every row."""
         for file in self._files():
             if pyarrow.parquet.read_schema(file) != stored.schema:
@@ -215,7 +228,7 @@ class Shards:
     def _files(self) -> list[Path]:
         return [self.file(split, part) for part in range(self.done.parts) for split in self.done.sizes]
 
-    def _rewrite(self, file: Path, stored: Stored, tables: Iterable[pa.Table]) -> None:
+    def _rewrite(self, file: Path, stored: StoredForm, tables: Iterable[pa.Table]) -> None:
         formats.write_parquet(self.work / "rewritten", stored, tables)
         (self.work / "rewritten").replace(file)
         self.done.files[file.relative_to(self.place).as_posix()] = file.stat().st_size
@@ -223,4 +236,12 @@ class Shards:
 
     def _save(self) -> None:
         formats.write_json(self.work / "checkpoint.tmp", dataclasses.asdict(self.done))
-        (self.work / "checkpoint.tmp").replace(self.work / "checkpoint.json")
+        (self.work / "checkpoint.tmp").replace(self.work / CHECKPOINT)
+
+
+def _varying_columns(schemas: list[pa.Schema]) -> set[str]:
+    """The columns that have another type in some schema."""
+    types: dict[str, set[pa.DataType]] = {}
+    for column in chain.from_iterable(schemas):
+        types.setdefault(column.name, set()).add(column.type)
+    return {name for name, found in types.items() if len(found) > 1}

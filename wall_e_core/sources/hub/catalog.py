@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from wall_e_core.config.formats import CARD_FILE, CARD_KEYS
+from wall_e_core.config.formats import CARD_FILE, CARD_KEYS, NO_SPLIT
 from wall_e_core.config.splits import TRAIN
 from wall_e_core.errors import WallEError, first_line, unknown
 from wall_e_core.hub_errors import NoRevision
@@ -128,7 +128,7 @@ def _declared(tree: Tree, card: dict[str, Any], entries: list[dict[str, Any]], c
     _add_files(catalog, tree, entry)
     catalog.features = _declared_features(card, catalog.config)
     catalog.metadata = {key: value for key, value in export_card.items() if key not in CARD_KEYS}
-    catalog.unsplit = export_card.get("splits") == "no split"
+    catalog.unsplit = export_card.get("splits") == NO_SPLIT
     return catalog
 
 

@@ -1,0 +1,155 @@
+"""How an export was made. The names of the fields are keys of the card, so they must not change."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from wall_e_core.config.collators import COLLATORS, collator_name
+from wall_e_core.config.recipe import Recipe
+from wall_e_core.export.statistics import TokenCounts
+from wall_e_core.pipeline import Run
+from wall_e_core.presets import Preset
+from wall_e_core.sources.model import Reading
+from wall_e_core.storage import ledger
+from wall_e_core.storage.tables import shards
+from wall_e_core.tokens.tokenizer import Tokenizer
+
+NO_CHECK = "no check was run"
+# The preset's settings that the card has under keys of their own.
+SHOWN_APART = {"name", "tokenizer", "revision", "columns", "max_length", "engine"}
+FINGERPRINT_DIGITS = 16
+# None if no check was run.
+Findings = list[dict[str, Any]] | None
+
+
+@dataclass(frozen=True)
+class SourceRecord:
+    name: str
+    digest: str
+    lines_set_aside: int
+
+    @staticmethod
+    def of(reading: Reading) -> "SourceRecord":
+        return SourceRecord(reading.name, reading.digest, reading.rejected_count)
+
+
+@dataclass(frozen=True)
+class Dropped:
+    code: str
+    reason: str
+    count: int
+
+
+@dataclass(frozen=True)
+class RowAccount:
+    read: int
+    kept: int
+    dropped: list[Dropped]
+
+    @staticmethod
+    def of(read: int, tally: list[tuple[str, str, int]]) -> "RowAccount":
+        """`tally` has each code and reason, with its number of rows.
+
+        >>> RowAccount.of(10, [("empty-text", "text is empty", 3)]).kept
+        7
+        """
+        dropped = [Dropped(*entry) for entry in tally]
+        return RowAccount(read, read - sum(each.count for each in dropped), dropped)
+
+
+@dataclass(frozen=True)
+class TokenizerRecord:
+    name: str
+    revision: str | None
+    fingerprint: str
+
+    @staticmethod
+    def of(tokenizer: Tokenizer) -> "TokenizerRecord":
+        name = tokenizer.name
+        if Path(name).is_absolute():
+            name = Path(name).name
+        return TokenizerRecord(name, tokenizer.revision, tokenizer.fingerprint[:FINGERPRINT_DIGITS])
+
+
+@dataclass(frozen=True, kw_only=True)
+class PresetRecord:
+    preset: str
+    columns: dict[str, Any]
+    max_length: int | None
+    preset_settings: dict[str, Any]
+    label_names: list[str] | None
+    tokenizer: TokenizerRecord | None
+    engine: str
+    collator: str
+    tokens: TokenCounts
+
+    @staticmethod
+    def of(recipe: Recipe, preset: Preset, engines: list[str], tokens: TokenCounts) -> "PresetRecord":
+        tokenizer = preset.tokenizer_or_none
+        return PresetRecord(
+            preset=preset.task.name,
+            columns=preset.columns,
+            max_length=None if preset.task.passes_through else preset.length.max_length,
+            preset_settings=preset.config.model_dump(mode="json", exclude_defaults=True, exclude=SHOWN_APART),
+            label_names=preset.label_names,
+            tokenizer=TokenizerRecord.of(tokenizer) if tokenizer else None,
+            engine=", ".join(engines),
+            collator=COLLATORS[collator_name(recipe, preset.task.collator)].title,
+            tokens=tokens,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provenance:
+    """A part that is None is left out of the card."""
+
+    source: SourceRecord | None = None
+    recipe: Recipe | None = None
+    findings: Findings = None
+    rows: RowAccount | None = None
+    preset: PresetRecord | None = None
+    covers: str | None = None
+    """The rows that the figures cover, if not all."""
+    findings_cover: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        made: dict[str, Any] = {}
+        if self.source:
+            made["source"] = asdict(self.source)
+        if self.recipe:
+            made["steps"] = _step_records(self.recipe)
+            made |= self.recipe.dataset.model_dump(mode="json", include={"seed", "split_ratios"})
+        made["findings"] = NO_CHECK if self.findings is None else self.findings
+        if self.rows:
+            made["rows"] = asdict(self.rows)
+        if self.findings_cover:
+            made["findings_cover"] = self.findings_cover
+        if self.preset:
+            made |= asdict(self.preset) | {"tokens": self.preset.tokens.to_dict()}
+        if self.covers:
+            made["covers"] = self.covers
+        return made
+
+
+def _step_records(recipe: Recipe) -> list[dict[str, Any]]:
+    return [step.model_dump(mode="json", exclude={"enabled", "records"}) for step in recipe.steps if step.enabled]
+
+
+def of_run(run: Run, recipe: Recipe, findings: Findings, *, tokenized: bool) -> Provenance:
+    """`recipe` is the one that is stored."""
+    return Provenance(
+        source=SourceRecord.of(run.source.reading),
+        recipe=recipe,
+        findings=findings,
+        rows=RowAccount.of(run.after(0).size, ledger.tally(run.dropped(tokenized=tokenized))),
+        preset=_preset_record(run) if tokenized else None,
+        covers=run.coverage if recipe.dataset.streaming else None,
+    )
+
+
+def _preset_record(run: Run) -> PresetRecord:
+    counts = TokenCounts()
+    for shard in shards(run.tokens.table):
+        counts.add(shard, run.preset)
+    counts.add_uncut(run.tokens.lengths, run.preset)
+    return PresetRecord.of(run.recipe, run.preset, list(run.tokens.engines), counts)

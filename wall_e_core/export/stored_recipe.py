@@ -1,0 +1,46 @@
+"""The recipe as an export holds it: every suggestion settled, and no path that works only on this machine."""
+
+import os
+from pathlib import Path
+
+from wall_e_core.config.load_config import exists, map_paths
+from wall_e_core.config.recipe import PresetConfig, Recipe
+from wall_e_core.export import script
+from wall_e_core.presets import Preset
+from wall_e_core.sources.model import Reading
+from wall_e_core.storage.paths import confined
+from wall_e_core.tokens.loading import TRAINED
+
+
+def stored_recipe(recipe: Recipe, preset: Preset | None, reading: Reading | None, out: Path) -> Recipe:
+    if preset:
+        recipe = recipe.replace(preset=_settled(preset))
+    if reading:
+        recipe = recipe.edit("dataset", digest=reading.digest)
+    recipe = map_paths(recipe, lambda name: _relative(name, out))
+    if preset and script.carries_tokenizer(preset) and preset.tokenizer.name != TRAINED:
+        return recipe.edit("preset", tokenizer="./tokenizer")
+    return recipe
+
+
+def _settled(preset: Preset) -> PresetConfig:
+    tokenizer = preset.tokenizer_or_none
+    return preset.config.replace(
+        max_length=None if preset.task.passes_through else preset.length.max_length,
+        revision=tokenizer.revision if tokenizer else None,
+    )
+
+
+def _relative(name: str, out: Path) -> str:
+    path = confined(name)
+    if not exists(path):
+        return name
+    path = path.resolve()
+    home = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 (never raises)
+    # From outside the home folder, a relative path would spell out its name. Under --root, ~ means nothing.
+    if path.is_relative_to(home) and not out.is_relative_to(home) and not os.environ.get("WALL_E_ROOT"):
+        return f"~/{path.relative_to(home).as_posix()}"
+    try:
+        return Path(os.path.relpath(path, out)).as_posix()
+    except ValueError:
+        return f"./{path.name}"  # On another Windows drive.
