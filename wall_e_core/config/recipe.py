@@ -53,6 +53,8 @@ class PresetConfig(Settings):
     """Pad with the end-of-sequence token when the tokenizer has no pad token."""
     label_name: str | None = None
     """Store the target under this name instead of label or labels."""
+    label_names: tuple[str, ...] = ()
+    """These classes get the first ids, in this order, and any others the next. An export fills them in."""
     engine: Literal["auto", "reference"] = "auto"
     """Reference forces the Hugging Face tokenizer."""
 

@@ -63,6 +63,8 @@ class DatasetConfig(Settings):
     """What the card says: description, task, language, license and any other key."""
     split_ratios: tuple[float, ...] | None = None
     """Two shares give train and test; three give train, valid and test."""
+    split_by: Literal["position", "content"] = "position"
+    """By content, a row keeps its split when others are added or dropped, and the sizes are only near the shares."""
     shuffle: bool = True
     """Shuffle before splitting."""
     seed: int = Field(default=42, ge=0, lt=2**32)

@@ -16,7 +16,9 @@ from wall_e_core.tokens.tokenizer import Tokenizer
 
 NO_CHECK = "no check was run"
 # The preset's settings that the card has under keys of their own.
-SHOWN_APART = {"name", "tokenizer", "revision", "columns", "max_length", "engine"}
+SHOWN_APART = {"name", "tokenizer", "revision", "columns", "max_length", "label_names", "engine"}
+# In the card only where they are set.
+SPLIT_OPTIONS = {"split_by", "stratify", "group", "keep_together"}
 FINGERPRINT_DIGITS = 16
 # None if no check was run.
 Findings = list[dict[str, Any]] | None
@@ -119,6 +121,7 @@ class Provenance:
         if self.recipe:
             made["steps"] = _step_records(self.recipe)
             made |= self.recipe.dataset.model_dump(mode="json", include={"seed", "split_ratios"})
+            made |= self.recipe.dataset.model_dump(mode="json", include=SPLIT_OPTIONS, exclude_defaults=True)
         made["findings"] = NO_CHECK if self.findings is None else self.findings
         if self.rows:
             made["rows"] = asdict(self.rows)

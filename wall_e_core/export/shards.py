@@ -158,14 +158,15 @@ class Shards:
     def _examples(self, job: ShardJob, flow: Flow, *, last: bool) -> Iterator[tuple[str, pa.Table]]:
         """A finished job's rows as they are exported, by split."""
         done, preset = self.done, flow.preset
-        splits = flow.split(job.part.open("data"))
+        data = job.part.open("data")
         if not preset:
-            yield from ((split, table.select(column_names(table))) for split, table in splits.items())
+            yield from ((split, table.select(column_names(table))) for split, table in flow.split(data).items())
             return
-        fetch = partial(gather, job.part.open("rows"))
+        rows = job.part.open("rows")
+        fetch = partial(gather, rows)
         done.tokens.add_uncut(job.part.open("lengths"), preset)
         done.engines = sorted({*done.engines, *job.part.open("engines")["engine"].to_pylist()})
-        for split, tokens in splits.items():
+        for split, tokens in flow.split_examples(data, rows).items():
             if preset.length.packs:
                 tokens = self._blocks(split, tokens, preset, last=last)
             done.tokens.add(tokens, preset)

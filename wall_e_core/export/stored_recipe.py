@@ -25,10 +25,10 @@ def stored_recipe(recipe: Recipe, preset: Preset | None, reading: Reading | None
 
 def _settled(preset: Preset) -> PresetConfig:
     tokenizer = preset.tokenizer_or_none
-    return preset.config.replace(
-        max_length=None if preset.task.passes_through else preset.length.max_length,
-        revision=tokenizer.revision if tokenizer else None,
-    )
+    config = preset.config.replace(revision=tokenizer.revision if tokenizer else None)
+    if preset.task.passes_through:
+        return config.replace(max_length=None)
+    return config.replace(max_length=preset.length.max_length, label_names=preset.label_names or ())
 
 
 def _relative(name: str, out: Path) -> str:

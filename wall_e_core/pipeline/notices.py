@@ -1,5 +1,6 @@
-"""What the user should know about how a source was read."""
+"""What the user should know about how a source was read and split."""
 
+from wall_e_core.config.source import DatasetConfig
 from wall_e_core.sources.model import Reading
 
 # A large stream is known by a hash of its rows, and a file by one of its bytes. The two cannot be compared.
@@ -18,6 +19,17 @@ def reading_notices(reading: Reading, recorded: str | None) -> list[str]:
     elif recorded and reading.digest and recorded != reading.digest:
         notices.append("The source was read in another way when this recipe was exported, so it may have changed.")
     return notices
+
+
+def split_notices(sizes: dict[str, int], config: DatasetConfig) -> tuple[str, ...]:
+    """About the splits that the recipe's ratios made."""
+    if len(sizes) < len(config.split_ratios or ()):
+        return (f"There are too few rows, or groups, for every split: only {', '.join(sizes)} could be made.",)
+    if config.split_by != "content":
+        return ()
+    total = max(sum(sizes.values()), 1)
+    shares = ", ".join(f"{name} {size / total:.1%}" for name, size in sizes.items())
+    return (f"The split is by content, so its sizes are near the ratios, not exact: {shares}.",)
 
 
 def has_changed(reading: Reading, recorded: str | None) -> bool:

@@ -14,7 +14,7 @@ from wall_e_core.config.recipe import PresetConfig, Recipe, StepConfig
 from wall_e_core.errors import WallEError, unknown
 from wall_e_core.pipeline import following, history, records, stepping, streaming, tokenizing
 from wall_e_core.pipeline.lazy import lazy
-from wall_e_core.pipeline.notices import has_changed, reading_notices
+from wall_e_core.pipeline.notices import has_changed, reading_notices, split_notices
 from wall_e_core.pipeline.records import Records
 from wall_e_core.pipeline.split import require_same_classes, split_stream, split_table
 from wall_e_core.pipeline.stage import Executor, Stage, WholeSplits, in_process, picked, stored
@@ -38,7 +38,7 @@ SOURCE_SETTINGS = {
     "read",
     "preview_rows",
 }
-SPLIT_SETTINGS = {"split_ratios", "shuffle", "seed", "stratify", "group", "keep_together", "type"}
+SPLIT_SETTINGS = {"split_ratios", "split_by", "shuffle", "seed", "stratify", "group", "keep_together", "type"}
 # What a run works out from the source alone; from the steps and the split too; and from the preset too.
 FROM_SOURCE = ("source", "records")
 FROM_ROWS = ("_stages", "_history", "rows", "profile")
@@ -199,17 +199,13 @@ class Run:
             return Stage(before.key, before.splits, notes=(notice,))
 
         def make() -> WholeSplits:
-            parts = (split_stream if config.streaming else split_table)(before.table, config)
+            split = split_stream if config.streaming else split_table
+            parts = split(before.table, config)
             tables = {name: picked(before.table, at, "Splitting", self.progress) for name, at in parts.items()}
             return WholeSplits(tables)
 
         stage = stored(cache.fingerprint(before.key, config.model_dump(include=SPLIT_SETTINGS)), make)
-        if len(stage.splits) < len(config.split_ratios):
-            notice = (
-                f"There are too few rows, or groups, for every split: only {', '.join(stage.splits)} could be made."
-            )
-            return dataclasses.replace(stage, notes=(notice,))
-        return stage
+        return dataclasses.replace(stage, notes=split_notices(stage.sizes, config))
 
     @property
     def training_split(self) -> str | None:

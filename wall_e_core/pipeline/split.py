@@ -6,39 +6,47 @@ import numpy as np
 import pyarrow as pa
 
 from wall_e_core.config.source import DatasetConfig
+from wall_e_core.config.splits import TRAIN
 from wall_e_core.errors import WallEError
+from wall_e_core.pipeline import content
 from wall_e_core.storage import sql
 from wall_e_core.storage.tables import ROW, Array, counting
-from wall_e_core.storage.values import class_names, column
+from wall_e_core.storage.values import class_names, column, column_names
 
-NAMES = {2: ("train", "test"), 3: ("train", "valid", "test")}
+NAMES = {2: (TRAIN, "test"), 3: (TRAIN, "valid", "test")}
+# Steps of this size fill the unit interval evenly, so the shares hold on any stretch of a stream.
+GOLDEN_RATIO = 0.6180339887498949
 
 
 def split_table(table: pa.Table, config: DatasetConfig) -> dict[str, Array]:
-    """The positions of each split's rows. A split that too few rows leave empty is left out."""
+    """The positions of each split's rows. A split that too few rows leave empty is left out.
+
+    >>> config = DatasetConfig(path="rows.csv", split_ratios=(0.75, 0.25), shuffle=False)
+    >>> split_table(pa.table({"letter": list("abcd")}), config)
+    {'train': array([0, 1, 2]), 'test': array([3])}
+    """
     ratios = config.split_ratios or ()
-    order = counting(table.num_rows)
-    if config.shuffle:
-        np.random.default_rng(config.seed).shuffle(order)
-    ends = np.cumsum(sizes(table.num_rows, ratios))
-    if table.num_rows and (config.stratify or config.group or config.keep_together):
-        side = _sides(table, config, order, ends)[order]
-        parts = [order[side == i] for i in range(len(ratios))]
+    if config.split_by == "content" and table.num_rows:
+        parts = _by_content(table, config, ratios)
     else:
-        parts = np.split(order, ends[:-1])
-    return {name: part for name, part in zip(NAMES[len(ratios)], parts, strict=True) if len(part) or name == "train"}
+        parts = _by_position(table, config, ratios)
+    return {name: part for name, part in zip(NAMES[len(ratios)], parts, strict=True) if len(part) or name == TRAIN}
 
 
 def split_stream(table: pa.Table, config: DatasetConfig) -> dict[str, Array]:
-    """A stream's length is unknown, so each row's split follows from the seed and its position alone."""
-    if config.stratify or config.group or config.keep_together:
-        raise WallEError("A stream cannot be stratified or grouped.", "Load it as a Map dataset.")
+    """A stream's length is unknown, so each row's split follows from the seed and that row alone."""
     ratios = config.split_ratios or ()
-    # Steps of the golden ratio fill the unit interval evenly, so the shares hold on any stretch of the stream.
-    start = np.random.default_rng(config.seed).random()
-    place = (start + np.asarray(table[ROW]) * 0.6180339887498949) % 1
-    side = np.searchsorted(np.cumsum(ratios)[:-1], place, side="right")
-    return {name: np.flatnonzero(side == i) for i, name in enumerate(NAMES[len(ratios)])}
+    if config.stratify or (config.group and config.keep_together):
+        raise WallEError("A stream cannot be stratified, or grouped in two ways at once.", "Load it as a Map dataset.")
+    if config.split_by == "content":
+        places = content.places(_content_keys(table, config))
+    elif config.group or config.keep_together:
+        raise WallEError("A stream cannot be grouped by position.", "Split it by content, or load it as a Map dataset.")
+    else:
+        start = np.random.default_rng(config.seed).random()
+        places = (start + np.asarray(table[ROW]) * GOLDEN_RATIO) % 1
+    sides = np.searchsorted(np.cumsum(ratios)[:-1], places, side="right")
+    return {name: np.flatnonzero(sides == side) for side, name in enumerate(NAMES[len(ratios)])}
 
 
 def require_same_classes(schemas: Sequence[pa.Schema], names: Sequence[str]) -> None:
@@ -51,36 +59,106 @@ def require_same_classes(schemas: Sequence[pa.Schema], names: Sequence[str]) -> 
 
 
 def sizes(rows: int, ratios: Sequence[float]) -> list[int]:
-    """Whole sizes nearest to the shares, none empty while there are rows enough."""
+    """Whole sizes nearest to the shares, none empty while there are rows enough.
+
+    >>> sizes(10, (0.75, 0.25)), sizes(3, (0.98, 0.01, 0.01))
+    ([8, 2], [1, 1, 1])
+    """
     exact = np.round(np.array(ratios) / sum(ratios) * rows, 6)
     whole = np.floor(exact).astype(int)
-    whole[np.argsort(whole - exact, kind="stable")[: rows - whole.sum()]] += 1
-    for i in (0, *range(len(whole) - 1, 0, -1)):
-        if not whole[i] and whole.max() > (1 if i else 0):
+    most_rounded_down = np.argsort(whole - exact, kind="stable")
+    whole[most_rounded_down[: rows - whole.sum()]] += 1
+    # An empty split takes a row from the largest: train first, then test, then valid. Only train may take its last.
+    for side in (0, *range(len(whole) - 1, 0, -1)):
+        to_spare = whole.max() if side == 0 else whole.max() - 1
+        if not whole[side] and to_spare > 0:
             whole[whole.argmax()] -= 1
-            whole[i] = 1
+            whole[side] = 1
     return [int(size) for size in whole]
 
 
-def _sides(table: pa.Table, config: DatasetConfig, order: Array, ends: Array) -> Array:
-    """Each row's split, moving whole groups and dealing each class evenly along the line that is then cut."""
-    leader = _leaders(table, config)
-    groups = order[leader[order] == order]
+def _by_position(table: pa.Table, config: DatasetConfig, ratios: Sequence[float]) -> list[Array]:
+    """Put the rows in an order, and cut it."""
+    order = counting(table.num_rows)
+    if config.shuffle:
+        np.random.default_rng(config.seed).shuffle(order)
+    ends = np.cumsum(sizes(table.num_rows, ratios))[:-1]
+    if not (table.num_rows and (config.stratify or config.group or config.keep_together)):
+        return np.split(order, ends)
+    leaders = _leaders(table, config)
+    groups = order[leaders[order] == order]
     if config.stratify:
+        # Spread each class evenly through the order before cutting it.
         classes = sql.first_equal(table, [config.stratify])[groups]
-        by_class = np.argsort(classes, kind="stable")
-        _, starts, counts = np.unique(classes[by_class], return_index=True, return_counts=True)
-        place = np.empty(len(groups))
-        place[by_class] = (np.arange(len(groups)) - np.repeat(starts, counts) + 0.5) / np.repeat(counts, counts)
-        groups = groups[np.argsort(place, kind="stable")]
-    weights = np.bincount(leader, minlength=len(leader))[groups]
-    cuts = np.searchsorted(np.cumsum(weights) - weights / 2, ends[:-1])
-    for i in range(len(cuts)):
-        # Leave a group for this split and for each later one.
-        cuts[i] = max(min(cuts[i], len(groups) - (len(cuts) - i)), cuts[i - 1] + 1 if i else 1)
-    side = np.zeros(len(leader), np.int8)
-    side[groups] = np.searchsorted(cuts, np.arange(len(groups)), side="right")
-    return side[leader]
+        before, total = _within_classes(classes, weights=np.ones(len(groups)))
+        groups = groups[np.argsort((before + 0.5) / total, kind="stable")]
+    weights = np.bincount(leaders, minlength=len(leaders))[groups]
+    middles = np.cumsum(weights) - weights / 2
+    sides = np.zeros(len(leaders), np.int8)
+    sides[groups] = _cut(len(groups), np.searchsorted(middles, ends))
+    return [order[sides[leaders[order]] == side] for side in range(len(ratios))]
+
+
+def _by_content(table: pa.Table, config: DatasetConfig, ratios: Sequence[float]) -> list[Array]:
+    """Give each group of equal rows a place from 0 to 1, and cut at the ratios."""
+    keys = _content_keys(table, config)
+    if config.group and config.keep_together:
+        leaders = _leaders(table, config)
+        np.minimum.at(keys, leaders, keys.copy())
+        keys = keys[leaders]
+    group_keys, first_rows, group_of_row, weights = np.unique(
+        keys, return_index=True, return_inverse=True, return_counts=True
+    )
+    places = content.places(group_keys)
+    if config.stratify:
+        classes = content.hashes(table, [config.stratify], config.seed)[first_rows]
+        before, total = _within_classes(classes, weights)
+        # Each class rounds in its own way, so that many small ones add up to the ratios. Its first group trains.
+        places = np.where(before == 0, 0, (before + content.places(classes) * weights) / total)
+    by_place = np.argsort(places, kind="stable")
+    sides = np.empty(len(places), np.int8)
+    sides[by_place] = _cut(len(places), np.searchsorted(places[by_place], np.cumsum(ratios)[:-1]))
+    order = np.argsort(keys, kind="stable") if config.shuffle else counting(table.num_rows)
+    return [order[sides[group_of_row[order]] == side] for side in range(len(ratios))]
+
+
+def _content_keys(table: pa.Table, config: DatasetConfig) -> Array:
+    """A hash of each row's group; for a row without one, of its content."""
+    names = config.keep_together or column_names(table)
+    if not config.group:
+        return content.hashes(table, names, config.seed)
+    keys = content.hashes(table, [config.group], config.seed)
+    ungrouped = keys == content.BLANK
+    keys[ungrouped] = content.hashes(table.filter(ungrouped), names, config.seed)
+    return keys
+
+
+def _within_classes(classes: Array, weights: Array) -> tuple[Array, Array]:
+    """For each item, the weight of the earlier ones of its class, and that of the whole class.
+
+    >>> _within_classes(np.array([7, 3, 7]), weights=np.array([2, 1, 1]))
+    (array([0., 0., 2.]), array([3., 1., 3.]))
+    """
+    _, class_of_item = np.unique(classes, return_inverse=True)
+    totals = np.bincount(class_of_item, weights)
+    by_class = np.argsort(class_of_item, kind="stable")
+    before = np.empty(len(classes))
+    before[by_class] = np.cumsum(weights[by_class]) - weights[by_class]
+    in_earlier_classes = np.cumsum(totals) - totals
+    return before - in_earlier_classes[class_of_item], totals[class_of_item]
+
+
+def _cut(count: int, wanted: Array) -> Array:
+    """The split of each of `count` groups in a row, cut as near to `wanted` as leaves every split a group.
+
+    >>> _cut(5, wanted=np.array([5, 5])).tolist()
+    [0, 0, 0, 1, 2]
+    """
+    cuts = [0]
+    for index, cut in enumerate(wanted):
+        later_splits = len(wanted) - index
+        cuts.append(max(min(cut, count - later_splits), cuts[-1] + 1))
+    return np.searchsorted(cuts[1:], np.arange(count), side="right")
 
 
 def _leaders(table: pa.Table, config: DatasetConfig) -> Array:
@@ -92,11 +170,12 @@ def _leaders(table: pa.Table, config: DatasetConfig) -> Array:
         links.append(np.where(column(table, config.group).is_null(), own, sql.first_equal(table, [config.group])))
     if config.keep_together:
         links.append(sql.first_equal(table, config.keep_together, loose=True))
-    leader = own.copy()
+    # Groups and copies can chain, so the earliest row spreads along the links until nothing changes.
+    leaders = own.copy()
     while True:
-        before = leader.copy()
+        before = leaders.copy()
         for link in links:
-            np.minimum.at(leader, link, leader.copy())
-            leader = leader[leader[link]]
-        if np.array_equal(before, leader):
-            return leader
+            np.minimum.at(leaders, link, leaders.copy())
+            leaders = leaders[leaders[link]]
+        if np.array_equal(before, leaders):
+            return leaders

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 
 from wall_e_core import sources
@@ -105,11 +106,18 @@ class Flow:
             entries.append(result.ledger)
         return ShardResult(piece, ledger.concatenated(entries))
 
-    def split(self, table: pa.Table) -> dict[str, pa.Table]:
-        """Rows or examples by split, which follows from their numbers."""
+    def split(self, rows: pa.Table) -> dict[str, pa.Table]:
+        """Cleaned rows by split."""
         if not self.config.split_ratios:
-            return {tables.WHOLE: table}
-        return {name: tables.gather(table, at) for name, at in split_stream(table, self.config).items()}
+            return {tables.WHOLE: rows}
+        return {name: tables.gather(rows, at) for name, at in split_stream(rows, self.config).items()}
+
+    def split_examples(self, examples: pa.Table, rows: pa.Table) -> dict[str, pa.Table]:
+        """Each example goes where the row goes that it was made from."""
+        if not self.config.split_ratios:
+            return {tables.WHOLE: examples}
+        made_from = np.asarray(examples[tables.ROW_POSITION])
+        return {name: examples.filter(np.isin(made_from, at)) for name, at in split_stream(rows, self.config).items()}
 
     def fit(self, source: Iterable[pa.Table]) -> None:
         """Let the preset learn its labels. It reads only as much of `source` as it needs: often none."""

@@ -33,7 +33,7 @@ class Classification(TextWithLabel):
         return Guess(columns, 63 if "label" in label.key else 60 if LABEL_NAME.search(label.key) else 40, why)
 
     def fit(self, tables: Iterable[tuple[str, pa.Table]]) -> None:
-        self.classes = Classes.learn(tables, self.columns["label"])
+        self.classes = Classes.learn(tables, self.columns["label"]).pinned(self.config.label_names)
         self.label_names = self.classes.names
 
     def labels(self, shard: Shard) -> pa.Array:

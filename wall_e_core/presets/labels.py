@@ -1,7 +1,7 @@
 """One numbering of the classes for every split."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +27,8 @@ class Classes:
     names: list[str]
     declared: bool = False
     """Whether the column is a ClassLabel already, whose values are ids."""
+    declared_order: list[str] | None = None
+    """The names by the column's own ids, if those differ from ours."""
 
     @staticmethod
     def learn(
@@ -59,6 +61,17 @@ class Classes:
             raise WallEError(f"{column} holds no labels.", "Choose another column.")
         return Classes(in_class_order(names))
 
+    def pinned(self, first: Sequence[str]) -> "Classes":
+        """With the ids that an earlier export gave. Names of which none occurs were pinned for another column.
+
+        >>> Classes(["a", "b", "c"]).pinned(["c", "gone", "b"]).names
+        ['c', 'gone', 'b', 'a']
+        """
+        if set(first).isdisjoint(self.names):
+            return self
+        names = list(dict.fromkeys([*first, *self.names]))
+        return Classes(names, self.declared, declared_order=self.names if self.declared else None)
+
     def ids(self, labels: pa.Array) -> Array:
         """Each label's id, or MISSING, OUT_OF_RANGE or HIDDEN.
 
@@ -68,7 +81,9 @@ class Classes:
         texts = _names(labels)
         known = self.names
         if self.declared:
-            known = [str(number) for number in range(len(self.names))]
+            numbers = {name: str(number) for number, name in enumerate(self.declared_order or self.names)}
+            # A pinned class that the column does not declare has no number there, and so matches no label.
+            known = [numbers.get(name, f"no id for {name}") for name in self.names]
         ids = np.array(pc.index_in(texts, pa.array(known, pa.string())).fill_null(OUT_OF_RANGE), np.int64)
         unknown = ids == OUT_OF_RANGE
         ids[unknown & np.asarray(pc.is_in(texts, pa.array(["-1", "-100"])))] = HIDDEN

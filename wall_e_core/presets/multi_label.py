@@ -71,6 +71,7 @@ class MultiLabel(TextWithLabel):
         self.classes = Classes.learn(noting_widths(), name, lists=as_lists)
         only_flags = not self.classes.declared and set(self.classes.names) <= {"0", "1", "true", "false"}
         self.is_multi_hot = only_flags and len(widths) == 1 and min(widths) > 1
+        self.classes = self.classes.pinned(self.config.label_names)
         self.label_names = self.classes.names
         if self.is_multi_hot:
             self.label_names = [str(place) for place in range(min(widths))]

@@ -60,6 +60,7 @@ class TokenClassification(Preset):
             # A word's later sub-tokens continue its entity, so each B- tag needs its I- tag.
             extra = {_continued(name) for name in self.classes.names} - set(self.classes.names)
             self.classes = Classes([*self.classes.names, *sorted(extra)])
+        self.classes = self.classes.pinned(self.config.label_names)
         self.label_names = self.classes.names
 
     def build(self, shard: Shard) -> Examples:

@@ -1,5 +1,7 @@
 """Rules about rows that repeat each other."""
 
+import dataclasses
+import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.batching.problems import Fix
-from wall_e_core.checks import against, classes, conversations, identity, page, similarity
+from wall_e_core.checks import against, classes, conversations, identity, leaks, page, similarity
 from wall_e_core.checks.rule import (
     MAX_LISTED,
     Fault,
@@ -38,10 +40,6 @@ ALIKE = f"{similarity.THRESHOLD:.0%}"
 def _source_split(subject: Subject) -> Array:
     """Copies in different splits of the source are leakage, not duplicates."""
     return np.repeat(np.arange(len(subject.cleaned.splits)), list(subject.cleaned.sizes.values()))
-
-
-def _index(subject: Subject) -> similarity.Index:
-    return similarity.Index.of(subject.shared(identity.input_texts), subject.advance)
 
 
 @rule(
@@ -117,7 +115,7 @@ def near_duplicates(subject: Subject) -> Iterator[Fault]:
     distinct = identity.first_of(first, split) == np.arange(len(first))
     partner = np.full(len(first), -1)
     for among in (distinct & (split == number) for number in range(split.max() + 1)):
-        partner = np.maximum(partner, subject.shared(_index).match(among, among, subject.advance, earlier=True))
+        partner = np.maximum(partner, subject.shared(leaks.index).match(among, among, subject.advance, earlier=True))
     at = np.flatnonzero(partner >= 0)
     # Prompts from one template look alike; their answers tell them apart.
     if len(at) and (answers := _answers(subject)) is not None:
@@ -187,40 +185,47 @@ def split_leakage(subject: Subject) -> Iterator[Fault]:
             f"{other.name} can't be compared with these rows: both must hold text, or both token ids.",
             "Name another evaluation set, or check the data before it is tokenized.",
         )
-    if len(subject.splits) > 1:
-        yield from _across_splits(subject)
-    if other:
-        yield from _in_evaluation_set(subject, other)
+    across = list(_across_splits(subject)) if len(subject.splits) > 1 else []
+    outside = list(_in_evaluation_set(subject, other)) if other else []
+    if not subject.split_by_ratios or subject.recipe.dataset.streaming:
+        yield from across + outside
+        return
+    cure = functools.cache(lambda rows: leaks.cure(subject, also_drop=np.array(rows, np.int64)))
+    for fault in across + outside:
+        # A note's fix deals with the warning too, but not the other way round.
+        included = [each for each in outside if each.severity in ("warning", fault.severity)]
+        rows = tuple(row for each in included for row in each.rows.tolist())
+        yield dataclasses.replace(fault, fix=cure(rows))
 
 
 def _across_splits(subject: Subject) -> Iterator[Fault]:
-    train = subject.in_train & subject.shared(identity.filled)
-    partner = identity.partners(subject.shared(identity.same_input), train, ~subject.in_train)
-    exact = partner >= 0
-    if not subject.pretokenized:
-        partner = np.maximum(partner, subject.shared(_index).match(train & ~exact, ~subject.in_train, subject.advance))
-    leaked = partner >= 0
-
-    def found(severity: Severity, which: Array, fix: Fix | None = None) -> Fault:
+    found = leaks.find(subject, train=subject.in_train, held_out=~subject.in_train)
+    leaked = found.partner >= 0
+    kinds: dict[Severity, Array] = {"warning": leaked}
+    if subject.split_by_ratios and not subject.recipe.dataset.streaming:
+        copies = found.exact | _equal_but_for_case(subject, found.partner)
+        kinds = {"warning": copies, "note": leaked & ~copies}
+    for severity, which in kinds.items():
         at = np.flatnonzero(which)
-        where = " or ".join(name for name, inside in subject.splits.items() if inside[partner[at]].any())
-        summary = f"The input of {counted(at)} of {subject.train_name} is also in {where}: {_how(exact[at])}."
-        rows, partners = subject.rows[at], paired(subject.rows[at], subject.rows[partner[at]])
-        movable = subject.split_by_ratios and not subject.recipe.dataset.streaming
-        return Fault(severity, rows, summary, subject.input_columns, fix if movable else "drop", partners=partners)
+        if not len(at):
+            continue
+        partners = found.partner[at]
+        where = " or ".join(name for name, inside in subject.splits.items() if inside[partners].any())
+        summary = f"The input of {counted(at)} of {subject.train_name} is also in {where}: {_how(found.exact[at])}."
+        rows = subject.rows[at]
+        yield Fault(
+            severity, rows, summary, subject.input_columns, "drop", partners=paired(rows, subject.rows[partners])
+        )
 
-    if not subject.split_by_ratios or subject.recipe.dataset.streaming:
-        yield found("warning", leaked)
-        return
-    # Dropping rows would draw the split afresh, and make new leaks.
-    at, held = np.flatnonzero(leaked), np.zeros(len(leaked), bool)
+
+def _equal_but_for_case(subject: Subject, partner: Array) -> Array:
+    """Where a row's input differs from its partner's only in case and spacing."""
+    at, equal = np.flatnonzero(partner >= 0), np.zeros(len(partner), bool)
     if len(at):
         pairs = gather(subject.table, np.concatenate([at, partner[at]]))
-        held[at] = np.equal(*np.split(sql.first_equal(pairs, subject.input_columns, loose=True), 2))
-    fix = Fix.setting("Keep copies in one split", subject.recipe, "dataset", keep_together=subject.input_columns)
-    cures = held[exact].all() and not subject.recipe.dataset.keep_together
-    yield found("warning", exact | held, fix if cures else None)
-    yield found("note", leaked & ~exact & ~held)
+        own, partners = np.split(sql.first_equal(pairs, subject.input_columns, loose=True), 2)
+        equal[at] = own == partners
+    return equal
 
 
 def _how(exact: Array) -> str:

@@ -97,7 +97,10 @@ def split_controls(run: Run) -> None:
         attempts.attempt("Splitting again", run.recipe.edit("dataset", **{name: value}), lambda trial: trial.rows)
 
     def choose(label: str) -> None:
-        change("split_ratios", RATIOS[label] if label in RATIOS else _shares(label))
+        recipe = run.recipe.edit("dataset", split_ratios=RATIOS[label] if label in RATIOS else _shares(label))
+        if not config.split_ratios:
+            recipe = recipe.edit("dataset", split_by="content")
+        attempts.attempt("Splitting again", recipe, lambda trial: trial.rows)
 
     chosen = " / ".join(f"{share * 100:g}" for share in config.split_ratios) if config.split_ratios else "No split"
     first, second = st.columns([1, 2], vertical_alignment="bottom")
@@ -116,9 +119,13 @@ def split_controls(run: Run) -> None:
         with second:
             text.draw(text.chips(f"{name}: {size:,}" for name, size in run.rows.sizes.items()))
         columns = list(values.fields(run.cleaned.table.schema))
-        names = ["seed"] if config.streaming else ["seed", "stratify", "group", "keep_together", "shuffle"]
+        names = (
+            ["split_by", "seed"]
+            if config.streaming
+            else ["split_by", "seed", "stratify", "group", "keep_together", "shuffle"]
+        )
         choices = dict.fromkeys(("stratify", "group", "keep_together"), columns)
-        forms.fields(type(config), dict(config), names, change, key="split", per_row=5, choices=choices)
+        forms.fields(type(config), dict(config), names, change, key="split", per_row=3, choices=choices)
     return None
 
 
