@@ -1,5 +1,6 @@
 """Arrow IPC, as a stream (what `datasets` writes) or a file (Feather)."""
 
+import os
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -8,14 +9,16 @@ from wall_e_core.sources.readers import columnar
 from wall_e_core.sources.readers.inputs import explained
 from wall_e_core.sources.readers.job import Reader, ReadJob
 
-FILE, STREAM = b"ARROW1\0\0", b"\xff\xff\xff\xff"
+ENDINGS = (".arrow", ".feather", ".ipc", ".arrows")
+FILE_MAGIC = b"ARROW1\0\0"
+STREAM_MAGIC = b"\xff\xff\xff\xff"
 
 
 def read(job: ReadJob) -> Iterator[pa.Table]:
     with job.file.seekable() as file, explained(job.file.name):
-        size = max(file.seek(0, 2), 1)
+        size = max(file.seek(0, os.SEEK_END), 1)
         file.seek(0)
-        if job.magic.startswith(FILE):
+        if job.magic.startswith(FILE_MAGIC):
             source = pa.ipc.open_file(file)
             batches = map(source.get_batch, range(source.num_record_batches))
         else:
@@ -25,4 +28,4 @@ def read(job: ReadJob) -> Iterator[pa.Table]:
             yield table
 
 
-ARROW = Reader(read, lambda job: job.magic.startswith((FILE, STREAM)), (".arrow", ".feather", ".ipc", ".arrows"))
+ARROW = Reader(read, lambda job: job.magic.startswith((FILE_MAGIC, STREAM_MAGIC)), ENDINGS)

@@ -14,14 +14,13 @@ from wall_e_core.storage import exact_types, regrouping
 from wall_e_core.storage.rows import conform
 from wall_e_core.storage.values import NULL_MEANS_ABSENT, with_feature
 
-# Features that say no more than the Arrow type does.
 PLAIN_FEATURES = frozenset({"Value", "List", "LargeList", "Sequence", "Json"})
 
 
 def tables(job: ReadJob, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     """The batches regrouped to about a block each, in the types that the other layers expect."""
     job.check_width(len(schema))
-    declared = _declared(schema)
+    declared = _special_features(schema)
     fields = []
     for field, name in zip(schema, distinct(job, schema.names), strict=True):
         plain = pa.field(name, _usual(exact_types.exact_type(field)))
@@ -34,7 +33,8 @@ def tables(job: ReadJob, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -
     for group in regrouping.by_bytes(filled, limits.BLOCK_BYTES):
         table = pa.concat_tables(group)
         table.validate(full=True)
-        yield conform(exact_types.restored(table).rename_columns(target.names), target).combine_chunks()
+        table = exact_types.restored(table).rename_columns(target.names)
+        yield conform(table, target).combine_chunks()
 
 
 def _usual(kind: pa.DataType) -> pa.DataType:
@@ -55,7 +55,8 @@ def _usual(kind: pa.DataType) -> pa.DataType:
     return kind
 
 
-def _declared(schema: pa.Schema) -> dict[str, Any]:
+def _special_features(schema: pa.Schema) -> dict[str, Any]:
+    """Those that `datasets` stored in the file, if it did and they can be read."""
     with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
         special = {name: feature for name, feature in features.items() if is_special(feature)}
@@ -64,6 +65,11 @@ def _declared(schema: pa.Schema) -> dict[str, Any]:
 
 
 def is_special(feature: Any) -> bool:
+    """Whether a feature of `datasets` says more than its Arrow type does.
+
+    >>> is_special({"_type": "Value"}), is_special({"_type": "List", "feature": {"_type": "Image"}})
+    (False, True)
+    """
     if isinstance(feature, list):
         return any(map(is_special, feature))
     if not isinstance(feature, dict):

@@ -30,6 +30,9 @@ UNPACKERS: dict[bytes, Any] = {
     rb"BZh[1-9]1AY&SY": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
 }
+MAGIC_BYTES = 16
+# A file that starts out at this share of the greatest ratio may well pass it.
+SUSPICIOUS_SHARE = 0.25
 ZIP = b"PK\x03\x04"
 WORKBOOK_PARTS = frozenset({"xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"})
 DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
@@ -45,7 +48,11 @@ class Input:
 
     @property
     def ending(self) -> str:
-        """The extension, without that of the compression."""
+        """The extension, without that of the compression.
+
+        >>> Input(Path("data"), name="train.CSV.gz").ending
+        '.csv'
+        """
         return PurePosixPath(PACKED_ENDING.sub("", self.name)).suffix.lower()
 
     @contextlib.contextmanager
@@ -56,7 +63,7 @@ class Input:
                 stream: Any = disk
                 if self.member is not None:
                     stream = stack.enter_context(_open_member(_archive(self.path), self.member))
-                start = stream.peek(16)
+                start = stream.peek(MAGIC_BYTES)
                 for magic, unpack in UNPACKERS.items():
                     if re.match(magic, start):
                         stream = stack.enter_context(unpack(stream))
@@ -81,34 +88,42 @@ class Unpacked:
 
     def __init__(self, file: Input, stream: Any, disk: io.BufferedReader) -> None:
         self.stream, self.disk = stream, disk
-        self._file, self._size, self._given = file, max(file.path.stat().st_size, 1), 0
-        self._measured = False
+        self._file = file
+        self._packed_size = max(file.path.stat().st_size, 1)
+        self._bytes_read = 0
 
     def read(self, size: int = limits.BLOCK_BYTES, /) -> bytes:
-        with explained(self._file.name):
-            data: bytes = self.stream.read(size)
-        self._given += len(data)
-        check_unpacked(self._file.name, self._given, self._size)
-        if not self._measured and self._given > limits.BLOCK_BYTES:
-            self._measure()
+        before = self._bytes_read
+        data = self._read(size)
+        if before <= limits.BLOCK_BYTES < self._bytes_read and self._packs_suspiciously_well():
+            # Unpacking is far quicker than parsing, so see first whether the whole is within the limit.
+            with self._file.open() as again:
+                while again._read(limits.BLOCK_BYTES):
+                    continue
         return data
 
-    def _measure(self) -> None:
-        """Unpacking is far quicker than parsing, so a file that packs suspiciously well is first run through."""
-        self._measured = True
-        if not self._file.member and self._given > limits.UNPACKED_RATIO * self.disk.tell() // 4:
-            with self._file.open() as again:
-                again._measured = True
-                while again.read():
-                    continue
+    def _read(self, size: int) -> bytes:
+        with explained(self._file.name):
+            data: bytes = self.stream.read(size)
+        self._bytes_read += len(data)
+        check_unpacked(self._file.name, self._bytes_read, packed=self._packed_size)
+        return data
+
+    def _packs_suspiciously_well(self) -> bool:
+        # A zip archive declares its sizes, which `members` has checked.
+        if self._file.member:
+            return False
+        return self._bytes_read > SUSPICIOUS_SHARE * limits.UNPACKED_RATIO * self.disk.tell()
 
     @property
     def share(self) -> float | None:
         """How much has been read, if that is known."""
-        return None if self._file.member or self.disk.closed else min(self.disk.tell() / self._size, 1.0)
+        if self._file.member or self.disk.closed:
+            return None
+        return min(self.disk.tell() / self._packed_size, 1.0)
 
 
-def check_unpacked(name: str, unpacked: int, packed: int) -> None:
+def check_unpacked(name: str, unpacked: int, *, packed: int) -> None:
     if unpacked > max(limits.UNPACKED_BYTES, packed * limits.UNPACKED_RATIO):
         raise WallEError(
             f"{name} unpacks to over {limits.UNPACKED_BYTES >> 20} MB and over {limits.UNPACKED_RATIO} times its size.",
@@ -122,10 +137,14 @@ def explained(name: str) -> Iterator[None]:
     try:
         yield
     except (PermissionError, FileNotFoundError) as error:
-        raise WallEError(f"Could not open {name}: {error.strerror}.", "Check the file and its permissions.") from error
+        raise WallEError(
+            f"Could not open {name}: {error.strerror}.",
+            "Check the file and its permissions.",
+        ) from error
     except DAMAGED as error:
         raise WallEError(
-            f"{name} is damaged or cut short: {first_line(error).rstrip('.')}.", "Copy or download it again."
+            f"{name} is damaged or cut short: {first_line(error).rstrip('.')}.",
+            "Copy or download it again.",
         ) from error
 
 
@@ -135,11 +154,11 @@ def members(file: Input) -> list[str] | None:
         with file.path.open("rb") as disk:
             if disk.read(4) != ZIP:
                 return None
-        found = _archive(file.path).infolist()
-    if len(found) > limits.ZIP_MEMBERS:
+        entries = _archive(file.path).infolist()
+    if len(entries) > limits.ZIP_MEMBERS:
         raise WallEError(f"{file.name} holds over {limits.ZIP_MEMBERS:,} files.", "Unpack it and open the folder.")
-    check_unpacked(file.name, sum(member.file_size for member in found), file.path.stat().st_size)
-    names = [member.filename for member in found if not member.is_dir()]
+    check_unpacked(file.name, sum(member.file_size for member in entries), packed=file.path.stat().st_size)
+    names = [member.filename for member in entries if not member.is_dir()]
     return None if WORKBOOK_PARTS.intersection(names) else names
 
 
@@ -188,5 +207,6 @@ def _open_member(archive: zipfile.ZipFile, member: str) -> IO[bytes]:
         return archive.open(member)
     except RuntimeError as error:
         raise WallEError(
-            f"{member} is encrypted, or packed in a way that can't be read here.", "Unpack it and open the result."
+            f"{member} is encrypted, or packed in a way that can't be read here.",
+            "Unpack it and open the result.",
         ) from error

@@ -1,6 +1,7 @@
-"""The cells of an xlsx sheet that calamine gives as empty although they are not."""
+"""What calamine does not tell of an xlsx sheet: its span before it is loaded, errors, and uncomputed formulas."""
 
 import posixpath
+import re
 import zipfile
 from dataclasses import dataclass, field
 from xml.etree import ElementTree
@@ -9,10 +10,12 @@ from wall_e_core.sources.readers import limits
 
 # Parsing a sheet a second time is slow, so it is done only if the sheet holds one of these.
 SIGNS = (b't="e"', b"t='e'", b"</f>", b":f>", b"<f ")
+SHEET_PART = re.compile(r"xl/worksheets/[^/]+\.xml")
+FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 
 
 @dataclass
-class Unread:
+class UnreadCells:
     errors: dict[tuple[int, int], str] = field(default_factory=dict)
     """Such as #DIV/0!, by row and column, counted from 0."""
     without_result: list[str] = field(default_factory=list)
@@ -20,6 +23,11 @@ class Unread:
 
 
 def cell_name(row: int, column: int) -> str:
+    """Rows and columns count from 0.
+
+    >>> cell_name(row=2, column=27), column_index("AB")
+    ('AB3', 27)
+    """
     letters = ""
     while column >= 0:
         letters = chr(ord("A") + column % 26) + letters
@@ -27,31 +35,51 @@ def cell_name(row: int, column: int) -> str:
     return f"{letters}{row + 1}"
 
 
-def column_number(letters: str) -> int:
-    """A is 1."""
-    return sum((ord(letter) - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+def column_index(letters: str) -> int:
+    number = 0
+    for letter in letters:
+        number = 26 * number + ord(letter) - ord("A") + 1
+    return number - 1
 
 
-def unread(archive: zipfile.ZipFile, sheet_name: str) -> Unread:
-    part, found = _part(archive, sheet_name), Unread()
+def largest_span(archive: zipfile.ZipFile) -> int:
+    """The most cells that any sheet has between A1 and its farthest row and column."""
+    largest = 0
+    for part in filter(SHEET_PART.fullmatch, archive.namelist()):
+        height = width = 0
+        with archive.open(part) as sheet:
+            while chunk := sheet.read(limits.BLOCK_BYTES):
+                # Rows are in order, so the last cell of each column is enough.
+                for letters, row in dict(FILLED_CELL.findall(chunk)).items():
+                    height = max(height, int(row))
+                    width = max(width, column_index(letters.decode()) + 1)
+        largest = max(largest, height * width)
+    return largest
+
+
+def unread(archive: zipfile.ZipFile, sheet_name: str) -> UnreadCells:
+    part = _part(archive, sheet_name)
+    found = UnreadCells()
     if not _has_signs(archive, part):
         return found
     row = -1
     with archive.open(part) as sheet:
         for _, element in ElementTree.iterparse(sheet):
             if element.tag.endswith("}row"):
-                row = int(element.get("r", row + 2)) - 1
+                # A row without a number follows the one before it.
+                number = element.get("r")
+                row = int(number) - 1 if number else row + 1
                 _read_row(element, row, found)
                 element.clear()
     return found
 
 
-def _read_row(element: ElementTree.Element, row: int, found: Unread) -> None:
+def _read_row(element: ElementTree.Element, row: int, found: UnreadCells) -> None:
     column = -1
     for cell in element:
         # A cell without a name follows the one before it.
         letters = cell.get("r", "").rstrip("0123456789")
-        column = column_number(letters) - 1 if letters else column + 1
+        column = column_index(letters) if letters else column + 1
         value = cell.findtext("{*}v")
         if cell.get("t") == "e" and value:
             found.errors[row, column] = value
@@ -60,6 +88,7 @@ def _read_row(element: ElementTree.Element, row: int, found: Unread) -> None:
 
 
 def _part(archive: zipfile.ZipFile, sheet_name: str) -> str:
+    """The sheet's file in the archive."""
     sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
     sheet = next(sheet for sheet in sheets if sheet.get("name") == sheet_name)
     link = next(value for name, value in sheet.items() if name.endswith("}id"))
@@ -72,7 +101,8 @@ def _has_signs(archive: zipfile.ZipFile, part: str) -> bool:
     with archive.open(part) as sheet:
         tail = b""
         while chunk := sheet.read(limits.BLOCK_BYTES):
-            text, tail = tail + chunk, chunk[-8:]
+            text = tail + chunk
+            tail = chunk[-max(map(len, SIGNS)) :]
             if any(sign in text for sign in SIGNS):
                 return True
     return False
