@@ -75,7 +75,8 @@ def as_recipe(source: Named) -> Recipe:
 
 def describe(run: Run) -> dict[str, Any]:
     table, reading = run.rows.table, run.source.reading
-    preset, guess = suggestion.suggest(run.profile) or (None, None)
+    verdict = suggestion.judge(run.profile)
+    choice = verdict.suggested
     return {
         "source": reading.name,
         "rows": run.rows.size,
@@ -83,9 +84,9 @@ def describe(run: Run) -> dict[str, Any]:
         "splits": run.rows.sizes,
         "columns": column_names(table),
         "types": {name: type_name(table.field(name)) for name in column_names(table)},
-        "preset": preset,
-        "why": guess and guess.why,
-        "roles": guess and guess.columns,
+        "preset": choice and choice.preset,
+        "why": verdict.why,
+        "roles": choice and choice.guess.columns,
         "read": reading.guesses,
         "notices": run.notices(),
         "rejected": [{"file": line.file, "line": line.line, "reason": line.reason} for line in reading.rejected],

@@ -24,6 +24,22 @@ class HubUnreachable(WallEError):
     """The Hugging Face Hub did not answer."""
 
 
+class NoSafePreset(WallEError):
+    """No preset accounts for the data. `choices` are the flags that choose each of the nearest."""
+
+    def __init__(self, problem: str, choices: list[str]) -> None:
+        self.choices = choices
+        super().__init__(problem, self.advice())
+        self.args = (problem, choices)
+
+    def advice(self, command: str = "") -> str:
+        """Each choice is a line that begins with `command`."""
+        if not self.choices:
+            return "Go on without a preset, or name one and its columns: --preset NAME --column ROLE=NAME."
+        lines = [f"{command} {flags}".strip() for flags in self.choices]
+        return "\n  ".join(["Choose one yourself. The nearest:", *lines])
+
+
 class WallEWarning(UserWarning):
     """The work went on, but not quite as asked."""
 

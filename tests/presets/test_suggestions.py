@@ -2,110 +2,66 @@
 
 import dataclasses
 import random
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
 from helpers import recipe_for
 from hub_standin import hub  # noqa: F401
+from lookalikes import makers, rows_like
 
 from wall_e_core import presets, profiling, suggestion
+from wall_e_core.config.samples import SAMPLES
 from wall_e_core.pipeline import Run
 from wall_e_core.storage.rows import rows_to_table
+from wall_e_core.storage.values import to_rows
 from wall_e_core.tokens import loading
 
-SENTENCE = "the a river of stone and light it is that we walked to town with bread for you"
-WORDS = SENTENCE.split()
+LINES = (Path(__file__).parent / "known_layouts.txt").read_text(encoding="utf-8").splitlines()
+KNOWN = dict(line.split(" -> ") for line in LINES if line and not line.startswith("#"))
+BOOKKEEPING = """
+    id:id uuid:hash row_number:count created_at:date updatedAt:date timestamp:id source:class split:class url:url
+    annotator:class annotator_id:digit worker:name batch:digit version:digit reviewed:bool is_deleted:bool
+    verified:bit word_count:count n_tokens:count confidence:share lead_time:float lang:class license:class
+    status:class shard:digit file:word label_source:class labeled_by:class notes:text comment:text dataset:same
+    meta:scores checksum:hash quality_score:share xq:digit zz:float
+"""
 
 
-def row_of(layout, draw):
-    def text(count=12):
-        return " ".join(draw.choices(WORDS, k=count))
-
-    passage = text(60)
-    makers = {
-        "text": text,
-        "long": lambda: passage,
-        "span": lambda: passage[20:45],
-        "word": lambda: draw.choice(WORDS) + str(draw.randrange(9999)),
-        "id": lambda: draw.randrange(10**9),
-        "bit": lambda: draw.randrange(2),
-        "bool": lambda: draw.random() < 0.5,
-        "class": lambda: draw.choice(["red", "green", "blue"]),
-        "digit": lambda: draw.randrange(4),
-        "digit text": lambda: str(draw.randrange(4)),
-        "letter": lambda: draw.choice("ABCD"),
-        "float": lambda: draw.randrange(50) / 10,
-        "classes": lambda: draw.sample(range(20), draw.randint(1, 3)),
-        "four": lambda: [text(4) for _ in range(4)],
-        "lettered": lambda: {"text": [text(4) for _ in range(4)], "label": list("ABCD")},
-        "words": lambda: text(8).split(),
-        "tags": lambda: draw.choices(range(9), k=8),
-        "turns": lambda: [{"role": role, "content": text()} for role in ("user", "assistant")],
-        "chinese": lambda: "".join(draw.choices("山水风云日月花草", k=14)),
-    }
-    return {name: makers[kind]() for name, kind in (field.split(":") for field in layout.split(", "))}
+def verdict_on(rows):
+    return suggestion.judge(profiling.Profile(rows_to_table(rows)))
 
 
-@pytest.mark.parametrize(
-    ("layout", "preset", "columns"),
-    [
-        ("sentence1:text, sentence2:text, label:bit, idx:id", "classification", "sentence1 sentence2 label"),
-        ("id:id, keyword:class, location:word, text:text, target:bit", "classification", "text target"),
-        ("question:text, answer:bool, passage:long", "classification", "question passage answer"),
-        (
-            "id:id, qid1:id, qid2:id, question1:text, question2:text, is_duplicate:bit",
-            "classification",
-            "question1 question2 is_duplicate",
-        ),
-        ("Review:long, Stars:digit", "classification", "Review Stars"),
-        ("text:text, label:digit, confidence:float", "classification", "text label"),
-        ("v1:class, v2:text", "classification", "v2 v1"),
-        ("评论:chinese, 情感:bit", "classification", "评论 情感"),
-        ("sentence1:text, sentence2:text, label:float", "regression", "sentence1 sentence2 label"),
-        ("essay:long, topic:class, score:float", "regression", "essay score"),
-        ("text:text, labels:classes, id:word", "multi-label", "text labels"),
-        (
-            "id:word, comment_text:text, toxic:bit, threat:bit, insult:bit",
-            "multi-label",
-            "comment_text toxic threat insult",
-        ),
-        ("id:id, tokens:words, pos_tags:tags, ner_tags:tags", "token-classification", "tokens ner_tags"),
-        ("context:long, question:text, answer:span", "question-answering", "question context answer"),
-        ("question:text, subject:class, choices:four, answer:digit", "multiple-choice", "question choices answer"),
-        (
-            "id:word, question:text, choices:lettered, answerKey:letter",
-            "multiple-choice",
-            "question choices.text answerKey",
-        ),
-        (
-            "ind:id, activity_label:class, ctx:text, endings:four, label:digit text",
-            "multiple-choice",
-            "ctx endings label",
-        ),
-        ("question:text, A:text, B:text, C:text, D:text, answer:letter", "multiple-choice", "question A B C D answer"),
-        ("article:long, highlights:text, id:word", "seq2seq", "article highlights"),
-        ("id:id, dialogue:long, summary:text, topic:class", "seq2seq", "dialogue summary"),
-        ("en:text, zh:chinese, domain:class", "seq2seq", "en zh"),
-        ("input_text:text, target_text:text", "seq2seq", "input_text target_text"),
-        ("text:long, timestamp:word, url:word", "causal-lm", "text"),
-        ("id:id, url:word, title:word, text:long", "causal-lm", "text"),
-        ("instruction:text, context:long, response:text, category:class", "sft", "instruction context response"),
-        ("system_prompt:class, question:text, response:long", "sft", "question response system_prompt"),
-        ("prompt:text, prompt_id:word, messages:turns", "sft", "messages"),
-        ("data:turns", "sft", "data"),
-        ("system:class, question:text, chosen:text, rejected:text", "preference", "question chosen rejected system"),
-        (
-            "prompt:text, chosen:turns, rejected:turns, messages:turns, score_chosen:float",
-            "preference",
-            "prompt chosen rejected",
-        ),
-    ],
-)
-def test_the_preset_and_columns_suggested(layout, preset, columns):
-    draw = random.Random(0)
-    name, guess = suggestion.suggest(profiling.Profile(rows_to_table([row_of(layout, draw) for _ in range(120)])))
-    found = [guess.columns[role] for role in presets.PRESETS[name].task.roles if role in guess.columns]
-    assert (name, " ".join(n if isinstance(n, str) else " ".join(n) for n in found)) == (preset, columns)
+@pytest.mark.parametrize("layout", KNOWN)
+def test_the_preset_and_columns_suggested(layout):
+    verdict = verdict_on(rows_like(layout))
+    preset, _, expected = KNOWN[layout].partition(" ")
+    if preset == "none":
+        assert verdict.suggested is None
+        assert expected in verdict.why
+        return
+    assert verdict.suggested, verdict.why
+    columns = verdict.suggested.guess.columns
+    found = [columns[role] for role in presets.PRESETS[verdict.suggested.preset].task.roles if role in columns]
+    found = " ".join(name if isinstance(name, str) else " ".join(name) for name in found)
+    assert (verdict.suggested.preset, found) == (preset, expected)
+
+
+@pytest.mark.parametrize("sample", SAMPLES)
+def test_bookkeeping_columns_and_their_order_never_give_another_suggestion(sample):
+    rows = to_rows(Run(recipe_for(f"sample:{sample}")).cleaned.table)
+    expected, draw = verdict_on(rows).suggested, random.Random(sample)
+    pool = [field.split(":") for field in BOOKKEEPING.split() if field.split(":")[0] not in rows[0]]
+    kept = 0
+    for _ in range(30):
+        added = draw.sample(pool, draw.randint(2, 6))
+        order = draw.sample([*rows[0], *dict(added)], len(rows[0]) + len(added))
+        noisy = [row | {name: makers(draw)[kind]() for name, kind in added} for row in rows]
+        choice = verdict_on([{name: row.get(name) for name in order} for row in noisy]).suggested
+        if choice:
+            assert (choice.preset, choice.guess.columns) == (expected.preset, expected.guess.columns), added
+            kept += 1
+    assert kept >= 15
 
 
 def test_nothing_is_suggested_without_text():

@@ -68,10 +68,12 @@ def _unpacked(run: Run) -> pa.Table:
 
 
 def _suggested_preset(run: Run) -> Preset | None:
-    if not suggestion.suggest(run.profile):
+    # Even if most rows are too faulty for it, as the checks are there to say why.
+    choice = suggestion.judge(run.profile).recognised
+    if choice is None:
         return None
     try:
-        preset = suggestion.build(PresetConfig(), run.profile, tokenized=False)
+        preset = suggestion.build(PresetConfig(name=choice.preset), run.profile, tokenized=False)
         if preset.task.passes_through or isinstance(preset, MultipleChoice):
             preset.fit(run.splits_to_fit())
     except WallEError:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import typer
 
 from wall_e_core.cli import batch, cache, check, export, inspect, serve
-from wall_e_core.cli.terminal import reporting
+from wall_e_core.cli.terminal import ARGUMENTS, reporting
 
 ALLOCATIONS_PER_COLLECTION = 200_000
 HELP_OPTIONS = ["-h", "--help"]
@@ -40,6 +40,7 @@ def main(arguments: list[str] | None = None) -> None:
     if not arguments or arguments[0] not in (*COMMANDS, *HELP_OPTIONS):
         arguments = ["app", *arguments]
     _configure_process()
+    ARGUMENTS.set(arguments)
     app(arguments, prog_name="wall-e")
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from wall_e_core.cli.options import Common, with_common
-from wall_e_core.cli.terminal import notify, print_json, print_table, progress_bar, say
+from wall_e_core.cli.terminal import command_for_a_preset, notify, print_json, print_table, progress_bar, say
 
 SHOWN_LINES = 10
 SHOWN_CHARACTERS = 200
@@ -14,17 +14,19 @@ def inspect(common: Common) -> None:
     """Show what SOURCE holds and how it was read."""
     from wall_e_core.api import describe
     from wall_e_core.pipeline import Run
+    from wall_e_core.suggestion import judge
 
     with progress_bar() as progress:
-        description = describe(Run(common.recipe(), progress=progress, allow_code=common.allow_code))
+        run = Run(common.recipe(), progress=progress, allow_code=common.allow_code)
+        description = describe(run)
     notify(description["notices"])
     if common.as_json:
         print_json(description)
     else:
-        _print(description)
+        _print(description, advice=judge(run.profile).refusal().advice(command_for_a_preset("check")))
 
 
-def _print(description: dict[str, Any]) -> None:
+def _print(description: dict[str, Any], *, advice: str) -> None:
     say(f"{description['source']}: {description['rows']:,} rows, from {description['covers']}")
     if len(description["splits"]) > 1:
         sizes = ", ".join(f"{name} {size:,}" for name, size in description["splits"].items())
@@ -40,7 +42,8 @@ def _print(description: dict[str, Any]) -> None:
     if description["preset"]:
         say(f"Suggested preset: {description['preset']}, because {description['why']}.")
     else:
-        say("No preset is suggested.")
+        say(f"No preset is suggested. {description['why']}")
+        say(advice)
     if description["rejected"]:
         say(f"Lines set aside: {description['rejected_count']:,}")
         lines = [line.values() for line in description["rejected"][:SHOWN_LINES]]

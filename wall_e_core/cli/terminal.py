@@ -6,15 +6,18 @@ import json
 import math
 import os
 import re
+import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from typing import Any
 
 import typer
 
-from wall_e_core.errors import WallEError, first_line
+from wall_e_core.errors import NoSafePreset, WallEError, first_line
 from wall_e_core.progress import Progress
 
+ARGUMENTS = ContextVar[list[str]]("the command line")
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -112,7 +115,19 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
     return guarded
 
 
+def command_for_a_preset(name: str | None = None) -> str:
+    """The command that is running, or `name` with the same options, ready for another `--preset`."""
+    own, *words = ARGUMENTS.get(["check", "SOURCE"])
+    if "--preset" in words:
+        at = words.index("--preset")
+        del words[at : at + 2]
+    words = [word for word in words if not word.startswith("--preset=")]
+    return shlex.join(["wall-e", name or own, *words])
+
+
 def _explained(error: Exception) -> WallEError:
+    if isinstance(error, NoSafePreset):
+        return WallEError(error.problem, error.advice(command_for_a_preset()))
     if isinstance(error, WallEError):
         return error
     return WallEError(f"Unexpected {type(error).__name__}: {first_line(error)}", "Set WALL_E_DEBUG=1 to see where.")

@@ -3,7 +3,6 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,10 +12,11 @@ import pyarrow as pa
 from wall_e_core.config.recipe import PresetConfig
 from wall_e_core.errors import WallEError
 from wall_e_core.presets.examples import Examples, measurements
+from wall_e_core.presets.guess import Columns, Guess
 from wall_e_core.presets.length import LengthPolicy
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
-from wall_e_core.presets.task import Task
+from wall_e_core.presets.task import RoleKind, Task
 from wall_e_core.profiling import Profile
 from wall_e_core.storage.shard_result import ShardResult
 from wall_e_core.storage.tables import ROW, ROW_POSITION
@@ -25,20 +25,8 @@ from wall_e_core.tokens import limits
 from wall_e_core.tokens.ragged import IGNORE, Ragged, concatenate
 from wall_e_core.tokens.tokenizer import Tokenizer, recording_engines
 
-# For each role, a column's name or several.
-Columns = dict[str, Any]
-
 # The default for a tokenizer that states no limit.
 USUAL_LENGTH = 2048
-
-
-@dataclass(frozen=True)
-class Guess:
-    """The likeliest columns. The preset with the highest score is suggested; 0 means that it does not fit."""
-
-    columns: Columns
-    score: float = 0
-    why: str = ""
 
 
 def column_names(chosen: str | tuple[str, ...]) -> list[str]:
@@ -73,6 +61,12 @@ class Preset(ABC):
 
     def fit(self, tables: Iterable[tuple[str, pa.Table]]) -> None:  # noqa: B027
         """Learn from the pieces of every split what all must share, such as label names."""
+
+    def screen(self, shard: Shard) -> None:
+        """Drop the rows that no tokenizer could make usable. A preset is suggested only if most rows stay."""
+        for role in self.task.roles_of(RoleKind.INPUT, RoleKind.ANSWER):
+            if self.task.roles[role].required:
+                shard.text(role)
 
     @classmethod
     def missing(cls, columns: Columns) -> list[str]:

@@ -8,7 +8,7 @@ from wall_e_core.presets.base import Preset
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Options
 from wall_e_core.tokens.chat import Template, Tools
-from wall_e_core.tokens.messages import BadConversation, Message, tool_list
+from wall_e_core.tokens.messages import BadConversation, Message, conversation, side, tool_list
 
 CHAT_TOKENIZERS = (
     "HuggingFaceTB/SmolLM2-135M-Instruct",
@@ -28,6 +28,21 @@ class Conversational(Preset):
     @cached_property
     def template(self) -> Template | None:
         return Template.of(self.tokenizer, self.options.chat_template)
+
+    def screen(self, shard: Shard) -> None:
+        for row, cells in enumerate(shard.cells()):
+            try:
+                for whole in self._conversations(cells):
+                    check_answers(whole)
+            except BadConversation as error:
+                shard.drop(row, error.code, str(error))
+
+    def _conversations(self, cells: dict[str, Any]) -> list[list[Message]]:
+        if not self.task.sides:
+            return [conversation(cells)]
+        # Without a prompt, each answer holds its own.
+        prompt = conversation(cells) if "prompt" in cells else [Message("user", "...")]
+        return [prompt + side(cells[name], "assistant") for name in self.task.sides]
 
     def no_template(self) -> WallEError:
         return WallEError(

@@ -3,13 +3,15 @@
 import dataclasses
 
 from wall_e_core.errors import WallEError
-from wall_e_core.presets.base import Guess, Preset
+from wall_e_core.layouts import Form
+from wall_e_core.presets.base import Preset
 from wall_e_core.presets.examples import Examples
+from wall_e_core.presets.guess import Evidence, Guess
 from wall_e_core.presets.length import LengthPolicy
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, Options, Role, Task
-from wall_e_core.profiling import Profile, names
+from wall_e_core.profiling import ColumnProfile, Kind, Profile, names
 from wall_e_core.tokens.tokenizer import Frame, Tokenizer
 
 
@@ -20,6 +22,15 @@ def closed_frame(tokenizer: Tokenizer) -> Frame:
     if eos is not None and eos not in after:
         after = (*after, eos)
     return Frame((before, after))
+
+
+def _is_all_there_is(profile: Profile, text: ColumnProfile) -> bool:
+    """Whether the data is just text: whatever else varies could be what it is meant to teach."""
+    if text.name not in profile.columns or text.adapted(Form.PARSED):
+        return False
+    if len(profile.leaves) == 1:
+        return True
+    return profile.of_kind(Kind.CONTENT, Kind.TARGET, Kind.DETAIL) == [text]
 
 
 class PackOptions(Options):
@@ -47,7 +58,9 @@ class CausalLM(Preset):
     @classmethod
     def guess(cls, profile: Profile) -> Guess:
         text = profile.main_text()
-        return Guess(names(text=text), 10 * bool(text), f"{text and text.name} is free text, with no label beside it")
+        if text is None or not _is_all_there_is(profile, text):
+            return Guess(names(text=text))
+        return Guess(names(text=text), Evidence.ONLY_TEXT, f"{text.name} is free text, with no label beside it")
 
     def length_policy(self) -> LengthPolicy:
         policy = super().length_policy()

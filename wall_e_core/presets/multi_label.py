@@ -1,21 +1,31 @@
 """Any number of classes for a text."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wall_e_core.presets.base import Guess, column_names
+from wall_e_core.layouts.literals import separated
+from wall_e_core.presets.base import column_names
+from wall_e_core.presets.guess import Evidence, Guess
 from wall_e_core.presets.labels import Classes, as_lists
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, LabelKind, Role, RoleKind, Task
-from wall_e_core.presets.text_label import TEXT_ROLES, TextWithLabel, text_columns
-from wall_e_core.profiling import LABEL_NAME, ColumnProfile, Profile
+from wall_e_core.presets.text_label import TEXT_ROLES, TextWithLabel, class_lists, text_columns, usual_beside_label
+from wall_e_core.profiling import ColumnProfile, Kind, Profile, names, vocabulary
+from wall_e_core.profiling.kinds import has_bookkeeping_name
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import Array
 from wall_e_core.storage.text import as_text
 from wall_e_core.tokens.ragged import Ragged
+
+MAX_CLASS_BYTES = 40
+# Longer lists with no telling name are likelier to be words or tags.
+MAX_USUAL_CLASSES = 8
+# Two flags with no telling names may be anything.
+MIN_UNNAMED_FLAGS = 3
 
 
 class MultiLabel(TextWithLabel):
@@ -35,19 +45,23 @@ class MultiLabel(TextWithLabel):
 
     @classmethod
     def guess(cls, profile: Profile) -> Guess:
-        top = [seen for seen in profile.columns.values() if seen.name in profile.sample.column_names]
-        lists = sorted(filter(_is_label_list, top), key=lambda seen: not LABEL_NAME.search(seen.key))
-        flags = [seen for seen in top if seen.numbers and set(seen.numbers) <= {0, 1} and not seen.is_identifier]
-        columns = text_columns(profile, *lists[:1])
-        fits = "text" in columns
-        if lists:
-            score = 64 if LABEL_NAME.search(lists[0].key) else 45
-            return Guess({**columns, "label": lists[0].name}, score * fits, f"{lists[0].name} holds lists of classes")
-        if len(flags) >= 2:
-            why = f"{len(flags)} columns hold only 0 and 1"
-            return Guess({**columns, "label": tuple(seen.name for seen in flags)}, 50 * fits, why)
-        label = profile.label()
-        return Guess({**columns, "label": label.name} if label else columns)
+        label, evidence = _label_lists(profile)
+        if label:
+            columns = text_columns(profile, label) | names(label=label)
+            if evidence is Evidence.HINT and not label.is_called(vocabulary.TOPIC, vocabulary.UNNAMED):
+                evidence = evidence if profile.holds_only(*columns.values()) else Evidence.NONE
+            return Guess(columns, evidence, f"{label.name} holds lists of classes", usual_beside_label(profile, label))
+        columns = text_columns(profile)
+        flags = _flag_columns(profile)
+        if len(flags) < 2:
+            return Guess(columns | names(label=profile.named("labels", "label", "tags") or next(iter(flags), None)))
+        columns["label"] = tuple(flag.name for flag in flags)
+        named = sum(flag.has_label_name for flag in flags)
+        if named < 2 and len(flags) < MIN_UNNAMED_FLAGS:
+            return Guess(columns)
+        has_one_label = any(flag.is_called(vocabulary.THE_LABEL) for flag in flags)
+        why = f"{len(flags)} columns hold only 0 and 1"
+        return Guess(columns, Evidence.HINT if has_one_label or not named else Evidence.STRUCTURE, why)
 
     @property
     def _label_columns(self) -> list[str]:
@@ -115,9 +129,54 @@ def flags_in(column: pa.Array) -> Array:
     return np.asarray(np.asarray(places.cast(pa.float32())) % 2)
 
 
-def _is_label_list(seen: ColumnProfile) -> bool:
-    if not seen.items or not all(isinstance(item, str | int | float) for item in seen.items) or seen.length > 40:
+def _label_lists(profile: Profile) -> tuple[ColumnProfile | None, Evidence]:
+    """The likeliest column with several classes in a row."""
+    for lists in class_lists(profile):
+        has_several = any(len(classes) > 1 for classes in lists.present)
+        return lists, Evidence.STRUCTURE if has_several else Evidence.NONE
+    candidates = [column.parsed for column in profile.leaves if not column.is_identifier]
+    found = [column for column in candidates if _is_class_list(column) or _is_joined_classes(column)]
+    for column in found:
+        if column.has_label_name or values.class_names(column.field):
+            # As text, the same column would also pass for one class a row.
+            return column, Evidence.STRUCTURE if column.mostly(str) else Evidence.NAMES
+    for column in found:
+        if column.mostly(str):
+            is_telling = column.is_called(vocabulary.TOPIC, vocabulary.UNNAMED)
+            return column, Evidence.NAMES if is_telling else Evidence.NONE
+        if profile.kind(column) is not Kind.BOOKKEEPING:
+            return column, Evidence.HINT
+    return None, Evidence.NONE
+
+
+def _is_class_list(column: ColumnProfile) -> bool:
+    if not column.items or not all(isinstance(item, str | int | float) for item in column.items):
         return False
-    if LABEL_NAME.search(seen.key) or values.class_names(seen.field):
+    if column.length > MAX_CLASS_BYTES or any(isinstance(item, float) and 0 < item < 1 for item in column.items):
+        return False
+    if column.has_label_name or values.class_names(column.field):
         return True
-    return seen.distinct <= len(seen.items) / 2 and len(seen.items) < 8 * len(seen.present)
+    is_short = len(column.items) < MAX_USUAL_CLASSES * len(column.present)
+    if column.is_called(vocabulary.TOPIC):
+        return is_short and column.repeats
+    return is_short and column.distinct <= len(column.items) / 2
+
+
+def _is_joined_classes(column: ColumnProfile) -> bool:
+    """Such as "4,27". A comma within one class's name is told apart by parts that never occur in other company."""
+    if not column.mostly(str) or column.is_called(vocabulary.SCORE):
+        return False
+    combinations = [separated(spelling) for spelling in column.spellings]
+    parts = Counter(part for combination in combinations for part in combination)
+    if not parts or max(len(part.encode()) for part in parts) > MAX_CLASS_BYTES:
+        return False
+    joined = [combination for combination in combinations if len(combination) > 1]
+    mixed = sum(any(parts[part] > 1 for part in combination) for combination in joined)
+    return mixed > len(joined) / 2 and len(parts) < len(column.present) + len(joined)
+
+
+def _flag_columns(profile: Profile) -> list[ColumnProfile]:
+    """A rare class may be 0 in every sampled row, so one that never varies counts too."""
+    flags = [column for column in profile.leaves if column.is_flag and not column.is_identifier]
+    flags = [flag for flag in flags if not has_bookkeeping_name(flag) and not flag.is_called(vocabulary.PREFERENCE)]
+    return flags if any(not flag.is_constant for flag in flags) else []

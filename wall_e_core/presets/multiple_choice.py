@@ -1,6 +1,7 @@
 """A question, its choices, and which is right."""
 
 import re
+import string
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -10,17 +11,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.errors import WallEError
-from wall_e_core.presets.base import Guess, Preset, column_names
+from wall_e_core.presets.base import Preset, column_names
 from wall_e_core.presets.examples import Examples
+from wall_e_core.presets.guess import Evidence, Guess
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, Role, RoleKind, Task
-from wall_e_core.profiling import Profile, names
+from wall_e_core.profiling import ColumnProfile, Profile, names, vocabulary
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import shards
 from wall_e_core.storage.text import is_blank, show
 
-CHOICE_COLUMN = re.compile(r"[a-h]|(ending|choice|option|answer|sol|op)_?[0-9a-h]")
+ANSWER_KEYS = (
+    "answer_key", "answerkey", "answer_idx", "answer_index", "correct", "correct_option", "gold", "cop",
+    "label", "answer", "correct_answer", "target",
+)  # fmt: skip
+QUESTIONS = ("question", "stem", "question_stem", "startphrase", "ctx", "goal", "query", "premise", "prompt")
+CONTEXTS = ("context", "passage", "article", "premise", "paragraph", "story")
 MAX_CHOICES = 100
 # If this share of the answers are among their row's choices, then an answer such as "2" is a choice's text.
 SPELLED_OUT_SHARE = 0.9
@@ -46,22 +53,24 @@ class MultipleChoice(Preset):
 
     @classmethod
     def guess(cls, profile: Profile) -> Guess:
-        every = profile.columns.values()
-        lists = [s for s in every if s.is_text_list and re.search(r"choice|option|ending|candidate", s.name.lower())]
-        lists.sort(key=lambda seen: seen.key == "label")
-        separate = [seen for seen in every if CHOICE_COLUMN.fullmatch(seen.key) and seen.mostly(str | int | float)]
-        label = profile.named("answerkey", "answer_key", "answer_idx", "answer_index", "correct", "gold", "cop")
-        label = label or profile.named("label", "answer", "target", among=[seen for seen in every if not seen.items])
-        question = profile.named("question", "startphrase", "ctx", "goal", "premise") or profile.main_text(
-            *separate, label
-        )
-        columns = names(question=question, label=label, context=profile.named("context", "passage", "article"))
-        if lists or len(separate) > 1:
-            columns["choices"] = lists[0].name if lists else tuple(seen.name for seen in separate)
-        fits = "choices" in columns and label and question
-        return Guess(
-            columns, 86 if fits else 0, f"each row has a question, choices and an answer in {columns.get('label')}"
-        )
+        if headerless := _without_header(profile):
+            return headerless
+        choices = _choice_columns(profile)
+        single = [column for column in profile.leaves if column.mostly(str | int | float) and column not in choices]
+        label = profile.named(*ANSWER_KEYS, among=single)
+        question = profile.named(*QUESTIONS, among=single) or profile.main_text(*choices, label)
+        context = profile.named(*CONTEXTS, among=[column for column in single if column is not question])
+        columns = names(question=question, label=label, context=context)
+        if choices:
+            columns["choices"] = choices[0].name if len(choices) == 1 else tuple(choice.name for choice in choices)
+        if not (choices and label and question):
+            return Guess(columns)
+        why = f"each row has a question, choices and an answer in {label.name}"
+        return Guess(columns, Evidence.STRUCTURE, why, [column for column in profile.leaves if _is_usual(column)])
+
+    def screen(self, shard: Shard) -> None:
+        shard.text("question")
+        self.screened(shard)
 
     def fit(self, tables: Iterable[tuple[str, pa.Table]]) -> None:
         """Learn how many choices a row has, and how an answer names one."""
@@ -131,6 +140,43 @@ class MultipleChoice(Preset):
             sequences = pa.concat_arrays([inputs[name] for inputs in by_choice]).take(row_by_row)
             columns[name] = pa.ListArray.from_arrays(offsets, sequences)
         return columns | examples.targets
+
+
+def _choice_columns(profile: Profile) -> list[ColumnProfile]:
+    """One column of lists, or a column for each choice in the order of their names."""
+    lists = []
+    for column in profile.leaves:
+        if not vocabulary.CHOICES.search(vocabulary.snake_case(column.name)):
+            continue
+        listed = column.parsed
+        if listed.items and isinstance(listed.items[0], dict):
+            listed = listed.inner("text")
+        if listed.items and all(isinstance(item, str | int | float | None) for item in listed.items):
+            lists.append(listed)
+    if lists:
+        # ARC lists the letters beside the texts.
+        return [min(lists, key=lambda column: column.key == "label")]
+    separate = [c for c in profile.leaves if c.is_called(vocabulary.CHOICE) and c.mostly(str | int | float)]
+    return sorted(separate, key=lambda column: column.key) if len(separate) > 1 else []
+
+
+def _without_header(profile: Profile) -> Guess | None:
+    """MMLU's files: the question, a column for each choice, and the right one's letter."""
+    unnamed = [column for column in profile.leaves if column.is_called(vocabulary.UNNAMED)]
+    unnamed.sort(key=lambda column: (len(column.key), column.key))
+    if len(unnamed) < 4:
+        return None
+    question, *choices, label = unnamed
+    if not label.spellings or not label.spellings <= set(string.ascii_uppercase[: len(choices)]):
+        return None
+    columns = names(question=question, label=label) | {"choices": tuple(choice.name for choice in choices)}
+    return Guess(columns, Evidence.STRUCTURE, f"{label.name} holds the letter of one of {len(choices)} columns")
+
+
+def _is_usual(column: ColumnProfile) -> bool:
+    """The choices' letters, the answer said another way, and why it is right."""
+    about_choices = vocabulary.CHOICES.search(vocabulary.snake_case(column.name)) and column.repeats
+    return bool(about_choices) or column.has_label_name or column.is_called(vocabulary.ANSWER, vocabulary.EXPLANATION)
 
 
 def choices_in(table: pa.Table, chosen: str | tuple[str, ...]) -> list[list[str]]:

@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wall_e_core.presets.base import Guess
+from wall_e_core.presets import chat_guess
 from wall_e_core.presets.conversational import CHAT_TOKENIZERS, Conversational, TemplateOptions, check_answers
 from wall_e_core.presets.examples import Examples, Shortest
+from wall_e_core.presets.guess import Guess
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, Role, RoleKind, Task
-from wall_e_core.profiling import Profile, names
+from wall_e_core.profiling import Profile
 from wall_e_core.storage.tables import Array
 from wall_e_core.tokens.messages import (
-    PROMPT_COLUMNS,
-    TURN_COLUMNS,
     BadConversation,
     Message,
     conversation,
@@ -65,17 +64,7 @@ class Preference(Conversational):
 
     @classmethod
     def guess(cls, profile: Profile) -> Guess:
-        chosen = profile.named("chosen", "preferred_output", "chosen_response", "response_chosen", "accepted")
-        rejected = profile.named("rejected", "non_preferred_output", "rejected_response", "response_rejected")
-        # Some sets keep a copy of the chosen conversation under messages, so a real prompt comes first.
-        usable = [seen for seen in profile.columns.values() if seen.mostly(str | list)]
-        prompt = profile.named(*PROMPT_COLUMNS, *TURN_COLUMNS, among=usable)
-        extra = profile.named("input", among=[seen for seen in usable if seen is not prompt])
-        columns = names(prompt=prompt, input=extra, chosen=chosen, rejected=rejected)
-        columns |= names(system=profile.named("system"), tools=profile.named("tools"))
-        if not (chosen and rejected) or chosen.numbers:
-            return Guess(columns)
-        return Guess(columns, 95, f"{chosen.name} and {rejected.name} are two answers to one prompt")
+        return chat_guess.ranked_pair(profile)
 
     def build(self, shard: Shard) -> Examples:
         pairs, chat = [], self._is_chat(shard)

@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 
 from wall_e_core.config.recipe import NO_LIMIT
 from wall_e_core.errors import WallEError
-from wall_e_core.presets.base import Guess, Preset
+from wall_e_core.presets.base import Preset
 from wall_e_core.presets.examples import Examples
+from wall_e_core.presets.guess import Evidence, Guess
 from wall_e_core.presets.length import LengthPolicy
 from wall_e_core.presets.pretokenized_task import head_of_label_lists, head_without_labels
 from wall_e_core.presets.sequence import Sequences
@@ -49,7 +50,12 @@ class Pretokenized(Preset):
     @classmethod
     def guess(cls, profile: Profile) -> Guess:
         ids = profile.named("input_ids")
-        return Guess(names(input_ids=ids), 100 * bool(ids and ids.items), "input_ids holds token ids")
+        if not (ids and ids.items):
+            return Guess(names(input_ids=ids))
+        return Guess(names(input_ids=ids), Evidence.TOKEN_IDS, "input_ids holds token ids", profile.leaves)
+
+    def screen(self, shard: Shard) -> None:
+        """Every row passes through."""
 
     def length_policy(self) -> LengthPolicy:
         return dataclasses.replace(super().length_policy(), overlong="keep")

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from wall_e_core.presets.task import Head
-from wall_e_core.profiling import IDENTIFIER, LABEL_NAME
+from wall_e_core.profiling import vocabulary
 from wall_e_core.storage import values
 from wall_e_core.tokens.loading import model_config
 from wall_e_core.tokens.ragged import IGNORE, Ragged
@@ -51,13 +51,13 @@ def head_without_labels(schema: pa.Schema, tokenizer: Tokenizer | None) -> Head:
 
 def _is_stray_label(field: pa.Field, tokenizer: Tokenizer | None) -> bool:
     """Whether a column looks like the label, under a name that Trainer does not know."""
-    name = field.name.lower()
+    name = vocabulary.snake_case(field.name)
     if not (tokenizer and tokenizer.hf.cls_token):
         # Text for language modelling often carries its topic or a score along.
         return bool(SURE_LABEL_NAME.search(name))
-    if LABEL_NAME.search(name) or name.endswith("tags"):
+    if vocabulary.LABEL.search(name) or vocabulary.TOPIC.search(name):
         return True
-    return values.is_number(field.type) and not (COUNT_NAME.search(name) or IDENTIFIER.search(name))
+    return values.is_number(field.type) and not (COUNT_NAME.search(name) or vocabulary.IDENTIFIER.search(name))
 
 
 def head_of_label_lists(ids: Ragged, labels: Ragged, tokenizer: Tokenizer | None) -> Head:

@@ -8,19 +8,22 @@ import pyarrow as pa
 from pydantic import Field
 
 from wall_e_core.errors import WallEError
-from wall_e_core.presets.base import Guess, Preset
+from wall_e_core.presets.base import Preset
 from wall_e_core.presets.examples import Examples, Shortest
+from wall_e_core.presets.guess import Evidence, Guess
 from wall_e_core.presets.length import LengthPolicy
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, Options, Role, RoleKind, Task
-from wall_e_core.profiling import Profile, names
+from wall_e_core.profiling import ColumnProfile, Profile, names
 from wall_e_core.storage.tables import Array
 from wall_e_core.tokens.ragged import Ragged
 from wall_e_core.tokens.tokenizer import Frame, Span
 
 # The fewest tokens, beside the special ones, that can hold both a question and some context.
 MIN_ROOM = 4
+# If fewer of the answers occur in their context, they were written, not picked.
+MIN_EXTRACTED_SHARE = 0.7
 
 
 class Window(NamedTuple):
@@ -63,18 +66,23 @@ class QuestionAnswering(Preset):
 
     @classmethod
     def guess(cls, profile: Profile) -> Guess:
-        question, context = profile.named("question", "query"), profile.named("context", "passage", "paragraph")
+        question = profile.named("question", "query")
+        context = profile.named("context", "passage", "paragraph", "story")
         answers = profile.named("answers", "answer", "answer_text")
-        own = [seen for seen in profile.columns.values() if "." not in seen.name]
-        columns = names(question=question, context=context, answers=answers)
-        columns |= names(answer_start=profile.named("answer_start", among=own))
-        if not (question and context and answers) or answers.is_label:
+        answers = answers and answers.parsed
+        outer = [column for column in profile.columns.values() if "." not in column.name]
+        start = profile.named("answer_start", among=outer)
+        columns = names(question=question, context=context, answers=answers, answer_start=start)
+        if not (question and context and answers) or answers.is_label or not _are_extracted(answers, context):
             return Guess(columns)
-        pairs = [(text, c) for a, c in zip(answers.values, context.values, strict=True) if (text := first_answer(a)[0])]
-        inside = sum(isinstance(passage, str) and text in passage for text, passage in pairs)
-        return Guess(
-            columns, 90 * (inside > 0.7 * len(pairs)), f"the answers in {answers.name} occur in {context.name}"
-        )
+        why = f"the answers in {answers.name} occur in {context.name}"
+        # Such as SQuAD's plausible_answers.
+        about_answers = [column for column in profile.leaves if "answer" in column.name.lower()]
+        return Guess(columns, Evidence.STRUCTURE, why, about_answers)
+
+    def screen(self, shard: Shard) -> None:
+        shard.text("question")
+        answer_spans(shard, shard.text("context").to_pylist())
 
     def length_policy(self) -> LengthPolicy:
         return dataclasses.replace(super().length_policy(), overlong="windows")
@@ -137,6 +145,12 @@ class QuestionAnswering(Preset):
                 first, last = answer[0] + shift, answer[1] + shift
             windows.append(Window(row, start, count, first, last))
         return windows
+
+
+def _are_extracted(answers: ColumnProfile, context: ColumnProfile) -> bool:
+    texts = [first_answer(answer)[0] for answer in answers.values]
+    inside = [text in str(passage) for text, passage in zip(texts, context.values, strict=True) if text]
+    return sum(inside) > MIN_EXTRACTED_SHARE * len(inside)
 
 
 def _holds(start: int, size: int, answer: Span) -> bool:

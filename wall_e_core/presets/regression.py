@@ -1,22 +1,29 @@
 """One number for a text or a pair of texts."""
 
 import math
-import re
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from wall_e_core.presets.base import Guess
+from wall_e_core.presets.guess import Evidence, Guess
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, LabelKind, Role, RoleKind, Task
-from wall_e_core.presets.text_label import TEXT_ROLES, TextWithLabel, text_columns
-from wall_e_core.profiling import Profile, names
+from wall_e_core.presets.text_label import (
+    MAX_SCORE_CLASSES,
+    TEXT_ROLES,
+    TextWithLabel,
+    is_one_text,
+    text_columns,
+    usual_beside_label,
+)
+from wall_e_core.profiling import ColumnProfile, Kind, Profile, names, vocabulary
 from wall_e_core.storage.tables import Array
 from wall_e_core.storage.text import as_text, is_blank
 from wall_e_core.storage.values import is_number, to_values
 
-TARGET_NAME = re.compile(r"score|label|similar|rating|target|relatedness|value|^y$")
+# Columns that come with pages from the web, whose score is their votes or a filter's verdict.
+WEB_PAGE = ("url", "dump", "subreddit", "permalink")
 
 
 class Regression(TextWithLabel):
@@ -33,15 +40,22 @@ class Regression(TextWithLabel):
 
     @classmethod
     def guess(cls, profile: Profile) -> Guess:
-        numeric = [seen for seen in profile.columns.values() if seen.numbers and not seen.is_identifier]
-        continuous = [seen for seen in numeric if not all(number.is_integer() for number in seen.numbers or ())]
-        label = min(continuous or numeric, key=lambda seen: not TARGET_NAME.search(seen.key), default=None)
-        columns = {**text_columns(profile, label), **names(label=label)}
-        if not label or "text" not in columns:
+        numeric = [column for column in profile.leaves if column.numbers and not column.is_identifier]
+        label = max(numeric, key=lambda column: _promise(profile, column), default=None)
+        columns = text_columns(profile, label) | names(label=label)
+        if not label or "text" not in columns or profile.kind(label) is Kind.BOOKKEEPING:
             return Guess(columns)
-        named = bool(TARGET_NAME.search(label.key))
-        score = ((61 if label.key == "score" else 58) if named else 35) if continuous else 30 * named
-        return Guess(columns, score, f"{columns['text']} is free text, and {label.name} is a number on a scale")
+        why = f"{columns['text']} is free text, and {label.name} is a number on a scale"
+        if label.is_called(vocabulary.SCORE):
+            is_scale = label.has_fractions or label.distinct > MAX_SCORE_CLASSES or not label.is_label
+            is_from_the_web = is_one_text(profile, columns) and profile.named(*WEB_PAGE)
+            if is_scale and not is_from_the_web:
+                return Guess(columns, Evidence.NAMES, why, usual_beside_label(profile, label))
+        elif label.has_fractions and label.has_label_name:
+            return Guess(columns, Evidence.NAMES, why, usual_beside_label(profile, label))
+        elif label.has_fractions and profile.holds_only(*columns.values()):
+            return Guess(columns, Evidence.HINT, why)
+        return Guess(columns)
 
     def labels(self, shard: Shard) -> pa.Array:
         column = shard.column("label")
@@ -49,6 +63,12 @@ class Regression(TextWithLabel):
         shard.drop(is_blank(as_text(column)), "missing-label", f"{self.columns['label']} is empty")
         shard.drop(~np.isfinite(numbers), "label-type", f"{self.columns['label']} is not a finite number")
         return pa.array(numbers)
+
+
+def _promise(profile: Profile, column: ColumnProfile) -> tuple[bool, ...]:
+    """Sorts the likeliest target last."""
+    kind = profile.kind(column)
+    return kind is Kind.TARGET, kind is Kind.DETAIL, column.has_fractions, column.is_called(vocabulary.THE_LABEL)
 
 
 def numbers_in(column: pa.Array) -> Array:

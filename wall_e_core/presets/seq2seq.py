@@ -10,18 +10,32 @@ from pydantic import Field
 
 from wall_e_core.config.recipe import NO_LIMIT
 from wall_e_core.errors import WallEError
-from wall_e_core.presets.base import Guess, Preset
+from wall_e_core.presets.base import Preset
 from wall_e_core.presets.examples import Examples
+from wall_e_core.presets.guess import Evidence, Guess
 from wall_e_core.presets.length import LengthPolicy
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, Options, Role, RoleKind, Task
-from wall_e_core.profiling import Profile, names
+from wall_e_core.profiling import ColumnProfile, Profile, names
+from wall_e_core.profiling.column import MAX_WORD_BYTES
 from wall_e_core.tokens.tokenizer import Frame
 
-SOURCES = ("source", "src", "source_text", "article", "document", "dialogue", "input_text", "original", "text")
-TARGETS = ("target", "tgt", "target_text", "summary", "highlights", "abstract", "translation", "tldr", "headline")
-LANGUAGE = re.compile(r"[a-z]{2}([_-][a-z]{2,4})?|[a-z]{3}_[a-z]{4}|english|french|german|spanish|chinese|japanese")
+SOURCES = (
+    "source", "src", "source_text", "source_sentence", "src_text", "article", "document", "dialogue",
+    "report", "input_text", "original", "complex", "incorrect", "text", "content", "body", "sentence",
+    "input",
+)  # fmt: skip
+TARGETS = (
+    "target", "tgt", "target_text", "target_sentence", "tgt_text", "trg", "summary", "highlights", "abstract",
+    "translation", "tldr", "headline", "output_text", "simple", "simplification", "simplifications",
+    "paraphrase", "corrected", "correction", "corrections",
+)  # fmt: skip
+LANGUAGE = re.compile(
+    r"(text_|sentence_)?([a-z]{2}(_[a-z]{2,4})?|[a-z]{3}_[a-z]{4}|eng|deu|fra|spa|zho|jpn|rus|ita|por|kor|ara|hin"
+    r"|english|french|german|spanish|chinese|japanese|russian|italian|portuguese|korean|arabic|hindi)(_text|_sentence)?"
+)
+T5_LANGUAGES = ("fr", "de", "ro")
 
 
 class Seq2SeqOptions(Options):
@@ -55,25 +69,19 @@ class Seq2Seq(Preset):
 
     @classmethod
     def guess(cls, profile: Profile) -> Guess:
-        every = profile.columns.values()
-        texts = [s for s in every if (s.is_text and not s.is_label) or (s.is_text_list and s.length > 25)]
-        nested = [seen for seen in every if seen.name.lower().startswith("translation.") and seen.mostly(str)]
-        languages = nested or [seen for seen in texts if LANGUAGE.fullmatch(seen.key)]
+        texts = [column for column in profile.leaves if _holds_sentences(column)]
+        nested = [text for text in profile.leaves if text.name.lower().startswith("translation.") and text.mostly(str)]
+        languages = nested or [text for text in texts if LANGUAGE.fullmatch(text.key) and not text.is_label]
         if len(languages) >= 2:
             source, target = languages[:2]
-            return Guess(names(source=source, target=target), 75, f"{source.name} and {target.name} are two languages")
-        named = profile.named(*SOURCES, among=texts), profile.named(*TARGETS, among=texts)
-        if named[0] and named[1]:
-            why = f"{named[0].name} and {named[1].name} are a text and what is written from it"
-            return Guess(names(source=named[0], target=named[1]), 65, why)
-        columns = names(**dict(zip(cls.task.roles, texts, strict=False)))
-        fits = len(texts) == 2 and not profile.named("text", "content", among=texts)
-        return Guess(columns, 20 * fits, "there are two columns of free text and no label")
+            why = f"{source.name} and {target.name} are two languages"
+            return Guess(names(source=source, target=target), Evidence.NAMES, why)
+        return _by_names(profile, texts)
 
     @classmethod
     def suggested_tokenizers(cls, profile: Profile, texts: list[str]) -> tuple[str, ...]:
-        # T5's vocabulary also covers French, German and Romanian.
-        others = [name for name in texts if name.rsplit(".", 1)[-1].lower() not in ("fr", "de", "ro")]
+        # T5's vocabulary covers these beside English.
+        others = [name for name in texts if name.rsplit(".", 1)[-1].lower() not in T5_LANGUAGES]
         return super().suggested_tokenizers(profile, others)
 
     def length_policy(self) -> LengthPolicy:
@@ -116,3 +124,28 @@ class Seq2Seq(Preset):
         source, target = examples.sequences
         labels = self.padded("labels", target.ids(self.length.side), target.limit)
         return {**self.inputs(source), "labels": labels.to_arrow()}
+
+
+def _holds_sentences(column: ColumnProfile) -> bool:
+    return column.is_text or (column.is_text_list and column.inner("0").is_wordy)
+
+
+def _by_names(profile: Profile, texts: list[ColumnProfile]) -> Guess:
+    varied = [text for text in texts if not (text.is_label or text.is_constant)]
+    source = profile.named(*SOURCES, among=varied) or profile.named(*SOURCES, among=texts)
+    target = profile.named(*TARGETS, among=varied) or profile.named(*TARGETS, among=texts)
+    if source and target and {source, target} <= set(varied):
+        why = f"{source.name} and {target.name} are a text and what is written from it"
+        # Such as which sentences of the source went into the summary.
+        notes = [column for column in profile.leaves if column.key.startswith(f"{source.key}_") and column.items]
+        return Guess(names(source=source, target=target), Evidence.NAMES, why, notes)
+    others = iter(profile.texts(source, target))
+    source, target = source or next(others, None), target or next(others, None)
+    columns = names(source=source, target=target)
+    if source and target and {source, target} <= set(varied) and _are_translations(source, target):
+        return Guess(columns, Evidence.HINT, f"{source.name} and {target.name} are in different languages")
+    return Guess(columns)
+
+
+def _are_translations(first: ColumnProfile, second: ColumnProfile) -> bool:
+    return first.is_wordy and second.is_wordy and first.is_english != second.is_english

@@ -5,15 +5,16 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from wall_e_core.presets.base import Columns, Guess
+from wall_e_core.presets import chat_guess
 from wall_e_core.presets.conversational import CHAT_TOKENIZERS, Conversational, TemplateOptions, check_answers
 from wall_e_core.presets.examples import Examples
+from wall_e_core.presets.guess import Columns, Guess
 from wall_e_core.presets.language_modeling import closed_frame
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, Role, RoleKind, Task
-from wall_e_core.profiling import Profile, names
-from wall_e_core.tokens.messages import BadConversation, Message, chat_columns, conversation
+from wall_e_core.profiling import Profile
+from wall_e_core.tokens.messages import BadConversation, Message, conversation
 from wall_e_core.tokens.ragged import IGNORE
 from wall_e_core.tokens.tokenizer import BARE, Span
 
@@ -36,6 +37,7 @@ class Sft(Conversational):
             "history": Role("Earlier pairs of question and answer", required=False),
             "tools": Role("The tools on offer", RoleKind.CONTEXT, required=False),
         },
+        alternatives=((("messages",), ("completion", "prompt", "input")),),
         collator="seq2seq",
         sample="chat",
         head=Head.CAUSAL_LM,
@@ -49,15 +51,7 @@ class Sft(Conversational):
 
     @classmethod
     def guess(cls, profile: Profile) -> Guess:
-        columns: Columns = chat_columns(profile.sample.schema)
-        if "completion" in columns:
-            answer = profile.columns[columns["completion"]]
-            why = f"{columns['prompt']} and {answer.name} are a prompt and its answer"
-            return Guess(columns, 38 if answer.is_label else 70, why)
-        chats = [seen for seen in profile.columns.values() if seen.is_turns]
-        if turns := next((seen for seen in chats if seen.name == columns.get("messages")), chats[0] if chats else None):
-            return Guess({**columns, "messages": turns.name}, 80, f"{turns.name} holds turns with roles")
-        return Guess(columns or names(**dict(zip(("prompt", "completion"), profile.texts(), strict=False))))
+        return chat_guess.answered(profile)
 
     @classmethod
     def missing(cls, columns: Columns) -> list[str]:

@@ -5,6 +5,7 @@ from enum import Enum, StrEnum, auto
 
 from wall_e_core.config.base import Settings
 from wall_e_core.config.recipe import NO_LIMIT
+from wall_e_core.layouts import Form
 
 ENCODERS = ("google-bert/bert-base-uncased", "google-bert/bert-base-multilingual-cased")
 
@@ -70,6 +71,8 @@ class Role:
     """Whether several columns can share it."""
     follows: str | None = None
     """A suggestion for this role holds only while that role keeps its suggested column."""
+    form: Form | None = None
+    """If a layout reads the chosen column in this form, the role takes that reading."""
 
 
 class Options(Settings):
@@ -87,6 +90,8 @@ class Task:
     hub_category: str | None
     """Its name among the Hub's task categories."""
     options: type[Options] = Options
+    alternatives: tuple[tuple[tuple[str, ...], tuple[str, ...]], ...] = ()
+    """Pairs of ways to give the same thing. Choosing the first role of one way sets the other way aside."""
     tokenizers: tuple[str, ...] = ENCODERS
     """The suggestion for English, then those for other text, the best first."""
     collator: str = "with-padding"

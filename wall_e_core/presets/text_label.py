@@ -4,25 +4,41 @@ from abc import abstractmethod
 
 import pyarrow as pa
 
-from wall_e_core.presets.base import Columns, Preset
+from wall_e_core.layouts import Form
+from wall_e_core.presets.base import Preset
 from wall_e_core.presets.examples import Examples
+from wall_e_core.presets.guess import Columns
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Role
-from wall_e_core.profiling import ColumnProfile, Profile, names
+from wall_e_core.profiling import ColumnProfile, Kind, Profile, names, vocabulary
 
 TEXT_ROLES = {
     "text": Role("The text"),
     "text_pair": Role("A second text, for pairs", required=False, follows="text"),
 }
+PAIRS = (("premise", "hypothesis"), ("question", "sentence"), ("question", "passage"), ("claim", "evidence"))
+# As in sentence1 and sentence2, or text_a and text_b.
+NEXT_ENDING = {"1": "2", "a": "b", "0": "1"}
+MIN_PAIR_FILLED_SHARE = 0.9
+MIN_PAIR_BYTES = 15
+# More steps than this make a score a number, not a class.
+MAX_SCORE_CLASSES = 11
 
 
 class TextWithLabel(Preset):
     @abstractmethod
     def labels(self, shard: Shard) -> pa.Array: ...
 
+    def screen(self, shard: Shard) -> None:
+        self._texts(shard)
+        self.labels(shard)
+
+    def _texts(self, shard: Shard) -> list[pa.Array]:
+        return [shard.text(role) for role in TEXT_ROLES if role in self.columns]
+
     def build(self, shard: Shard) -> Examples:
-        texts = [shard.text(role) for role in TEXT_ROLES if role in self.columns]
+        texts = self._texts(shard)
         frame = self.tokenizer.frame(len(texts))
         sequences = Sequences("input", frame, [self.ids(text) for text in texts], texts, self.length.max_length)
         return Examples([sequences], {"label": self.labels(shard)})
@@ -30,14 +46,38 @@ class TextWithLabel(Preset):
 
 def text_columns(profile: Profile, *besides: ColumnProfile | None) -> Columns:
     """A pair if two columns are filled with text alike; else the main text."""
-    texts = [seen for seen in profile.texts(*besides) if len(seen.present) >= 0.9 * len(seen.values)]
-    for first, second in (("premise", "hypothesis"), ("question", "sentence"), ("question", "passage")):
-        if (a := profile.named(first, among=texts)) and (b := profile.named(second, among=texts)):
-            return names(text=a, text_pair=b)
-    for a in texts:
-        twin = a.key[:-1] + {"1": "2", "a": "b", "0": "1"}.get(a.key[-1:], "?")
-        if b := profile.named(twin, among=texts):
-            return names(text=a, text_pair=b)
-    if len(texts) == 2 and not profile.named("text", among=texts) and min(seen.length for seen in texts) > 15:
+    texts = [column for column in profile.texts(*besides) if column.filled_share >= MIN_PAIR_FILLED_SHARE]
+    numbered = [(text.key, text.key[:-1] + NEXT_ENDING[text.key[-1]]) for text in texts if _has_twin_ending(text)]
+    for keys in (*PAIRS, *numbered):
+        first, second = (profile.named(key, among=texts) for key in keys)
+        if first and second:
+            return names(text=first, text_pair=second)
+    texts = [text for text in texts if not text.is_called(vocabulary.EXPLANATION)]
+    if len(texts) == 2 and not profile.named("text", among=texts) and all(t.length > MIN_PAIR_BYTES for t in texts):
         return names(text=texts[0], text_pair=texts[1])
     return names(text=profile.main_text(*besides))
+
+
+def _has_twin_ending(text: ColumnProfile) -> bool:
+    return text.key[-1:] in NEXT_ENDING and not text.is_called(vocabulary.CHOICE)
+
+
+def usual_beside_label(profile: Profile, label: ColumnProfile) -> list[ColumnProfile]:
+    """Explanations of the label and, if its name leaves no doubt, the other labels and scores."""
+    usual = [column for column in profile.leaves if column.is_called(vocabulary.EXPLANATION)]
+    if label.is_called(vocabulary.THE_LABEL):
+        targets = [column for column in profile.of_kind(Kind.TARGET) if not column.is_called(vocabulary.ANSWER)]
+        usual += [column for column in targets if not column.mostly(str) or column.is_label]
+    return usual
+
+
+def is_one_text(profile: Profile, columns: Columns) -> bool:
+    """Whether the input is a single text, perhaps under its title. A pair needs a label that says what it is for."""
+    if "text_pair" not in columns:
+        return True
+    return any(profile.kind(profile.column(columns[role])) is Kind.HEADING for role in TEXT_ROLES)
+
+
+def class_lists(profile: Profile) -> list[ColumnProfile]:
+    """The columns in which a layout finds lists of classes."""
+    return [lists for lists in profile.adapted(Form.CLASSES) if lists.distinct > 1]

@@ -7,19 +7,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wall_e_core.presets.base import Guess, Preset
+from wall_e_core.layouts import Form
+from wall_e_core.presets import entity_spans
+from wall_e_core.presets.base import Preset
 from wall_e_core.presets.examples import Examples
+from wall_e_core.presets.guess import Columns, Evidence, Guess
 from wall_e_core.presets.labels import HIDDEN, Classes
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, Options, Role, RoleKind, Task
 from wall_e_core.profiling import ColumnProfile, Profile, names
+from wall_e_core.profiling.column import MAX_WORD_BYTES
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import Array
 from wall_e_core.storage.text import as_text
 from wall_e_core.tokens.ragged import IGNORE, Ragged
 
 TAG_NAMES = ("ner_tags", "ner", "tags", "labels", "upos", "pos_tags")
+WORD_NAMES = ("tokens", "words")
+MAX_TAGS = 500
+MIN_ALIGNED_SHARE = 0.7
+# What taggers' data holds beside its lists: the sentence as it was written, and the entities spelt out.
+USUAL_NAMES = ("text", "sentence", "spans", "entities", "tokens")
 
 
 class TaggingOptions(Options):
@@ -30,9 +39,16 @@ class TaggingOptions(Options):
 class TokenClassification(Preset):
     task = Task(
         name="token-classification",
-        about="One tag for each word, aligned with its sub-tokens.",
-        roles={"words": Role("The list of words"), "tags": Role("One tag for each word", RoleKind.LABEL)},
+        about="One tag for each word, or entities as spans of characters, aligned with the tokens.",
+        roles={
+            "words": Role("The list of words; or use text and spans", required=False, form=Form.PARSED),
+            "tags": Role("One tag for each word", RoleKind.LABEL, required=False, form=Form.PARSED),
+            "text": Role("The text that the spans count in", required=False),
+            "spans": Role("The entities, as spans of characters", RoleKind.LABEL, required=False, form=Form.SPANS),
+            "review": Role("Prodigy's accept, reject or ignore", RoleKind.LABEL, required=False, follows="spans"),
+        },
         tokenizers=("google-bert/bert-base-cased", "google-bert/bert-base-multilingual-cased"),
+        alternatives=((("spans", "text", "review"), ("tags", "words")),),
         head=Head.TOKEN_CLASSIFICATION,
         collator="token-classification",
         target="labels",
@@ -44,17 +60,26 @@ class TokenClassification(Preset):
 
     @classmethod
     def guess(cls, profile: Profile) -> Guess:
-        lists = [seen for seen in profile.columns.values() if seen.is_text_list and seen.length < 20]
-        words = profile.named("tokens", "words", among=lists) or max(lists, key=lambda s: s.distinct, default=None)
-        others = [s for s in profile.columns.values() if s is not words and s.items and s.distinct <= 500]
-        aligned = [seen for seen in others if words and _aligned(words, seen)]
-        aligned.sort(key=lambda seen: not re.search("tag|label", seen.key))
-        tags = profile.named(*TAG_NAMES, among=aligned or others) or next(iter(aligned), None)
-        if not (words and tags and (aligned or words.key in ("tokens", "words"))):
-            return Guess(names(words=words, tags=tags))
-        return Guess(names(words=words, tags=tags), 85, f"{tags.name} holds a tag for each word of {words.name}")
+        by_words, by_spans = _guess_words(profile), entity_spans.guess(profile)
+        if by_spans and by_spans.evidence >= by_words.evidence:
+            return by_spans
+        return by_words
+
+    @classmethod
+    def missing(cls, columns: Columns) -> list[str]:
+        needed = ("text", "spans") if "spans" in columns or "text" in columns else ("words", "tags")
+        return [role for role in needed if role not in columns]
+
+    def screen(self, shard: Shard) -> None:
+        if "spans" in self.columns:
+            entity_spans.screened(shard)
+        else:
+            self._word_tags(shard, _sizes(word_lists(shard.column("words"))))
 
     def fit(self, tables: Iterable[tuple[str, pa.Table]]) -> None:
+        if "spans" in self.columns:
+            self.label_names = entity_spans.tag_names(tables, self.columns["spans"])
+            return
         self.classes = Classes.learn(tables, self.columns["tags"], lists=word_lists)
         if self.options.label_all_tokens and not self.classes.declared:
             # A word's later sub-tokens continue its entity, so each B- tag needs its I- tag.
@@ -64,6 +89,16 @@ class TokenClassification(Preset):
         self.label_names = self.classes.names
 
     def build(self, shard: Shard) -> Examples:
+        if "spans" in self.columns:
+            return self._from_spans(shard)
+        return self._from_words(shard)
+
+    def _from_spans(self, shard: Shard) -> Examples:
+        texts, ids, labels = entity_spans.aligned(shard, self.tokenizer, self.label_names or [])
+        frame = self.tokenizer.frame()
+        return Examples([Sequences("input", frame, [ids], [texts], self.length.max_length, labels=labels)])
+
+    def _from_words(self, shard: Shard) -> Examples:
         lists = word_lists(shard.column("words"))
         counts = _sizes(lists)
         word_tags = self._word_tags(shard, counts)
@@ -144,7 +179,45 @@ def _words(cell: object) -> list[str] | None:
     return None
 
 
-def _aligned(words: ColumnProfile, tags: ColumnProfile) -> bool:
-    pairs = [(a, b) for a, b in zip(words.values, tags.values, strict=True) if a and b]
-    simple = all(isinstance(item, str | int | None) for item in tags.items)
-    return simple and sum(len(a) == len(b) for a, b in pairs) > 0.7 * len(pairs) and len(words.items) > 2 * len(pairs)
+def _guess_words(profile: Profile) -> Guess:
+    lists = [column.parsed for column in profile.leaves if column.parsed.items]
+    of_words = [column for column in lists if column.is_text_list and column.length < MAX_WORD_BYTES]
+    words = profile.named(*WORD_NAMES, among=of_words) or max(of_words, key=lambda c: c.distinct, default=None)
+    if words is None:
+        return _guess_spaced_words(profile)
+    beside = [column for column in lists if column is not words and _is_aligned(words, column)]
+    candidates = [column for column in lists if column is not words and _could_be_tags(column)]
+    aligned = [column for column in candidates if column in beside]
+    aligned.sort(key=lambda column: not re.search("tag|label", column.key))
+    tags = profile.named(*TAG_NAMES, among=aligned or candidates) or next(iter(aligned), None)
+    columns = names(words=words, tags=tags)
+    if not tags or not (aligned or words.key in WORD_NAMES):
+        return Guess(columns)
+    usual = beside + [column for column in profile.leaves if column.key in USUAL_NAMES]
+    return Guess(columns, Evidence.STRUCTURE, f"{tags.name} holds a tag for each word of {words.name}", usual)
+
+
+def _guess_spaced_words(profile: Profile) -> Guess:
+    """A sentence beside its tags, both as text with spaces."""
+    strings = [column for column in profile.leaves if column.is_text]
+    tags = profile.named(*TAG_NAMES, "label", "word_labels", among=strings)
+    words = profile.named(*WORD_NAMES, among=strings) or profile.main_text(tags)
+    if not (words and tags and _is_aligned(words, tags)):
+        return Guess(names(words=words, tags=tags))
+    every_tag = [tag for value in tags.present for tag in _words(value) or ()]
+    if len(set(every_tag)) > min(MAX_TAGS, len(every_tag) / 2):
+        return Guess(names(words=words, tags=tags))
+    why = f"{tags.name} holds a tag for each word of {words.name}"
+    return Guess(names(words=words, tags=tags), Evidence.STRUCTURE, why)
+
+
+def _could_be_tags(column: ColumnProfile) -> bool:
+    return column.distinct <= MAX_TAGS and all(isinstance(item, str | int | None) for item in column.items)
+
+
+def _is_aligned(words: ColumnProfile, other: ColumnProfile) -> bool:
+    """Whether it has an item for each word. Lists of one or two would match by chance."""
+    sizes = [(len(_words(a) or ()), len(_words(b) or ())) for a, b in zip(words.values, other.values, strict=True)]
+    sizes = [(a, b) for a, b in sizes if a and b]
+    are_sentences = sum(a for a, _ in sizes) > 2 * len(sizes)
+    return are_sentences and sum(a == b for a, b in sizes) > MIN_ALIGNED_SHARE * len(sizes)
