@@ -63,9 +63,18 @@ FITTING = {
     "input_ids": "ids",
     "rejected": "category",
 }
-OPTIONAL_BUT_NEEDED = {("sft", "prompt"), ("sft", "completion"), ("preference", "prompt")}
+OPTIONAL_BUT_NEEDED = {
+    "sft": ("prompt", "completion"),
+    "preference": ("prompt",),
+    "token-classification": ("words", "tags"),
+}
 # Without the right kind of value in these roles there is nothing to work from, so the whole column is refused.
-STRICT_ROLES = {"tags": "holds no labels", "choices": "Most rows have", "input_ids": "not lists of ids"}
+STRICT_ROLES = {
+    "spans": "holds no spans",
+    "tags": "holds no labels",
+    "choices": "Most rows have",
+    "input_ids": "not lists of ids",
+}
 # The only steps that may refuse a column, each with columns that it must take.
 CHOOSY_STEPS = {
     "strip": {"text", "words", "object", "turns", "mixed", "category", "large"},
@@ -108,7 +117,7 @@ def look_at(run):
 @pytest.mark.parametrize("name", presets.PRESETS)
 def test_any_column_in_any_role(source, name):
     roles = presets.PRESETS[name].task.roles
-    needed = [role for role in roles if roles[role].required or (name, role) in OPTIONAL_BUT_NEEDED]
+    needed = [role for role in roles if roles[role].required or role in OPTIONAL_BUT_NEEDED.get(name, ())]
     usual = {role: FITTING.get(role, "text") if role in needed else "" for role in roles}
     pairs = [(role, column) for role in roles for column in COLUMNS]
     fitting = Run(recipe_for(source, name, "trained-on-data", columns=usual, max_length=32))
@@ -116,6 +125,8 @@ def test_any_column_in_any_role(source, name):
     assert fitting.tokens.size
     for role, column in random.Random(name).sample(pairs, PAIRS_PER_PRESET):
         chosen = usual | {role: column} | ({"prompt": "", "completion": ""} if role == "messages" else {})
+        if role == "spans":
+            chosen["text"] = "text"
         run = Run(recipe_for(source, name, "trained-on-data", columns=chosen, max_length=32))
         try:
             _ = run.tokens

@@ -47,6 +47,7 @@ def subject_of(run: Run) -> Subject:
         new_step=run.keyed_step,
         why_empty=run.why_empty,
         progress=run.progress,
+        read_by_line=run.source.reading.guesses.get("text_unit") == "line",
     )
 
 

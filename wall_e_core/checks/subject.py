@@ -14,7 +14,6 @@ from wall_e_core.config.recipe import Recipe, StepConfig
 from wall_e_core.pipeline.stage import Stage
 from wall_e_core.presets import Head, Preset, RoleKind, Task
 from wall_e_core.presets.base import column_names
-from wall_e_core.presets.multiple_choice import MultipleChoice
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import LabelKind
 from wall_e_core.profiling import Profile
@@ -61,6 +60,8 @@ class Subject:
     """Makes a step for a fix, from its kind and settings."""
     why_empty: Callable[[str], str]
     progress: Progress
+    read_by_line: bool = False
+    """Whether each row is one line of a text file."""
     activity: str = "Checking"
     _shared: dict[object, Any] = field(default_factory=dict, repr=False)
 
@@ -205,10 +206,10 @@ class Subject:
         if self.tokenized:
             return self.tokenized.stage.ledger
         entries = []
-        if isinstance(self.preset, MultipleChoice):
-            # Only the preset knows how an answer names its choice.
+        if self.preset and self.columns("choices", "spans"):
+            # Only the preset knows how an answer names its choice, and what a span marks.
             for piece in self.pieces(self.table):
                 shard = Shard(piece, self.roles)
-                self.preset.screened(shard)
+                self.preset.screen(shard)
                 entries.append(shard.ledger())
         return ledger.concatenated(entries)

@@ -15,6 +15,7 @@ ANSWERS = (
     "output", "completion", "response", "solution", "answer", "outputs", "targets", "assistant", "gpt", "bot",
     "reply", "assistant_message", "assistant_response", "response_text", "回答", "答案", "答",
 )  # fmt: skip
+VERDICTS = ("kto_tag", "label", "desirable", "is_desirable", "is_good", "good", "thumbs_up", "is_correct", "correct")
 INPUTS = ("input", "context", "question")
 SYSTEMS = ("system", "system_prompt", "system_message", "system_instruction")
 CHOSEN = (
@@ -74,6 +75,11 @@ def answer_column(profile: Profile) -> ColumnProfile | None:
         # Ways to say the same thing.
         return answer.inner("0")
     return answer
+
+
+def verdict_column(profile: Profile) -> ColumnProfile | None:
+    """The column that says whether each answer is a good one."""
+    return profile.named(*VERDICTS, among=[column for column in profile.leaves if column.is_flag])
 
 
 def surroundings(profile: Profile, prompt: ColumnProfile | None = None) -> dict[str, str]:

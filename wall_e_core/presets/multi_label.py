@@ -166,13 +166,15 @@ def _is_joined_classes(column: ColumnProfile) -> bool:
     """Such as "4,27". A comma within one class's name is told apart by parts that never occur in other company."""
     if not column.mostly(str) or column.is_called(vocabulary.SCORE):
         return False
-    combinations = [separated(spelling) for spelling in column.spellings]
-    parts = Counter(part for combination in combinations for part in combination)
-    if not parts or max(len(part.encode()) for part in parts) > MAX_CLASS_BYTES:
+    rows = [tuple(separated(str(value))) for value in column.present]
+    rows_with = Counter(part for row in rows for part in row)
+    if not rows_with or max(len(part.encode()) for part in rows_with) > MAX_CLASS_BYTES:
         return False
-    joined = [combination for combination in combinations if len(combination) > 1]
-    mixed = sum(any(parts[part] > 1 for part in combination) for combination in joined)
-    return mixed > len(joined) / 2 and len(parts) < len(column.present) + len(joined)
+    if sum(count > 1 for count in rows_with.values()) < len(rows_with) / 2:
+        return False
+    combinations_with = Counter(part for row in set(rows) for part in row)
+    joined = [row for row in set(rows) if len(row) > 1]
+    return sum(any(combinations_with[part] > 1 for part in row) for row in joined) > len(joined) / 2
 
 
 def _flag_columns(profile: Profile) -> list[ColumnProfile]:

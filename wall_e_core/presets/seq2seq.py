@@ -18,7 +18,6 @@ from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, Options, Role, RoleKind, Task
 from wall_e_core.profiling import ColumnProfile, Profile, names
-from wall_e_core.profiling.column import MAX_WORD_BYTES
 from wall_e_core.tokens.tokenizer import Frame
 
 SOURCES = (

@@ -67,7 +67,7 @@ class TokenClassification(Preset):
 
     @classmethod
     def missing(cls, columns: Columns) -> list[str]:
-        needed = ("text", "spans") if "spans" in columns or "text" in columns else ("words", "tags")
+        needed = ("text", "spans") if "spans" in columns else ("words", "tags")
         return [role for role in needed if role not in columns]
 
     def screen(self, shard: Shard) -> None:

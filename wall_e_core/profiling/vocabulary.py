@@ -26,7 +26,7 @@ def _holding(words: str) -> re.Pattern[str]:
 
 
 # What the readers, pandas and R call a column that has no name.
-UNNAMED = _exactly(r"(column|col|v|field|unnamed)?_?[0-9]+ value")
+UNNAMED = _exactly(r"(column|col|field|unnamed|[a-z])?_?[0-9]+ value")
 
 # Bookkeeping, however wordy its values are.
 IDENTIFIER = _ending_in("""

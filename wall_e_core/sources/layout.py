@@ -4,6 +4,7 @@ import difflib
 import fnmatch
 import glob
 import os
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from wall_e_core.errors import WallEError
+from wall_e_core.sources import text_folders
 from wall_e_core.sources.readers import ENDINGS
 from wall_e_core.sources.readers.inputs import Input, explained, members
 from wall_e_core.storage.paths import confined
@@ -51,6 +53,8 @@ class Layout:
     """Known for certain, in a folder that `datasets` or Wall-E wrote."""
     features: dict[str, Any] | None = None
     """The columns' true types, where the files can't hold them."""
+    together: text_folders.Together | None = None
+    """Reads a split's files, if their rows are not simply one after the other."""
 
     @property
     def files(self) -> list[Input]:
@@ -126,8 +130,42 @@ def _similar_names(missing: Path) -> list[str]:
 def of_folder(folder: Path) -> Layout:
     layout = Layout(folder.name, [folder], {})
     files = [Input(confined(path), path.relative_to(folder).as_posix()) for path in _walk(folder)]
-    layout.splits = _by_split(layout, _unzipped(layout, _data_files(layout, files)))
+    if not _arranged(layout, files):
+        layout.splits = _by_split(layout, _unzipped(layout, _data_files(layout, files)))
     return layout
+
+
+def _arranged(layout: Layout, files: list[Input]) -> bool:
+    """Fill in the layout if these are parallel texts, or texts in a folder for each class."""
+    files = [file for file in files if not NOT_DATA.fullmatch(PurePosixPath(file.name).name)]
+    if any(file.ending in ENDINGS - {*TEXT_ENDINGS, ".md"} for file in files):
+        return False
+    if groups := text_folders.parallel_groups(files):
+        used = [file for group in groups for file in group.values()]
+        layout.together = text_folders.paired_lines
+        layout.notes.append(f"{' and '.join(file.name for file in groups[0].values())} were paired line by line.")
+    elif text_folders.are_documents_by_class(used := [file for file in files if _is_filed_document(file)]):
+        layout.together = text_folders.labelled_documents
+        layout.notes.append(f"Each of {len(used):,} files is a text, and the name of its folder is its label.")
+    else:
+        return False
+    _note_left_out(layout, set(files) - set(used), "they don't look like part of the data")
+    # A word in a document's own name says nothing about its split.
+    is_parallel = layout.together is text_folders.paired_lines
+    named = {file: _split_in(file.name if is_parallel else posixpath.dirname(file.name)) for file in used}
+    if None in named.values() or len(set(named.values())) == 1:
+        layout.splits = {WHOLE: used}
+        return True
+    order = [split for split in dict.fromkeys(SPLIT_WORDS.values()) if split in named.values()]
+    layout.splits = {split: [file for file in used if named[file] == split] for split in order}
+    return True
+
+
+def _is_filed_document(file: Input) -> bool:
+    """A text in a folder, where neither is named for a split. Newsgroup posts have only a number."""
+    path = PurePosixPath(file.name)
+    is_text = file.ending in TEXT_ENDINGS or path.name.isdecimal()
+    return is_text and bool(path.parent.name) and not _split_in(path.parent.name) and path.stem not in SPLIT_WORDS
 
 
 def of_files(paths: list[Path]) -> Layout:
@@ -144,11 +182,19 @@ def of_files(paths: list[Path]) -> Layout:
             files.append(Input(path, path.relative_to(base).as_posix()))
         else:
             raise WallEError(f"{path.name} is not a regular file.", "Save its content to a file and open that.")
+    if _are_all_parallel(files) and _arranged(layout, files):
+        return layout
+    if len(files) == 1 and _arranged(layout, _members(files[0]) or []):
+        return layout
     files = _unzipped(layout, files)
     named = {_split_of(file) for file in files}
     is_split = len(named) > 1 and (len(paths) == 1 or None not in named)
     layout.splits = _by_split(layout, files) if is_split else _as_one_split(layout, files)
     return layout
+
+
+def _are_all_parallel(files: list[Input]) -> bool:
+    return sum(map(len, text_folders.parallel_groups(files))) == len(files)
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -218,14 +264,18 @@ def _unzipped(layout: Layout, files: list[Input]) -> list[Input]:
     """The files, with each zip archive replaced by the data files in it."""
     found = []
     for file in files:
-        with explained(file.name):
-            names = members(file)
-        if names is None:
-            found.append(file)
-            continue
-        prefix = f"{file.name}/" if len(files) > 1 else ""
-        found += _data_files(layout, [Input(file.path, prefix + name, member=name) for name in _visible(names)])
+        inside = _members(file, prefix=f"{file.name}/" if len(files) > 1 else "")
+        found += [file] if inside is None else _data_files(layout, inside)
     return found
+
+
+def _members(file: Input, prefix: str = "") -> list[Input] | None:
+    """None if it is not a zip archive."""
+    with explained(file.name):
+        names = members(file)
+    if names is None:
+        return None
+    return [Input(file.path, prefix + name, member=name) for name in _visible(names)]
 
 
 def _split_of(file: Input) -> str | None:
@@ -234,7 +284,11 @@ def _split_of(file: Input) -> str | None:
     >>> _split_of(Input(Path(), "test/sst_training.csv"))
     'train'
     """
-    for part in reversed(PurePosixPath(file.name).parts):
+    return _split_in(file.name)
+
+
+def _split_in(path: str) -> str | None:
+    for part in reversed(PurePosixPath(path).parts):
         words = re.findall(r"[a-z]+", part.lower())
         named = {SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS}
         if len(named) == 1:

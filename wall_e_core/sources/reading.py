@@ -18,6 +18,7 @@ from wall_e_core.sources.model import Reading, Rejected
 from wall_e_core.sources.readers.cells import Typing
 from wall_e_core.sources.readers.inputs import Input
 from wall_e_core.sources.readers.job import note
+from wall_e_core.sources.text_folders import Together
 from wall_e_core.storage.rows import common_schema, conform, unify
 from wall_e_core.storage.values import class_names, is_json
 
@@ -119,6 +120,9 @@ class _FileReader:
         """One split's rows. Columns of delimited text stay strings until `typing` is applied."""
         if self.declared:
             yield pa.Table.from_batches([], self.declared)
+        if self.layout.together:
+            yield from self._tables_together(self.layout.together, files)
+            return
         first_columns: set[str] = set()
         classes: dict[str, list[str]] = {}
         for file in files:
@@ -163,8 +167,8 @@ class _FileReader:
             if size >= enough or self.layout.format == "parquet":
                 return
 
-    def _file_tables(self, file: Input) -> Iterator[pa.Table]:
-        job = readers.ReadJob(
+    def _job(self, file: Input) -> readers.ReadJob:
+        return readers.ReadJob(
             file,
             self.options,
             self.reading,
@@ -172,7 +176,22 @@ class _FileReader:
             progress=self.progress,
             exported=bool(self.layout.format),
         )
-        tables = readers.read(job)
+
+    def _text_job(self, file: Input) -> readers.ReadJob:
+        job = self._job(file)
+        job.guess("format", "text")
+        job.guess("encoding", "utf-8")
+        return job
+
+    def _tables_together(self, together: Together, files: list[Input]) -> Iterator[pa.Table]:
+        # A table has rows from many files, so they are vouched for together, at the end.
+        with contextlib.ExitStack() as guards:
+            for file in files:
+                guards.enter_context(self.guard(file))
+            yield from together(files, self._text_job)
+
+    def _file_tables(self, file: Input) -> Iterator[pa.Table]:
+        tables = readers.read(self._job(file))
         while True:
             # A table is handed on only once the guard has passed it.
             with self.guard(file):

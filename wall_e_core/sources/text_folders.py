@@ -21,7 +21,8 @@ LANGUAGES = (
     "|ur|uz|vi|xh|yo|zh|zu|ara|ces|cmn|deu|eng|fra|hin|ita|jpn|kor|nld|por|rus|spa|zho"
 )
 SIDE = re.compile(
-    rf"(?P<stem>.+)\.(?P<side>({LANGUAGES})([_-][A-Z]{{2}})?|[a-z]{{3}}_[A-Z][a-z]{{3}}|src|tgt|trg|source|target)(\.txt)?"
+    rf"(?P<stem>.+)\.(?P<side>({LANGUAGES})([_-][A-Z]{{2}})?|[a-z]{{3}}_[A-Z][a-z]{{3}}|src|tgt|trg|source|target)"
+    r"(\.txt)?"
 )
 # Folders that only divide a corpus: WikiExtractor's AA, years, and numbered parts.
 DIVISION = re.compile(r"[A-Z]{2}|(19|20)\d\d([-_]?\d\d)*|(?i:(part|shard|batch|chunk|vol|volume|fold)[-_ ]?\d+)")
@@ -30,6 +31,7 @@ MAX_USUAL_DOCUMENT_BYTES = 64 << 10
 MEASURED_FILES = 100
 
 JobFor = Callable[[Input], ReadJob]
+Together = Callable[[list[Input], JobFor], Iterator[pa.Table]]
 
 
 def _side(file: Input) -> re.Match[str] | None:
@@ -69,17 +71,22 @@ def _rows(jobs: list[ReadJob]) -> Iterator[list[str]]:
     readers = [_every_line(job) for job in jobs]
     for number, lines in enumerate(zip_longest(*readers), jobs[0].first_line):
         if None in lines:
-            counts = [
-                number - 1 + (line is not None) + sum(1 for _ in rest) for line, rest in zip(lines, readers, strict=True)
-            ]
-            sizes = " and ".join(f"{job.file.name} has {count:,}" for job, count in zip(jobs, counts, strict=True))
-            raise WallEError(
-                f"The files differ in their number of lines: {sizes}. Paired by line, sentences would be mismatched.",
-                "Restore the missing lines, or open one file alone.",
-            )
+            raise _unequal(jobs, [number - 1 + _count(*rest) for rest in zip(lines, readers, strict=True)])
         decoded = [_decoded(job, number, line) for job, line in zip(jobs, lines, strict=True)]
         if None not in decoded:
             yield [line or "" for line in decoded]
+
+
+def _count(line: bytes | None, rest: Iterator[bytes]) -> int:
+    return 0 if line is None else 1 + sum(1 for _ in rest)
+
+
+def _unequal(jobs: list[ReadJob], counts: list[int]) -> WallEError:
+    sizes = " and ".join(f"{job.file.name} has {count:,}" for job, count in zip(jobs, counts, strict=True))
+    return WallEError(
+        f"The files differ in their number of lines: {sizes}. Paired by line, sentences would be mismatched.",
+        "Restore the missing lines, or open one file alone.",
+    )
 
 
 def _every_line(job: ReadJob) -> Iterator[bytes]:

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from wall_e_core.layouts import source_of
-from wall_e_core.presets.base import column_names
+from wall_e_core.presets.base import Preset, column_names
 from wall_e_core.presets.guess import Guess
 from wall_e_core.profiling import ColumnProfile, Kind, Profile, vocabulary
 from wall_e_core.storage.text import strings_in
@@ -67,3 +67,12 @@ def _is_copy(own: list[str], read: list[str]) -> bool:
     if all(piece in all_read for piece in own):
         return True
     return len(read) > 1 and all(piece in all_own for piece in read)
+
+
+def unused_targets(profile: Profile, preset: Preset) -> list[str]:
+    """The columns that look like targets, and for which a preset with these roles has no use."""
+    own = type(preset).guess(profile)
+    # What is usual beside the preset's own choice of columns need not be usual beside another.
+    explained = own.explained if own.columns == preset.columns else ()
+    left = unexplained(profile, Guess(preset.columns, explained=explained))
+    return [column.name for column in left if profile.kind(column) is Kind.TARGET]

@@ -48,7 +48,7 @@ class Verdict:
     nearest: tuple[Choice, ...] = ()
     """What the user could choose instead, if nothing is suggested."""
     recognised: Choice | None = None
-    """The reading that explains the columns, even if most rows are too faulty for it."""
+    """The likeliest reading, even if it leaves a column out or most rows are too faulty for it."""
 
     def refusal(self) -> NoSafePreset:
         return NoSafePreset(f"No preset is safe to use. {self.why}", [choice.flags for choice in self.nearest])
@@ -77,8 +77,9 @@ def _judge(profile: Profile) -> Verdict:
     choices = readings(profile)
     fitting = [choice for choice in choices if choice.guess.evidence and not choice.unexplained]
     if not fitting:
-        nearest = _nearest(profile, choices)
-        return Verdict(_not_understood(profile, choices), nearest=nearest)
+        partial = next((choice for choice in choices if choice.guess.evidence > Evidence.ONLY_TEXT), None)
+        why = _left_out(partial) if partial else _described(profile)
+        return Verdict(why, nearest=_nearest(profile, choices), recognised=partial)
     best, *others = fitting
     if others and others[0].guess.evidence == best.guess.evidence:
         why = f"The data could be for {best.preset}, as {best.guess.why}, or for {others[0].preset}, as"
@@ -134,11 +135,12 @@ def _spare_columns(profile: Profile, choice: Choice) -> int:
     return left_out + sum(column.name in used for column in profile.of_kind(Kind.BOOKKEEPING))
 
 
-def _not_understood(profile: Profile, choices: list[Choice]) -> str:
-    if choices and choices[0].guess.evidence > Evidence.ONLY_TEXT:
-        best = choices[0]
-        left = _listed(best.unexplained)
-        return f"The data looks like {best.preset}, as {best.guess.why}. But that does not explain {left}."
+def _left_out(choice: Choice) -> str:
+    left = _listed(choice.unexplained)
+    return f"The data looks like {choice.preset}, as {choice.guess.why}. But that does not explain {left}."
+
+
+def _described(profile: Profile) -> str:
     descriptions = {
         "text in": profile.of_kind(Kind.CONTENT, Kind.HEADING),
         "a possible target in": profile.of_kind(Kind.TARGET),

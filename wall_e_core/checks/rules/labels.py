@@ -17,6 +17,7 @@ from wall_e_core.storage import sql, values
 
 # How many times rarer than the commonest class.
 RARE, VERY_RARE = 10, 20
+UNLIKELY = 0.001
 
 
 @rule(
@@ -234,7 +235,8 @@ def _numbered_alone(subject: Subject, labels: classes.Labels) -> Iterator[Fault]
     advice="Add examples, merge or weight the classes, stratify the split, and watch each class's recall.",
 )
 def class_imbalance(subject: Subject) -> Iterator[Fault]:
-    """A class that is absent from train, or at least 20 times rarer than the commonest (10 times: a note)."""
+    """A class that is absent from train, or at least 20 times rarer than the commonest (10 times: a note).
+    Also another split that holds one class alone, as a file sorted by label gives without shuffling."""
     labels, size = classes.required(subject), len(subject.rows)
     train = require_training_split(subject)
     if not subject.in_train.any():
@@ -249,6 +251,7 @@ def class_imbalance(subject: Subject) -> Iterator[Fault]:
     # Most tags are O, and most of several labels are off: neither is a fault.
     if not labels.single or not counts:
         return
+    yield from _splits_of_one_class(subject, labels)
     commonest = max(counts, key=counts.__getitem__)
     if len(counts) == 1 and not absent and counts[commonest] > 1:
         summary = f"Every training row is of one class, {labels.shown(commonest)}."
@@ -258,3 +261,28 @@ def class_imbalance(subject: Subject) -> Iterator[Fault]:
         figures = listed(f"{labels.shown(name)} has {counts[name]:,}" for name in rare)
         summary = f"{labels.shown(commonest)} has {counted(counts[commonest], 'training row')}, while {figures}."
         yield Fault(severity, subject.rows[labels.holding(rare, size) & subject.in_train], summary, (labels.column,))
+
+
+def _splits_of_one_class(subject: Subject, labels: classes.Labels) -> Iterator[Fault]:
+    labelled = ~subject.shared(classes.placeholders)
+    everywhere = labels.counts(labelled)
+    for split, inside in subject.splits.items():
+        present = {name: count for name, count in labels.counts(inside & labelled).items() if count}
+        if split == subject.train_name or len(present) != 1:
+            continue
+        ((name, count),) = present.items()
+        # A few rows, or a class that is nearly everything, may be alone by chance.
+        chance = (everywhere[name] / sum(everywhere.values())) ** count
+        is_in_order = subject.split_by_ratios and not subject.recipe.dataset.shuffle
+        if count < 2 or chance == 1 or not (is_in_order or chance < UNLIKELY):
+            continue
+        fix = Fix.setting("Shuffle before splitting", subject.recipe, "dataset", shuffle=True) if is_in_order else None
+        yield Fault(
+            "warning",
+            subject.rows[inside],
+            f"Every row of {split} is of one class, {labels.shown(name)}.",
+            (labels.column,),
+            fix,
+            effect="Scores on that split say nothing about the other classes.",
+            advice="Shuffle or stratify before splitting: the rows may be sorted by their label.",
+        )

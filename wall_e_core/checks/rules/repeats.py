@@ -146,7 +146,7 @@ def _answers(subject: Subject) -> pa.Table | None:
 )
 def conflicting_labels(subject: Subject) -> Iterator[Fault]:
     """One input with different labels. A note for scores, which raters seldom give alike."""
-    columns = subject.columns("label", "tags")
+    columns = subject.columns("label", "tags", "spans")
     if not columns or subject.predicts_tokens:
         raise Skip("The data has no label column.")
     first = subject.shared(identity.same_input)

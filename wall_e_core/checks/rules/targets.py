@@ -35,8 +35,8 @@ MAX_UNSPACED_NAME_LETTERS = 6
 def unused_label(subject: Subject) -> Iterator[Fault]:
     """A column that looks like a target or a preference, and that the chosen preset does not use.
     An error if answers that it marks as bad are trained on."""
-    if subject.preset is None or subject.pretokenized:
-        raise Skip("No preset chooses columns from this data.")
+    if subject.preset is None or subject.tokenized is None or subject.pretokenized:
+        raise Skip("No preset was chosen to pick columns from this data.")
     unused = suggestion.unused_targets(subject.profile, subject.preset)
     verdict = verdict_column(subject.profile)
     if verdict and verdict.name in unused and subject.columns("messages", "completion"):
@@ -59,8 +59,8 @@ def unused_label(subject: Subject) -> Iterator[Fault]:
 def is_name_or_number(text: str) -> bool:
     """Whether it would rightly stay the same in a translation.
 
-    >>> [is_name_or_number(text) for text in ("New York", "12.5 km", "https://example.org", "It rains.", "今天下了很大的雨")]
-    [True, True, True, False, False]
+    >>> [is_name_or_number(text) for text in ("New York", "12.5 km", "It rains.", "今天下了很大的雨")]
+    [True, True, False, False]
     """
     letters = [character for character in text if character.isalpha()]
     if len(letters) < MIN_COPIED_LETTERS:

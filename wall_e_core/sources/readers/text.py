@@ -17,7 +17,13 @@ STRAY_CONTROL_SHARE = 1 / 30
 
 
 def read(job: ReadJob) -> Iterator[pa.Table]:
-    unit = job.guess("text_unit", job.options.text_unit or "line")
+    texts = pieces(job, job.guess("text_unit", job.options.text_unit or "line"))
+    for batch in batched((text, len(text)) for text in texts):
+        yield pa.table({"text": pa.array(batch, pa.string())})
+
+
+def pieces(job: ReadJob, unit: str) -> Iterator[str]:
+    """The lines, the paragraphs or the whole file, leaving out what is blank."""
     texts: Iterable[str]
     if unit == "line":
         texts = (line for _, line in job.lines())
@@ -25,8 +31,7 @@ def read(job: ReadJob) -> Iterator[pa.Table]:
         texts = ("\n".join(line for _, line in lines) for lines in paragraphs(job))
     else:
         texts = [_whole(job)]
-    for batch in batched((text, len(text)) for text in texts if text.strip()):
-        yield pa.table({"text": pa.array(batch, pa.string())})
+    return (text for text in texts if text.strip())
 
 
 def paragraphs(job: ReadJob) -> Iterator[list[tuple[int, str]]]:
