@@ -3,6 +3,7 @@
 import math
 
 import pytest
+from chats import TEMPLATES
 from helpers import BERT, CHAT, GPT2, T5, hf_tokenizer
 from planting import (
     bert_rows,
@@ -236,6 +237,14 @@ def test_the_string_becomes_a_real_end_of_turn():
 def test_a_tool_call_is_rendered_as_an_empty_answer():
     call = {"role": "assistant", "content": "", "tool_calls": [{"function": {"name": "clock", "arguments": {}}}]}
     assert chat_row([*turns("Time?"), call]) == chat_row(turns("Time?", ""))
+
+
+@shows("content-lost")
+def test_a_template_deletes_the_reasoning():
+    chat = turns("Two and two?", "<think>Count on.</think>Four.")
+    text = hf_tokenizer(CHAT).apply_chat_template(chat, chat_template=TEMPLATES["deepseek_r1_distill"], tokenize=False)
+    assert "Four." in text
+    assert "Count on." not in text
 
 
 @shows("label-and-labels")

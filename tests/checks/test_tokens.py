@@ -1,6 +1,7 @@
 """The token rules, on our own presets and on data tokenized elsewhere."""
 
 import pytest
+from chats import TEMPLATES, all_controls
 from helpers import BERT, CHAT, GPT2, ROBERTA, T5, hf_tokenizer
 from planting import (
     COUNT,
@@ -229,9 +230,29 @@ def test_a_template_that_rewrites_earlier_turns(checked):
         "{% endfor %}{% if add_generation_prompt %}assistant: {% endif %}"
     )
     rows = planted(chats(), {2: {"messages": turns("One?", "Yes.", "Two?", "No.")}})
-    report = checked(rows, "sft", CHAT, chat_template=template)
-    assert found(report) == {("no-exact-mask", "warning"): [2]}
-    assert_fix_works(report, "no-exact-mask")
+    assert found(checked(rows, "sft", CHAT, chat_template=template)) == {}
+
+
+def test_a_template_that_deletes_text(checked):
+    template = TEMPLATES["smollm2"].replace("message['content']", "message['content'].split('#')[0]")
+    report = checked(
+        planted(chats(), {2: {"messages": turns("One?", "Item #1.")}}), "sft", CHAT, chat_template=template
+    )
+    assert found(report) == {("content-lost", "error"): [2]}
+    assert_fix_works(report, "content-lost")
+
+
+def test_a_template_with_no_generation_prompt(checked):
+    template = "{% for m in messages %}\n{{ m.role }}: {{ m.content }}<|im_end|>{% endfor %}"
+    (finding,) = checked(chats(), "sft", CHAT, chat_template=template).findings
+    assert (finding.code, finding.severity) == ("no-exact-mask", "warning")
+    assert finding.summary.startswith("Line 2 of the template writes the assistant's header, 'assistant: '")
+
+
+@pytest.mark.parametrize("name", ["gemma4", "glm4_7"])
+def test_a_stop_token_that_is_not_eos_is_a_trained_end(checked, tmp_path_factory, name):
+    _, folder = all_controls(tmp_path_factory.getbasetemp())
+    assert found(checked(chats(), "sft", folder, chat_template=TEMPLATES[name])) == {}
 
 
 def test_roberta_has_two_positions_fewer_than_its_config(checked):

@@ -1,12 +1,19 @@
 import json
 import random
+import re
+from collections import Counter
 
 import pytest
+from chats import TEMPLATES, TOOLS, asks, says
 from helpers import BERT, CHAT, GPT2, drops_of, example, hf_tokenizer, run_rows, tokens_of
 
 from wall_e_core.errors import WallEError
+from wall_e_core.explore.length_planner import Planner
 from wall_e_core.pipeline import Run
+from wall_e_core.presets.account import ChatAccount
+from wall_e_core.storage.tables import ROW
 from wall_e_core.storage.values import to_rows
+from wall_e_core.tokens.chat.layout import Difference
 
 # Each style, with [[ and ]] around what an assistant writes.
 STYLES = {
@@ -112,11 +119,151 @@ def test_a_token_that_joins_prompt_and_completion_is_trained(tmp_path):
     assert trained_text(row, GPT2) == " Paris<|endoftext|>"
 
 
-def test_a_template_that_rewrites_earlier_turns_is_named(tmp_path):
-    rewriting = STYLES["chatml"].replace("[[", "{% if loop.last %}<think></think>{% endif %}").replace("]]", "")
-    rows = [{"messages": [ASKED, ANSWER]}, {"messages": [ASKED, ANSWER, ASKED, ANSWER]}]
-    assert drops_of(run_rows(tmp_path, rows, "sft", CHAT, chat_template=rewriting)) == {1: "no-exact-mask"}
-    assert not drops_of(run_rows(tmp_path, rows, "sft", CHAT, chat_template=rewriting, loss="last"))
+REWRITING = STYLES["chatml"].replace("[[", "{% if loop.last %}<think></think>{% endif %}").replace("]]", "")
+CHATML = STYLES["chatml"].replace("[[", "").replace("]]", "")
+BYE = {"role": "assistant", "content": "Bye"}
+
+
+def account_of(run):
+    return ChatAccount.from_table(run.tokens.account)
+
+
+def test_a_template_that_rewrites_earlier_turns_gives_an_example_for_each_answer(tmp_path):
+    rows = [{"id": "a", "messages": [ASKED, ANSWER]}, {"id": "b", "messages": [ASKED, ANSWER, ASKED, BYE]}]
+    run = run_rows(tmp_path, rows, "sft", CHAT, chat_template=REWRITING)
+    examples = to_rows(run.with_source(*run.tokens.splits, run.tokens.table))
+    assert [(example["id"], trained_text(example)) for example in examples] == [
+        ("a", "<think></think>Hello<|im_end|>"),
+        ("b", "<think></think>Hello<|im_end|>"),
+        ("b", "<think></think>Bye<|im_end|>"),
+    ]
+    account = account_of(run)
+    assert (account.split_rows, account.split_examples) == (1, 2)
+    assert account.repeated_tokens == len(examples[1]["input_ids"])
+    assert account.tokens == sum(len(example["input_ids"]) for example in examples)
+    assert len(tokens_of(run_rows(tmp_path, rows, "sft", CHAT, chat_template=REWRITING, loss="last"))) == 2
+
+
+def test_a_rows_examples_stay_in_one_split(tmp_path):
+    rows = [{"messages": [ASKED | {"content": f"Hi {n}"}, ANSWER, ASKED, BYE]} for n in range(40)]
+    recipe = run_rows(tmp_path, rows, "sft", CHAT, chat_template=REWRITING).recipe
+    run = Run(recipe.edit("dataset", split_ratios=[0.5, 0.5]))
+    counts = [Counter(table[ROW].to_pylist()) for table in run.tokens.splits.values()]
+    assert [set(count.values()) for count in counts] == [{2}, {2}]
+
+
+def test_a_late_example_that_is_cut_away_leaves_the_early_ones(tmp_path):
+    rows = [{"messages": [ASKED, ANSWER, ASKED | {"content": "word " * 60}, BYE]}]
+    run = run_rows(tmp_path, rows, "sft", CHAT, chat_template=REWRITING, max_length=32)
+    assert [trained_text(example) for example in tokens_of(run)] == ["<think></think>Hello<|im_end|>"]
+    assert run.tokens.ledger.select(["code", "dropped"]).to_pylist() == [{"code": "truncated", "dropped": False}]
+    assert account_of(run).lines() == ["1 of 2 answers", "1 of 2 stop tokens"]
+    planner = Planner(run.tokens.lengths, run.preset)
+    cost = planner.cost(32)
+    assert not len(cost.rows_dropped)
+    assert planner.tokens - cost.tokens_lost == len(tokens_of(run)[0]["input_ids"])
+
+
+@pytest.mark.parametrize("side", ["right", "left"])
+def test_the_account_counts_only_what_is_left_whole_by_the_cut(tmp_path, side):
+    rows = [{"messages": [ASKED, ANSWER, ASKED, BYE | {"content": "word " * 30}]}]
+    run = run_rows(tmp_path, rows, "sft", CHAT, chat_template=CHATML, max_length=28, truncation_side=side)
+    answers = {"right": "1 of 2 answers", "left": "0 of 2 answers"}[side]
+    assert account_of(run).lines() == [answers, "1 of 2 stop tokens"]
+
+
+def test_with_loss_on_everything_reasoning_is_not_lost_and_no_turn_is_trained_twice(tmp_path):
+    chat = [asks("Q1"), says("A1", "R1"), asks("Q2"), says("A2", "R2")]
+    run = run_rows(tmp_path, [{"messages": chat}], "sft", CHAT, chat_template=TEMPLATES["qwen3"], loss="all")
+    trained = "".join(trained_text(example) for example in tokens_of(run))
+    assert [trained.count(text) for text in ("Q1", "R1", "A1", "Q2", "R2", "A2")] == [1] * 6
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        ANSWER | {"reasoning_content": "Greet."},
+        ANSWER | {"thinking": "Greet."},
+        ANSWER | {"reasoning": "Greet.", "reasoning_content": "Greet."},
+        ANSWER | {"content": [{"type": "thinking", "thinking": "Greet."}, {"type": "text", "text": "Hello"}]},
+        ANSWER | {"content": [{"type": "reasoning", "text": "Greet."}, {"type": "text", "text": "Hello"}]},
+        ANSWER | {"content": "<think>\nGreet.\n</think>\n\nHello"},
+        ANSWER | {"content": "Greet.\n</think>\nHello"},
+    ],
+)
+def test_reasoning_in_any_form_reaches_the_field_that_the_template_reads(tmp_path, turn):
+    run = run_rows(tmp_path, [{"messages": [ASKED, turn]}], "sft", CHAT, chat_template=TEMPLATES["gptoss"])
+    assert trained_text(tokens_of(run)[0]) == (
+        "<|channel|>analysis<|message|>Greet.<|end|><|start|>assistant<|channel|>final<|message|>Hello<|return|>"
+    )
+    assert not len(run.tokens.ledger)
+
+
+@pytest.mark.parametrize("name", ["smollm2", "smollm2_training"])
+@pytest.mark.parametrize(
+    "off", [{"weight": 0}, {"loss": False}, {"train": False}, {"training": False}, {"loss_weight": 0}]
+)
+def test_a_turn_can_be_switched_off(tmp_path, name, off):
+    rows = [{"messages": [ASKED, ANSWER | off, ASKED, BYE]}]
+    run = run_rows(tmp_path, rows, "sft", CHAT, chat_template=TEMPLATES[name])
+    assert trained_text(tokens_of(run)[0]).strip() == "Bye<|im_end|>"
+
+
+def test_template_variables_come_from_the_recipe_and_then_the_row(tmp_path):
+    given = [None, {"reasoning_effort": "low"}, {"reasoning_effort": None}, {"messages": "x"}]
+    rows = [{"messages": [ASKED, ANSWER], "chat_template_kwargs": variables} for variables in given]
+    settings = {"chat_template": TEMPLATES["gptoss"], "chat_template_kwargs": {"reasoning_effort": "high"}}
+    run = run_rows(tmp_path, rows, "auto", CHAT, **settings)
+    texts = [hf_tokenizer(CHAT).decode(example["input_ids"]) for example in tokens_of(run)]
+    assert [re.search(r"Reasoning: (\w+)", text)[1] for text in texts] == ["high", "low", "high"]
+    assert drops_of(run) == {3: "bad-conversation"}
+    with pytest.raises(WallEError, match="comes from each row"):
+        run_rows(tmp_path, rows, "sft", CHAT, chat_template_kwargs={"tools": []})
+
+
+def test_rows_with_tools_get_the_tokenizers_tool_use_template(tmp_path):
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(CHAT)
+    tokenizer.chat_template = {
+        "default": CHATML,
+        "tool_use": "{% for t in tools %}{{ t.function.name }}{% endfor %}" + CHATML,
+    }
+    tokenizer.save_pretrained(tmp_path / "two")
+    rows = [{"messages": [ASKED, ANSWER], "tools": json.dumps(tools)} for tools in ([], TOOLS)]
+    made = [example["input_ids"] for example in tokens_of(run_rows(tmp_path, rows, "sft", str(tmp_path / "two")))]
+    assert made == [tokenizer.apply_chat_template([ASKED, ANSWER], tools)["input_ids"] for tools in (None, TOOLS)]
+
+
+@pytest.mark.parametrize("altered", ["[:12]", " | replace('secret', '')", ".split('#')[0]"])
+@pytest.mark.parametrize("role", [0, 1])
+def test_a_row_whose_text_the_template_alters_is_content_lost(tmp_path, altered, role):
+    chat = [ASKED, ANSWER]
+    chat[role] = chat[role] | {"content": "This is a secret # and more"}
+    template = CHATML.replace("m.content }}", "(m.content" + altered + " if 'secret' in m.content else m.content) }}")
+    run = run_rows(tmp_path, [{"messages": [ASKED, ANSWER]}, {"messages": chat}], "sft", CHAT, chat_template=template)
+    assert drops_of(run) == {1: "content-lost"}
+
+
+def test_generation_tags_around_the_users_text_are_not_followed(tmp_path):
+    template = CHATML.replace("{{ m.content }}", "{% generation %}{{ m.content }}{% endgeneration %}")
+    run = run_rows(tmp_path, [{"messages": [ASKED, ANSWER]}], "sft", CHAT, chat_template=template)
+    assert trained_text(tokens_of(run)[0]) == "Hello<|im_end|>"
+    assert run.tokens.ledger.select(["code", "dropped"]).to_pylist() == [{"code": "content-lost", "dropped": False}]
+
+
+def test_the_account_says_how_the_training_text_differs_from_the_prompt(tmp_path):
+    rows = [{"messages": [ASKED, ANSWER, ASKED, BYE]}, {"messages": [ASKED, says("Hello", "Greet.")]}]
+    run = run_rows(tmp_path, rows, "sft", CHAT, chat_template=TEMPLATES["deepseek_r1_distill"])
+    assert account_of(run).differences == {Difference(prompt="<think>\n", training="…"): 2}
+
+
+def test_a_template_around_plain_prompts_is_said_and_can_be_switched_off(tmp_path):
+    rows = [{"prompt": "Capital:", "completion": " Paris"}]
+    assert "TRL would train on them as they are" in run_rows(tmp_path, rows, "sft", CHAT).tokens.notes[0]
+    plain = run_rows(tmp_path, rows, "sft", CHAT, chat_template="none")
+    assert not plain.tokens.notes
+    assert hf_tokenizer(CHAT).decode(tokens_of(plain)[0]["input_ids"]) == "Capital: Paris<|im_end|>"
 
 
 def test_a_tool_call_that_the_template_would_lose_is_still_trained(tmp_path):

@@ -77,4 +77,4 @@ def _pair(cells: dict[str, Any]) -> list[list[Message]]:
 
 
 def _stripped(messages: list[Message]) -> list[object]:
-    return [(message.role, message.content.strip(), message.tool_calls, message.extra) for message in messages]
+    return [(message.role, message.content.strip(), message.reasoning, message.tool_calls) for message in messages]

@@ -93,7 +93,12 @@ class Planner:
             return self._cost_of_windows(room=limit - self._specials, is_dropped=is_useless)
 
         trained_cut = self._trained_cut(excess)
-        is_useless |= self.labelled & (trained_cut >= self._trained)
+        is_cut_away = self.labelled & (trained_cut >= self._trained)
+        if self.preset.task.sides:
+            is_useless |= is_cut_away
+        else:
+            # A row that gives several examples stays as long as one of them does.
+            is_useless |= is_cut_away & ~np.isin(self.rows, self.rows[self.labelled & ~is_cut_away])
         if self.preset.length.overlong == "drop":
             is_useless |= excess > 0
         # One useless sequence takes its row's others with it.
@@ -101,7 +106,7 @@ class Planner:
         return LengthCost(
             rows_cut=rows_cut,
             rows_dropped=np.unique(self.rows[is_dropped]),
-            tokens_lost=int(np.where(is_dropped, self.lengths, excess).sum()),
+            tokens_lost=int(np.where(is_dropped | is_cut_away, self.lengths, excess).sum()),
             trained_lost=int(np.where(is_dropped, self._trained, trained_cut).sum()),
         )
 
@@ -158,10 +163,11 @@ def sample_texts(preset: Preset, profile: Profile) -> list[str]:
     """The texts that the preset encodes for the profile's rows."""
     shard = Shard(profile.sample, preset.columns)
     examples = preset.build(shard)
+    usable = shard.usable if examples.whole else examples.kept(shard)
     cells = []
     for sequences in examples.whole or examples.sequences:
         for column in sequences.texts:
-            cells += column.filter(shard.usable).to_pylist()
+            cells += column.filter(usable).to_pylist()
     return [_as_sentence(cell) for cell in cells if cell]
 
 

@@ -35,6 +35,8 @@ class Stage:
     """Of tokens: each sequence as it was before cutting."""
     engines: tuple[str, ...] = ()
     """Of tokens: the engines that did the work."""
+    account: pa.Table | None = None
+    """Of tokens: the preset's own counts, shard by shard."""
     repeatable: bool = True
     """False after a step whose result can never be found in the cache."""
 
@@ -181,7 +183,15 @@ def _open(key: str, path: Path) -> Stage:
     if not holds_tokens:
         return Stage(key, splits, entries)
     engines = set(_end_to_end(parts, "engines")["engine"].to_pylist())
-    return Stage(key, splits, entries, lengths=_end_to_end(parts, "lengths"), engines=tuple(sorted(engines)))
+    accounted = [part for part in parts if part.file("account").exists()]
+    return Stage(
+        key,
+        splits,
+        entries,
+        lengths=_end_to_end(parts, "lengths"),
+        engines=tuple(sorted(engines)),
+        account=_end_to_end(accounted, "account") if accounted else None,
+    )
 
 
 def _end_to_end(parts: list[Part], kind: str) -> pa.Table:

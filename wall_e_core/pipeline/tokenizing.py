@@ -25,6 +25,7 @@ RESERVED = frozenset(
 
 def apply(key: str, preset: Preset, rows: Stage, *, progress: Progress, executor: Executor) -> Stage:
     stage = _encoded(key, preset, rows, progress=progress, executor=executor)
+    stage = dataclasses.replace(stage, notes=(*stage.notes, *preset.notices(rows.table.schema)))
     if not preset.length.packs:
         return stage
     blocks = {name: packed(shards(table), preset) for name, table in stage.splits.items()}

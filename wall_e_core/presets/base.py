@@ -19,7 +19,7 @@ from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import RoleKind, Task
 from wall_e_core.profiling import Profile
 from wall_e_core.storage.shard_result import ShardResult
-from wall_e_core.storage.tables import ROW, ROW_POSITION
+from wall_e_core.storage.tables import ROW, ROW_POSITION, Array
 from wall_e_core.storage.values import with_feature
 from wall_e_core.tokens import limits
 from wall_e_core.tokens.ragged import IGNORE, Ragged, concatenate
@@ -165,14 +165,22 @@ class Preset(ABC):
         """One shard's examples, ledger, full lengths and engines. The shard begins at row `start` of its split."""
         with recording_engines() as engines:
             shard, examples, lengths = self.prepare(table)
-        rows = np.arange(len(shard)) if examples.rows is None else examples.rows
+        rows, kept = examples.row_of_each(shard), examples.kept(shard)
         data = self._table(
             {**self.assemble(examples), ROW: table[ROW].take(rows), ROW_POSITION: pa.array(rows + start)}
         )
-        if not shard.usable.all():
-            data = data.filter(shard.usable[rows])
+        if not kept.all():
+            data = data.filter(kept)
         used = pa.table({"engine": pa.array(sorted(engines) or ["reference"])})
-        return ShardResult(data, shard.ledger(), lengths, used)
+        return ShardResult(data, shard.ledger(), lengths, used, account=self.account(shard, examples))
+
+    def account(self, shard: Shard, examples: Examples) -> pa.Table | None:
+        """Counts of the preset's own, which add up over the shards."""
+        return None
+
+    def notices(self, schema: pa.Schema) -> tuple[str, ...]:
+        """What a user should know of how rows with this schema are read."""
+        return ()
 
     def assemble(self, examples: Examples) -> dict[str, Any]:
         """The columns of the examples."""
@@ -223,14 +231,23 @@ class Preset(ABC):
         return pa.table(list(columns.values()), schema=pa.schema(fields))
 
     def _drop_spoiled(self, shard: Shard, examples: Examples) -> None:
+        rows = examples.row_of_each(shard)
+        examples.cut_away = np.zeros(len(rows), bool)
+
+        def rows_with(flagged: Array) -> Array:
+            return np.bincount(rows[flagged], minlength=len(shard)) > 0
+
         for sequences in examples.sequences:
+            limit = sequences.limit
             if self.length.overlong == "drop":
-                shard.drop(sequences.lengths > sequences.limit, "truncated", f"Longer than {sequences.limit} tokens")
+                shard.drop(rows_with(sequences.lengths > limit), "truncated", f"Longer than {limit} tokens")
             labels = sequences.label_ids(self.length.side)
             if labels is None:
                 continue
             trained = labels.values != IGNORE
             if self.task.head.shifts_labels:
                 trained[labels.offsets[:-1][labels.lengths > 0]] = False
-            reason = f"No token is left to train on within {sequences.limit} tokens"
-            shard.drop(labels.count(trained) == 0, "no-trained-tokens", reason)
+            examples.cut_away |= labels.count(trained) == 0
+            reason = f"No token is left to train on within {limit} tokens"
+            shard.drop(~rows_with(~examples.cut_away), "no-trained-tokens", reason)
+            shard.flag(rows_with(examples.cut_away), "truncated", f"One of its examples starts past {limit} tokens")

@@ -86,6 +86,7 @@ def surroundings(profile: Profile, prompt: ColumnProfile | None = None) -> dict[
     """The system prompt, the tools, and what is added to a prompt."""
     system, tools = profile.named(*SYSTEMS), profile.named("tools", "functions")
     found = names(system=system and system.plain, tools=tools and (tools.adapted(Form.TOOLS) or tools))
+    found |= names(chat_template_kwargs=profile.named("chat_template_kwargs"))
     if prompt and not prompt.turns:
         others = [column for column in profile.leaves if column is not prompt and not column.turns]
         filled = [column for column in others if column.present]

@@ -31,23 +31,35 @@ class Examples:
     whole: list[Sequences] | None = None
     """The rows' full sequences, if the examples are windows on them."""
     shortest: Shortest | None = None
+    cut_away: Array | None = None
+    """Set once they are cut: the examples that are left with nothing to train on."""
+
+    def row_of_each(self, shard: Shard) -> Array:
+        return np.arange(len(shard)) if self.rows is None else self.rows
+
+    def kept(self, shard: Shard) -> Array:
+        """Which examples are trained on."""
+        usable: Array = shard.usable[self.row_of_each(shard)]
+        return usable if self.cut_away is None else usable & ~self.cut_away
 
 
 def measurements(shard: Shard, examples: Examples) -> pa.Table:
     """What the length planner needs to answer for any length without tokenizing again."""
-    parts = examples.whole or examples.sequences
-    return pa.concat_tables(_measured(shard, sequences, examples.shortest) for sequences in parts)
+    parts, rows = examples.sequences, examples.row_of_each(shard)
+    if examples.whole:
+        parts, rows = examples.whole, np.arange(len(shard))
+    return pa.concat_tables(_measured(shard, rows, sequences, examples.shortest) for sequences in parts)
 
 
-def _measured(shard: Shard, sequences: Sequences, shortest: Shortest | None) -> pa.Table:
-    count, frame = len(shard), sequences.frame
+def _measured(shard: Shard, rows: Array, sequences: Sequences, shortest: Shortest | None) -> pa.Table:
+    count, frame = len(rows), sequences.frame
     labels = sequences.label_ids(None)
     if labels is None:
         starts = ends = Ragged.repeated((), count)
     else:
         starts, ends = labels.runs(labels.values != IGNORE)
     columns = {
-        ROW: shard.table[ROW],
+        ROW: shard.table[ROW].take(rows),
         "part": pa.DictionaryArray.from_arrays(np.zeros(count, np.int8), [sequences.name]),
         "length": sequences.lengths.astype(np.int32),
         "head": np.full(count, len(frame.specials[0]), np.int8),
@@ -59,4 +71,4 @@ def _measured(shard: Shard, sequences: Sequences, shortest: Shortest | None) -> 
         "trained_starts": starts.to_arrow(),
         "trained_ends": ends.to_arrow(),
     }
-    return pa.table(columns).filter(shard.usable)
+    return pa.table(columns).filter(shard.usable[rows])

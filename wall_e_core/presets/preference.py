@@ -1,15 +1,24 @@
 """A prompt with a chosen and a rejected answer."""
 
+import dataclasses
 import json
+from collections import Counter
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from wall_e_core.presets import chat_guess
-from wall_e_core.presets.conversational import CHAT_TOKENIZERS, Conversational, TemplateOptions, check_answers
+from wall_e_core.presets.account import ChatExamples, account_of
+from wall_e_core.presets.conversational import (
+    CHAT_TOKENIZERS,
+    CONTEXT_ROLES,
+    VARIABLES,
+    Conversational,
+    TemplateOptions,
+    check_answers,
+)
 from wall_e_core.presets.examples import Examples, Shortest
 from wall_e_core.presets.guess import Guess
 from wall_e_core.presets.sequence import Sequences
@@ -17,25 +26,33 @@ from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, Role, RoleKind, Task
 from wall_e_core.profiling import Profile
 from wall_e_core.storage.tables import Array
-from wall_e_core.tokens.messages import (
-    BadConversation,
-    Message,
-    conversation,
-    side,
-    tool_list,
-)
+from wall_e_core.tokens.chat import Kind, Masked
+from wall_e_core.tokens.chat.habits import shared_start
+from wall_e_core.tokens.chat.marks import kinds_written
+from wall_e_core.tokens.messages import BadConversation, Message, conversation, side
 from wall_e_core.tokens.ragged import IGNORE, Ragged, concatenate
-from wall_e_core.tokens.tokenizer import BARE, Frame
+from wall_e_core.tokens.tokenizer import BARE, Frame, Span
 
 SIDES = ("chosen", "rejected")
 
 
 @dataclass(frozen=True)
-class Pair:
-    texts: tuple[str, str, str] = ("", "", "")
-    """As tokenized: the prompt, then the prompt with each answer."""
-    stored: tuple[Any, ...] = (None, None, None, None)
-    """In TRL's layout: prompt, chosen, rejected, tools."""
+class ChatPair:
+    sides: tuple[Masked, Masked]
+    stored: dict[str, Any]
+    """In TRL's layout."""
+
+    def spans(self, index: int) -> list[Span]:
+        """As in TRL, both sides start where the earlier does, and take in the space after their stop token."""
+        chosen, rejected = (masked.examples[0] for masked in self.sides)
+        own = self.sides[index].examples[0]
+        spans = own.spans
+        start = min(chosen.spans[0][0], rejected.spans[0][0])
+        if chosen.text[:start] == rejected.text[:start]:
+            spans[0] = (start, spans[0][1])
+        if not own.text[spans[-1][1] :].strip():
+            spans[-1] = (spans[-1][0], len(own.text))
+        return spans
 
 
 class Preference(Conversational):
@@ -47,8 +64,7 @@ class Preference(Conversational):
             "input": Role("Alpaca's input, added to the prompt", required=False, follows="prompt"),
             "chosen": Role("The better answer", RoleKind.ANSWER),
             "rejected": Role("The worse answer", RoleKind.ANSWER),
-            "system": Role("The system prompt", RoleKind.CONTEXT, required=False),
-            "tools": Role("The tools on offer", RoleKind.CONTEXT, required=False),
+            **CONTEXT_ROLES,
         },
         collator="preference",
         target="chosen_labels",
@@ -67,90 +83,129 @@ class Preference(Conversational):
         return chat_guess.ranked_pair(profile)
 
     def build(self, shard: Shard) -> Examples:
-        pairs, chat = [], self._is_chat(shard)
-        for row, cells in enumerate(shard.cells()):
-            try:
-                pairs.append(self._chat(shard, row, cells) if chat else self._plain(cells))
-            except BadConversation as error:
-                shard.drop(row, error.code, str(error))
-                pairs.append(Pair())
-        texts = [pa.array([pair.texts[i] for pair in pairs], pa.string()) for i in range(3)]
-        prompt, *answers = (self.ids(text) for text in texts)
-        # As in TRL, the answers start where their tokens first differ from the prompt's.
-        shared = np.minimum(*(_common_prefix(prompt, ids) for ids in answers))
-        frame = BARE if chat else Frame((self.tokenizer.frame().specials[0], ()))
-        sequences = []
-        for name, ids, text in zip(SIDES, answers, texts[1:], strict=True):
-            labels = concatenate([Ragged.filled(IGNORE, shared), ids.window(shared, ids.lengths - shared)])
-            sequences.append(Sequences(name, frame, [ids], [text], self.length.max_length, labels))
-        chosen, rejected = answers
+        examples = self._chat_examples(shard) if self._is_chat(shard) else self._plain_examples(shard)
+        chosen, rejected = (sequences.bodies[0] for sequences in examples.sequences)
         alike = _common_prefix(chosen, rejected)
         same = (chosen.lengths == rejected.lengths) & (alike == chosen.lengths)
         shard.drop(same, "identical-pair", "Chosen and rejected are the same")
         if self.length.side == "left":
             alike = _common_prefix(_reversed(chosen), _reversed(rejected))
-        shortest = Shortest(frame.size + alike + 1, "identical-pair", "Chosen and rejected are the same once cut")
-        return Examples(sequences, self._stored(pairs, chat), shortest=shortest)
+        lengths = examples.sequences[0].frame.size + alike + 1
+        examples.shortest = Shortest(lengths, "identical-pair", "Chosen and rejected are the same once cut")
+        return examples
+
+    def account(self, shard: Shard, examples: Examples) -> pa.Table | None:
+        if not isinstance(examples, ChatExamples):
+            return None
+        return account_of(examples, examples.kept(shard), self.tokenizer, self.length.side).to_table()
 
     def _is_chat(self, shard: Shard) -> bool:
         """Two plain answers with no prompt are whole transcripts, which a template would only wrap again."""
         plain = "prompt" not in self.columns and pa.types.is_string(shard.column("chosen").type)
-        return self.template is not None and not plain
+        return self.templates is not None and not plain
 
-    def _chat(self, shard: Shard, row: int, cells: dict[str, Any]) -> Pair:
-        assert self.template
-        chosen, rejected = (side(cells[name], "assistant") for name in SIDES)
-        if any(message.role == "user" for message in chosen[:-1]):
-            # Each answer is the whole conversation.
-            last = max(min(len(chosen), len(rejected)) - 1, 0)
-            shared = next((i for i in range(last) if chosen[i] != rejected[i]), last)
-            prompt, chosen, rejected = chosen[:shared], chosen[shared:], rejected[shared:]
-        else:
-            prompt = conversation(cells)
-        wholes = []
-        for answer in (chosen, rejected):
+    def _chat_examples(self, shard: Shard) -> ChatExamples:
+        pairs: list[ChatPair | None] = []
+        present = Counter[tuple[Kind, ...]]()
+        for row, cells in enumerate(shard.cells()):
+            try:
+                prompt, answers = prompt_and_answers(cells)
+                present.update(kinds_written(answer) for answer in answers)
+                pairs.append(self._chat_pair(shard, row, cells, prompt, answers))
+            except BadConversation as error:
+                shard.drop(row, error.code, str(error))
+                pairs.append(None)
+        sequences, made = [], []
+        for index, name in enumerate(SIDES):
+            examples = [pair.sides[index].examples[0] if pair else None for pair in pairs]
+            texts = [example.text if example else "" for example in examples]
+            spans = [pair.spans(index) if pair else [] for pair in pairs]
+            ids, inside = self.tokenizer.encode_spans(texts, spans, self.config.engine)
+            labels = ids.with_values(np.where(inside.values, ids.values, np.int32(IGNORE)))
+            array = pa.array(texts, pa.string())
+            sequences.append(Sequences(name, BARE, [ids], [array], self.length.max_length, labels=labels))
+            made.append(examples)
+        stored = self._stored([pair.stored if pair else {} for pair in pairs])
+        return ChatExamples(sequences, stored, made=made, present=present)
+
+    def _chat_pair(
+        self, shard: Shard, row: int, cells: dict[str, Any], prompt: list[Message], answers: list[list[Message]]
+    ) -> ChatPair:
+        context = [dataclasses.replace(message, trained=False) for message in prompt]
+        stored: dict[str, Any] = {VARIABLES: self.variables(cells)}
+        sides = []
+        for name, answer in zip(SIDES, answers, strict=True):
             check_answers(prompt + answer)
-            if not answer or answer[0].role != "assistant":
-                raise BadConversation("The two answers do not follow the same prompt")
-            messages, tools = self.adapted(shard, row, prompt + answer, cells.get("tools"))
-            wholes.append([message.to_dict() for message in messages])
-        asked = [message.to_dict() for message in self.template.adapted(prompt, tool_list(cells.get("tools")))[0]]
-        first, second = (self.template.render(whole, tools) for whole in wholes)
-        texts = (self.template.render(asked, tools, prompt=True), first, second)
-        return Pair(texts, (asked, *(whole[len(asked) :] for whole in wholes), tools))
+            trained = [dataclasses.replace(message, trained=True) for message in answer]
+            masked = self.masked(shard, row, context + trained, cells, one_example=True)
+            messages, turns = masked.adapted.messages, masked.adapted.style.turns(masked.adapted.messages)
+            asked = next(at for at, each in enumerate(messages) if each.role == "assistant" and each.trained)
+            stored |= {"prompt": turns[:asked], name: turns[asked:], "tools": masked.adapted.tools or []}
+            if difference := self._unlike_trl(masked, answer, cells):
+                shard.flag(row, "no-exact-mask", f"DPOTrainer renders the stored turns itself, and {difference}")
+            sides.append(masked)
+        return ChatPair((sides[0], sides[1]), stored)
 
-    def _plain(self, cells: dict[str, Any]) -> Pair:
+    def _unlike_trl(self, masked: Masked, answer: list[Message], cells: dict[str, Any]) -> str | None:
+        if masked.restored:
+            return f"will lose {', '.join(masked.restored)}"
+        if any(message.role != "assistant" for message in answer):
+            return "will also train on the turns between the assistant's"
+        if self.masker(cells).habits.header_stop:
+            return "will train no stop token, as the template writes none"
+        return None
+
+    def _stored(self, rows: list[dict[str, Any]]) -> dict[str, pa.Array]:
+        columns = {}
+        for name in ("prompt", *SIDES):
+            turns = [[_json(turn) for turn in row.get(name, ())] for row in rows]
+            columns[name] = pa.array(turns, pa.list_(pa.string())).cast(pa.list_(pa.json_()))
+        if "tools" in self.columns:
+            columns["tools"] = pa.array([_json(row.get("tools", [])) for row in rows], pa.string())
+        if VARIABLES in self.columns or self.options.chat_template_kwargs:
+            columns[VARIABLES] = pa.array([_json(row.get(VARIABLES, {})) for row in rows], pa.string()).cast(pa.json_())
+        return columns
+
+    def _plain_examples(self, shard: Shard) -> Examples:
+        stored: dict[str, list[str]] = {name: [] for name in ("prompt", *SIDES)}
+        for row, cells in enumerate(shard.cells()):
+            try:
+                texts = self._plain(cells)
+            except BadConversation as error:
+                shard.drop(row, error.code, str(error))
+                texts = ("", "", "")
+            for column, text in zip(stored.values(), texts, strict=True):
+                column.append(text)
+        eos = self.tokenizer.hf.eos_token or ""
+        wholes = []
+        for name in SIDES:
+            pairs = zip(stored["prompt"], stored[name], strict=True)
+            wholes.append(pa.array([prompt + answer.removesuffix(eos) + eos for prompt, answer in pairs], pa.string()))
+        prompt_ids = self.ids(pa.array(stored["prompt"], pa.string()))
+        whole_ids = [self.ids(whole) for whole in wholes]
+        # As in TRL, the answers start where their tokens first differ from the prompt's.
+        shared = np.minimum(*(_common_prefix(prompt_ids, ids) for ids in whole_ids))
+        frame = Frame((self.tokenizer.frame().specials[0], ()))
+        sequences = []
+        for name, ids, whole in zip(SIDES, whole_ids, wholes, strict=True):
+            labels = concatenate([Ragged.filled(IGNORE, shared), ids.window(shared, ids.lengths - shared)])
+            sequences.append(Sequences(name, frame, [ids], [whole], self.length.max_length, labels=labels))
+        return Examples(sequences, {name: pa.array(texts, pa.string()) for name, texts in stored.items()})
+
+    def _plain(self, cells: dict[str, Any]) -> tuple[str, str, str]:
+        """The prompt, the chosen answer and the rejected one."""
         if any(isinstance(cells.get(role), list | dict) for role in ("prompt", *SIDES)):
             raise self.no_template()
         chosen, rejected = (side(cells[name], "assistant")[0].content for name in SIDES)
         if "prompt" in cells:
             prompt = "\n".join(message.content for message in conversation(cells))
         else:
-            common = "".join(
-                a for a, _ in takewhile(lambda pair: pair[0] == pair[1], zip(chosen, rejected, strict=False))
-            )
-            prompt = common[: max(common.rfind(" "), 0)] or common
-            chosen, rejected = chosen[len(prompt) :], rejected[len(prompt) :]
+            common = shared_start(chosen, rejected)
+            prompt = common.rpartition(" ")[0] or common
+            chosen, rejected = chosen.removeprefix(prompt), rejected.removeprefix(prompt)
         for answer in (chosen, rejected):
             check_answers([Message("user", prompt), Message("assistant", answer)])
-        eos = self.tokenizer.hf.eos_token or ""
-        first, second = (prompt + answer.removesuffix(eos) + eos for answer in (chosen, rejected))
-        return Pair((prompt, first, second), (prompt, chosen, rejected, None))
-
-    def _stored(self, pairs: list[Pair], chat: bool) -> dict[str, pa.Array]:
-        columns = {}
-        for index, name in enumerate(("prompt", *SIDES)):
-            cells = [pair.stored[index] for pair in pairs]
-            if chat:
-                turns = [[json.dumps(turn, ensure_ascii=False) for turn in cell or ()] for cell in cells]
-                columns[name] = pa.array(turns, pa.list_(pa.string())).cast(pa.list_(pa.json_()))
-            else:
-                columns[name] = pa.array(cells, pa.string())
-        if chat and "tools" in self.columns:
-            columns["tools"] = pa.array(
-                [json.dumps(pair.stored[3] or [], ensure_ascii=False) for pair in pairs], pa.string()
-            )
-        return columns
+        return prompt, chosen, rejected
 
     def assemble(self, examples: Examples) -> dict[str, Any]:
         return examples.targets | {
@@ -158,6 +213,27 @@ class Preference(Conversational):
             for sequences in examples.sequences
             for name, column in self.inputs(sequences).items()
         }
+
+
+def prompt_and_answers(cells: dict[str, Any]) -> tuple[list[Message], list[list[Message]]]:
+    """The turns that both sides share, and each side's own."""
+    chosen, rejected = (side(cells[name], "assistant") for name in SIDES)
+    if any(message.role == "user" for message in chosen[:-1]):
+        # Each side is the whole conversation.
+        last = max(min(len(chosen), len(rejected)) - 1, 0)
+        shared = next((index for index in range(last) if chosen[index] != rejected[index]), last)
+        prompt, chosen, rejected = chosen[:shared], chosen[shared:], rejected[shared:]
+    else:
+        prompt = conversation(cells)
+    for answer in (chosen, rejected):
+        if not answer or answer[0].role != "assistant":
+            check_answers(prompt + answer)
+            raise BadConversation("The two answers do not follow the same prompt")
+    return prompt, [chosen, rejected]
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _reversed(rows: Ragged) -> Ragged:

@@ -1,5 +1,6 @@
 """The rows that a preset is working on, and what it found wrong with them."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,9 @@ import pyarrow.compute as pc
 from wall_e_core.storage import ledger, values
 from wall_e_core.storage.tables import ROW, Array
 from wall_e_core.storage.text import as_text, is_blank
+
+# With a whole shard's objects alive at once, the garbage collector would spend long going over them.
+CELL_ROWS = 256
 
 
 class Shard:
@@ -29,10 +33,13 @@ class Shard:
     def values(self, role: str) -> list[Any]:
         return values.to_values(self.column(role))
 
-    def cells(self) -> list[dict[str, Any]]:
+    def cells(self) -> Iterator[dict[str, Any]]:
         """Each row's values by role, as the parts of a conversation."""
-        listed = {role: values.as_written(self.table, name) for role, name in self.columns.items()}
-        return [dict(zip(listed, row, strict=True)) for row in zip(*listed.values(), strict=True)]
+        for start in range(0, len(self), CELL_ROWS):
+            table = self.table.slice(start, CELL_ROWS)
+            listed = {role: values.as_written(table, name) for role, name in self.columns.items()}
+            for row in zip(*listed.values(), strict=True):
+                yield dict(zip(listed, row, strict=True))
 
     def text(self, role: str, *, required: bool = True, first_of_list: bool = False) -> pa.Array:
         """The role's text, never null. A list of sentences is joined with spaces."""

@@ -17,6 +17,8 @@ class ShardResult:
     """From a preset: each sequence as it was before cutting."""
     engines: pa.Table | None = None
     """From a preset: the engines that did the work."""
+    account: pa.Table | None = None
+    """From a preset: counts of its own."""
     rows: pa.Table | None = None
     """From a stream, whose steps and preset run together: the cleaned rows that the examples came from."""
 

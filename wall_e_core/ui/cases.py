@@ -135,9 +135,8 @@ def _turns(messages: list[Message], view: View) -> Html:
             )
             for c in message.tool_calls
         ]
-        extra = [
-            tag("div", f"{key}: ", marked(show(value), view), kind="we-muted") for key, value in message.extra.items()
-        ]
+        notes = {**message.extra, "reasoning": message.reasoning} if message.reasoning else message.extra
+        extra = [tag("div", f"{key}: ", marked(show(value), view), kind="we-muted") for key, value in notes.items()]
         content = cell(message.content, None, view) if message.content or not calls else ""
         drawn.append(box(message.role, *extra, content, *calls, kind=message.role))
     return join(drawn)

@@ -3,6 +3,7 @@
 from wall_e_core.checks.rule import SEVERITIES
 from wall_e_core.checks.rules import (
     batches,
+    chat,
     labels,
     lengths,
     loss,
@@ -40,7 +41,8 @@ RULES = (
     targets.no_line_breaks,
     lengths.truncated,
     loss.no_trained_tokens,
-    loss.no_exact_mask,
+    chat.content_lost,
+    chat.no_exact_mask,
     loss.eos_not_trained,
     specials.double_special_token,
     specials.special_token_in_text,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.batching.problems import Fix
@@ -14,10 +15,10 @@ from wall_e_core.checks.rule import Fault, Severity, Skip, counted, rule
 from wall_e_core.checks.rules.lengths import longer
 from wall_e_core.checks.sequences import Part
 from wall_e_core.checks.subject import Subject
-from wall_e_core.presets import Head
+from wall_e_core.presets import Head, Preset
+from wall_e_core.presets.conversational import stop_tokens
 from wall_e_core.storage.tables import ROW, Array
 from wall_e_core.tokens.ragged import IGNORE, Ragged
-from wall_e_core.tokens.tokenizer import Tokenizer
 
 ANSWER_MASKS = ("assistant_masks", "completion_mask")
 END_NAME = re.compile(r"(?<![a-z])(end|eo[stm]|return|call)|</s>", re.IGNORECASE)
@@ -46,15 +47,18 @@ def require_head(subject: Subject, *heads: Head) -> None:
         raise Skip("It does not apply to this task's labels.")
 
 
-def end_ids(tokenizer: Tokenizer) -> list[int]:
-    """EOS, and the special tokens that end a turn."""
+def end_ids(preset: Preset) -> list[int]:
+    """EOS, and the special tokens that end a turn, by their names or by the chat template."""
+    tokenizer = preset.tokenizer
     ids = sorted(tokenizer.special_ids)
     named = [
         id_
         for id_, piece in zip(ids, tokenizer.pieces(ids), strict=True)
         if END_NAME.search(piece) and "header" not in piece
     ]
-    return sorted({*named, tokenizer.hf.eos_token_id} - {None})
+    stops = [tokenizer.encode(pa.array([stop]), "reference").row(0) for stop in sorted(stop_tokens(preset))]
+    whole_stops = [stop[0] for stop in stops if len(stop) == 1]
+    return sorted({*named, *whole_stops, tokenizer.hf.eos_token_id} - {None})
 
 
 @rule(
@@ -130,7 +134,7 @@ def eos_not_trained(subject: Subject) -> Iterator[Fault]:
     tokenizer, tokens = sequences.tokenizer_of(subject), sequences.tokens_of(subject)
     if tokenizer.hf.eos_token_id is None:
         raise Skip(f"{tokenizer.name} has no end-of-sequence token.")
-    ends, trained_rows, sizes = end_ids(tokenizer), 0, list[Array]()
+    ends, trained_rows, sizes = end_ids(sequences.preset_of(subject)), 0, list[Array]()
 
     def endless(part: Part) -> Array:
         nonlocal trained_rows
@@ -218,7 +222,7 @@ def _pad_ids(subject: Subject, labels: Ragged) -> Array:
     if pad is None or not subject.predicts_tokens:
         return np.zeros(len(labels), np.int64)
     hits = labels.values == pad
-    if pad in end_ids(preset.tokenizer):
+    if pad in end_ids(preset):
         # The first of a run is the real EOS, and a second is a doubled one.
         hits[2:] &= hits[1:-1] & hits[:-2]
         hits[:2] = False
@@ -268,22 +272,3 @@ def _agreement(part: Part, labels: Ragged, shift: int) -> Array:
     equal[compared] = labels.values[compared] == part.ids.values[(part.ids.offsets[owners] + places)[compared]]
     counts = labels.count(compared)
     return np.where(counts > 0, labels.count(equal) / np.maximum(counts, 1), shift == 0)
-
-
-@rule(
-    "no-exact-mask",
-    "tokens",
-    "warning",
-    effect="These conversations are not trained on, as the loss could not be put on the assistant's words alone.",
-    advice="Train on the last turn or on everything, or supply another template.",
-)
-def no_exact_mask(subject: Subject) -> Iterator[Fault]:
-    """The chat template rewrites earlier turns as a conversation goes on, so their tokens cannot be told apart."""
-    preset = sequences.preset_of(subject)
-    if "loss" not in preset.task.options.model_fields:
-        raise Skip("Only the sft preset masks turns.")
-    rows = np.asarray(subject.ledger("no-exact-mask")[ROW])
-    fix = None
-    if preset.options.loss != "last":
-        fix = Fix.setting("Train on the last turn", subject.recipe, "preset", loss="last")
-    yield Fault("warning", rows, f"The template rewrites earlier turns in {counted(rows)}.", subject.text_columns, fix)

@@ -18,7 +18,7 @@ from wall_e_core.presets.conversational import Conversational
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, Array, gather
 from wall_e_core.storage.text import strings_in
-from wall_e_core.tokens.chat import Template
+from wall_e_core.tokens.chat import Templates
 from wall_e_core.tokens.messages import BadConversation
 from wall_e_core.tokens.ragged import Ragged
 from wall_e_core.tokens.tokenizer import Tokenizer
@@ -96,7 +96,7 @@ def special_token_in_text(subject: Subject) -> Iterator[Fault]:
         return
     unreported = np.ones(len(subject.rows), bool)
     if isinstance(preset, Conversational) and preset.template is not None:
-        yield from _spelt_out(subject, "error", tokenizer.pieces(end_ids(tokenizer)), unreported)
+        yield from _spelt_out(subject, "error", tokenizer.pieces(end_ids(preset)), unreported)
     yield from _spelt_out(subject, "warning", pieces, unreported)
 
 
@@ -123,8 +123,9 @@ def _assistant_turn(tokenizer: Tokenizer, content: str) -> list[int]:
     """The ids of one turn as the tokenizer's template writes it; empty if that cannot be told."""
     asked = [{"role": "user", "content": "a"}]
     try:
-        if not (template := Template.of(tokenizer, None)) or tokenizer.pipeline is None:
+        if not (templates := Templates.of(tokenizer)) or tokenizer.pipeline is None:
             return []
+        template = templates.default
         before, whole = template.render(asked), template.render([*asked, {"role": "assistant", "content": content}])
     except (WallEError, BadConversation):
         return []
