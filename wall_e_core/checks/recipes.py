@@ -32,6 +32,8 @@ def run_checks(run: Run) -> Report:
 
 
 def subject_of(run: Run) -> Subject:
+    # Repeats that a weight asks for are no fault, and a row that it leaves out today may be used tomorrow.
+    run = run.unweighted()
     tokenized = _tokenized(run) if run.recipe.preset else None
     return Subject(
         name=run.source.reading.name,
@@ -48,6 +50,7 @@ def subject_of(run: Run) -> Subject:
         why_empty=run.why_empty,
         progress=run.progress,
         read_by_line=run.source.reading.guesses.get("text_unit") == "line",
+        origins=run.mixture.count if run.mixture else None,
     )
 
 
@@ -64,7 +67,7 @@ def _tokenized(run: Run) -> Tokenized:
 def _unpacked(run: Run) -> pa.Table:
     if run.preset.length.packs:
         whole = run.preset.config.replace(pack=False, max_length=NO_LIMIT, padding="dynamic")
-        run = Run(run.recipe.replace(preset=whole), progress=run.progress, allow_code=run.allow_code, source=run.source)
+        run = run.for_recipe(run.recipe.replace(preset=whole))
     return run.tokens.table
 
 

@@ -85,6 +85,9 @@ def _merged(subject: Subject, rule: Rule, severity: Severity, faults: list[Fault
     sentences = list(dict.fromkeys(fault.summary for fault in faults))
     if dropping := _dropped_by_preset(subject, rows):
         sentences.append(dropping)
+    if subject.origins and len(rows):
+        counts = ", ".join(f"{count:,} from {name}" for name, count in subject.origins(rows).items())
+        sentences.append(f"By origin: {counts}.")
     partners = {row: other for fault in faults for row, other in fault.partners.items()}
     matches = {row: match for fault in faults for row, match in fault.matches.items()}
     return Finding(

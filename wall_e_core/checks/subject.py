@@ -62,6 +62,8 @@ class Subject:
     progress: Progress
     read_by_line: bool = False
     """Whether each row is one line of a text file."""
+    origins: Callable[[Array], dict[str, int]] | None = None
+    """In a mixture: how many of some rows came from each source."""
     activity: str = "Checking"
     _shared: dict[object, Any] = field(default_factory=dict, repr=False)
 

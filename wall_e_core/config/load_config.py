@@ -82,11 +82,14 @@ def to_yaml(recipe: Recipe) -> str:
 
 def map_paths(recipe: Recipe, change: Callable[[str], str]) -> Recipe:
     """The recipe with `change` applied to every setting that may be a path."""
-    path = recipe.dataset.path
-    if isinstance(path, str):
-        recipe = recipe.edit("dataset", path=change(path))
+
+    def changed(path: str | tuple[str, ...]) -> str | tuple[str, ...]:
+        return change(path) if isinstance(path, str) else tuple(map(change, path))
+
+    if recipe.dataset.mix:
+        recipe = recipe.edit("dataset", mix=[each.replace(path=changed(each.path)) for each in recipe.dataset.mix])
     else:
-        recipe = recipe.edit("dataset", path=tuple(map(change, path)))
+        recipe = recipe.edit("dataset", path=changed(recipe.dataset.path))
     if recipe.preset and recipe.preset.tokenizer:
         recipe = recipe.edit("preset", tokenizer=change(recipe.preset.tokenizer))
     if recipe.checks.against:

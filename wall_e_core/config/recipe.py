@@ -6,23 +6,11 @@ from pydantic import ConfigDict, Field, model_validator
 
 from wall_e_core.config.base import Settings
 from wall_e_core.config.source import DatasetConfig
+from wall_e_core.config.step import StepConfig as StepConfig
 
 # Longer than any sequence. Tokenizers that have no limit report a number above this.
 NO_LIMIT = 1 << 24
 ExportFormat = Literal["arrow", "parquet", "jsonl", "csv"]
-
-
-class StepConfig(Settings):
-    """One step. Its other keys are the settings of its kind."""
-
-    model_config = ConfigDict(extra="allow")
-
-    kind: str
-    enabled: bool = True
-
-    @property
-    def options(self) -> dict[str, Any]:
-        return dict(self.model_extra or {})
 
 
 class PresetConfig(Settings):

@@ -1,14 +1,20 @@
 """Where the rows come from, how they are read and how they are split."""
 
 import math
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from wall_e_core.config.base import Settings
+from wall_e_core.config.step import StepConfig
 
 # Thirds written as 0.3333333 add up to 1 only nearly.
 SHARES_TOLERANCE = 1e-6
+# The column that names each row's source in a mixture.
+ORIGIN = "origin"
+MAX_WEIGHT = 1000
+# In a mixture, each source has these settings for itself.
+OWN_SETTINGS = ("path", "config", "split", "train_split", "revision", "read")
 
 
 class ReadOptions(Settings):
@@ -38,12 +44,52 @@ class ReadOptions(Settings):
     """What makes one row of plain text."""
 
 
+class MixSource(Settings):
+    """One source of a mixture."""
+
+    path: str | tuple[str, ...]
+    """As `dataset.path`."""
+    weight: float = Field(default=1, ge=0, le=MAX_WEIGHT)
+    """How often each of its training rows is used: 0.5 is a seeded half, and 2 is twice."""
+    columns: dict[str, str | tuple[str, ...]] = Field(default_factory=dict)
+    """Its column for each of the preset's roles. Unset: suggested from the data."""
+    steps: tuple[StepConfig, ...] = ()
+    """They run on this source alone, before it is mixed in."""
+    config: str | None = None
+    """The Hub dataset's configuration."""
+    split: str | None = None
+    """Load only this split, and mix it into the training rows."""
+    train_split: str | None = None
+    """The split that is trained on, if the names don't say."""
+    revision: str | None = None
+    """A Hub branch, tag or commit."""
+    strict: bool = False
+    """Stop at a bad line instead of setting it aside."""
+    read: ReadOptions = ReadOptions()
+    """As `dataset.read`."""
+    license: str | None = None
+    """For the card. Unset: what the source's own card says."""
+    digest: str | None = None
+    """The source's hash or Hub commit when the recipe was exported."""
+
+    def as_dataset(self, mixture: "DatasetConfig") -> "DatasetConfig":
+        """The settings that read this source alone."""
+        return DatasetConfig(
+            **{name: getattr(self, name) for name in OWN_SETTINGS},
+            digest=self.digest,
+            strict=self.strict or mixture.strict,
+            only_local=mixture.only_local,
+        )
+
+
 class DatasetConfig(Settings):
     """The `dataset` section of a recipe."""
 
     type: Literal["BaseMapDataset", "BaseIterableDataset"] = "BaseMapDataset"
-    path: str | tuple[str, ...]
+    path: str | tuple[str, ...] = ""
     """A file, folder, glob, list of files, Hub id, [Hub id, config] or sample:NAME."""
+    mix: tuple[MixSource, ...] = ()
+    """In place of `path`: several sources, whose layouts may differ. Rows gain the column `origin`."""
     config: str | None = None
     """The Hub dataset's configuration."""
     split: str | None = None
@@ -81,6 +127,19 @@ class DatasetConfig(Settings):
     @property
     def streaming(self) -> bool:
         return self.type == "BaseIterableDataset"
+
+    @model_validator(mode="after")
+    def _one_source_or_a_mixture(self) -> Self:
+        if not self.mix:
+            if "path" not in self.model_fields_set:
+                raise ValueError("give a path, or several sources under mix")
+            return self
+        if self.streaming:
+            raise ValueError("a mixture is loaded as a Map dataset, and cannot be streamed")
+        for name in OWN_SETTINGS:
+            if getattr(self, name) != DatasetConfig.model_fields[name].default:
+                raise ValueError(f"in a mixture, {name} belongs to each source under mix")
+        return self
 
     @field_validator("split_ratios")
     @classmethod

@@ -53,7 +53,7 @@ class BaseDataset(ABC):
         allow_code = options.pop("allow_code", False)
         recipe = cfg.edit("dataset", **options, metadata={**cfg.dataset.metadata, **(metadata or {})})
         dataset = cls.__new__(cls)
-        dataset._open(recipe.replace(preset=None), source=None, allow_code=allow_code)
+        dataset._open(recipe, source=None, allow_code=allow_code)
         return dataset
 
     @abstractmethod

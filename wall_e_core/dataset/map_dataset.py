@@ -64,11 +64,14 @@ class BaseMapDataset(BaseDataset):
 
             source = interop.to_source(source, config.split)
         run = Run(recipe.edit("dataset", type="BaseMapDataset"), source=source, allow_code=allow_code)
-        self._splits = {name: table.select(column_names(table)) for name, table in run.rows.splits.items()}
-        self._key = run.rows.key
+        self._splits = {name: table.select(column_names(table)) for name, table in run.repeated_rows.splits.items()}
+        self._key = run.repeated_rows.key
         self._reading = run.source.reading
         self._seed = config.seed
-        self._recipe = run.keyed_recipe() if source is None else None
+        self._recipe = None
+        # Nothing is tokenized, so the saved recipe has no preset. A mixture's rows may depend on the one that it had.
+        if source is None and not (config.mix and recipe.preset):
+            self._recipe = run.keyed_recipe().replace(preset=None)
         self.metadata = copy.deepcopy(self._reading.metadata | config.metadata)
         for notice in run.notices():
             notify(notice)

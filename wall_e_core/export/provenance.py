@@ -5,13 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from wall_e_core.config.collators import COLLATORS, collator_name
-from wall_e_core.config.recipe import Recipe
-from wall_e_core.export.statistics import TokenCounts
+from wall_e_core.config.recipe import Recipe, StepConfig
 from wall_e_core.pipeline import Run
+from wall_e_core.pipeline.mixing import Mixture
+from wall_e_core.pipeline.mixing.shares import Overlap, Share, overlaps, shares
+from wall_e_core.pipeline.token_counts import TokenCounts
 from wall_e_core.presets import Preset
 from wall_e_core.sources.model import Reading
 from wall_e_core.storage import ledger
-from wall_e_core.storage.tables import shards
+from wall_e_core.storage.tables import ROW, shards
 from wall_e_core.tokens.tokenizer import Tokenizer
 
 NO_CHECK = "no check was run"
@@ -33,6 +35,21 @@ class SourceRecord:
     @staticmethod
     def of(reading: Reading) -> "SourceRecord":
         return SourceRecord(reading.name, reading.digest, reading.rejected_count)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MixedRecord:
+    """One source of a mixture."""
+
+    source: SourceRecord
+    license: Any
+    steps: tuple[StepConfig, ...]
+    read: int
+    share: Share
+
+    def to_dict(self) -> dict[str, Any]:
+        described = {"license": self.license, "steps": _step_records(self.steps), "read": self.read}
+        return asdict(self.source) | asdict(self.share) | described
 
 
 @dataclass(frozen=True)
@@ -106,6 +123,8 @@ class Provenance:
     """A part that is None is left out of the card."""
 
     source: SourceRecord | None = None
+    sources: list[MixedRecord] | None = None
+    overlaps: list[Overlap] | None = None
     recipe: Recipe | None = None
     findings: Findings = None
     rows: RowAccount | None = None
@@ -118,8 +137,11 @@ class Provenance:
         made: dict[str, Any] = {}
         if self.source:
             made["source"] = asdict(self.source)
+        if self.sources:
+            made["sources"] = [source.to_dict() for source in self.sources]
+            made["overlaps"] = [asdict(overlap) for overlap in self.overlaps or ()]
         if self.recipe:
-            made["steps"] = _step_records(self.recipe)
+            made["steps"] = _step_records(self.recipe.steps)
             made |= self.recipe.dataset.model_dump(mode="json", include={"seed", "split_ratios"})
             made |= self.recipe.dataset.model_dump(mode="json", include=SPLIT_OPTIONS, exclude_defaults=True)
         made["findings"] = NO_CHECK if self.findings is None else self.findings
@@ -134,20 +156,52 @@ class Provenance:
         return made
 
 
-def _step_records(recipe: Recipe) -> list[dict[str, Any]]:
-    return [step.model_dump(mode="json", exclude={"enabled", "records"}) for step in recipe.steps if step.enabled]
+def _step_records(steps: tuple[StepConfig, ...]) -> list[dict[str, Any]]:
+    return [step.model_dump(mode="json", exclude={"enabled", "records"}) for step in steps if step.enabled]
 
 
 def of_run(run: Run, recipe: Recipe, findings: Findings, *, tokenized: bool) -> Provenance:
     """`recipe` is the one that is stored."""
+    mixture = run.mixture
+    runs = [origin.run for origin in mixture.origins] if mixture else [run]
     return Provenance(
         source=SourceRecord.of(run.source.reading),
+        sources=_mixed_records(run, mixture, tokenized=tokenized) if mixture else None,
+        overlaps=overlaps(run, mixture) if mixture else None,
         recipe=recipe,
         findings=findings,
-        rows=RowAccount.of(run.after(0).size, ledger.tally(run.dropped(tokenized=tokenized))),
+        rows=RowAccount.of(sum(each.after(0).size for each in runs), drop_tally(run, tokenized=tokenized)),
         preset=_preset_record(run) if tokenized else None,
         covers=run.coverage if recipe.dataset.streaming else None,
     )
+
+
+def drop_tally(run: Run, *, tokenized: bool) -> list[tuple[str, str, int]]:
+    """Code, reason and number of rows, the commonest first. In a mixture, each reason names its source."""
+    dropped = run.dropped(tokenized=tokenized)
+    if not run.mixture:
+        return ledger.tally(dropped)
+    origins = run.mixture.origin_of(dropped[ROW])
+    tally = []
+    for index, origin in enumerate(run.mixture.origins):
+        own = ledger.concatenated([origin.dropped, dropped.filter(origins == index)])
+        tally += [(code, f"{reason} ({origin.name})", count) for code, reason, count in ledger.tally(own)]
+    return sorted(tally, key=lambda entry: -entry[2])
+
+
+def _mixed_records(run: Run, mixture: Mixture, *, tokenized: bool) -> list[MixedRecord]:
+    records = []
+    for origin, share in zip(mixture.origins, shares(run, mixture, tokenized=tokenized), strict=True):
+        reading = origin.run.source.reading
+        record = MixedRecord(
+            source=SourceRecord.of(reading),
+            license=origin.config.license or reading.metadata.get("license"),
+            steps=origin.config.steps,
+            read=origin.run.after(0).size,
+            share=share,
+        )
+        records.append(record)
+    return records
 
 
 def _preset_record(run: Run) -> PresetRecord:

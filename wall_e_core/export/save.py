@@ -14,21 +14,17 @@ from wall_e_core.errors import WallEWarning
 from wall_e_core.export import folder, hub_values, provenance, script
 from wall_e_core.export.contents import Contents, dropped_entries, nothing_left, rejected_entries, write
 from wall_e_core.export.provenance import Findings, Provenance, SourceRecord
+from wall_e_core.export.stored_recipe import is_tokenized, settled_recipe
 from wall_e_core.export.stream import export_stream
 from wall_e_core.pipeline import Run, stepping
 from wall_e_core.progress import silent
 from wall_e_core.sources.model import Reading
-from wall_e_core.storage import ledger
 from wall_e_core.storage.tables import shard_rows, shards
 from wall_e_core.storage.values import column_names, to_rows
 
 ONLY_THE_CARD = (
     "Only the stream's card and first case are saved. To get its rows, export as parquet (--format parquet)."
 )
-
-
-def is_tokenized(recipe: Recipe) -> bool:
-    return recipe.preset is not None and recipe.export.tokenized
 
 
 def streams_whole(recipe: Recipe) -> bool:
@@ -38,11 +34,11 @@ def streams_whole(recipe: Recipe) -> bool:
 
 def run_contents(run: Run, findings: Findings = None) -> Contents:
     """What an export of `run` would hold. Of a stream, that is its card and its first case."""
-    recipe, reading = run.keyed_recipe(), run.source.reading
+    recipe, reading = settled_recipe(run), run.source.reading
     tokenized = is_tokenized(recipe)
-    stage = run.tokens if tokenized else run.rows
+    stage = run.tokens if tokenized else run.repeated_rows
     if not stage.size:
-        raise nothing_left(ledger.tally(run.dropped(tokenized=tokenized)))
+        raise nothing_left(provenance.drop_tally(run, tokenized=tokenized))
     tables = partial(_examples if tokenized else _rows, run)
     described = partial(
         Contents,
@@ -65,7 +61,7 @@ def run_contents(run: Run, findings: Findings = None) -> Contents:
 
 
 def _rows(run: Run, split: str) -> Iterator[pa.Table]:
-    return map(_visible, shards(run.rows.splits[split]))
+    return map(_visible, shards(run.repeated_rows.splits[split]))
 
 
 def _examples(run: Run, split: str) -> Iterator[pa.Table]:
@@ -78,7 +74,16 @@ def _examples(run: Run, split: str) -> Iterator[pa.Table]:
 
 def _dropped(run: Run, *, tokenized: bool) -> Iterator[dict[str, Any]]:
     yield from rejected_entries(run.source.reading)
-    yield from dropped_entries(run.dropped(tokenized=tokenized), run.after(0).table)
+    entries = dropped_entries(run.dropped(tokenized=tokenized), run.after(0).table)
+    if not run.mixture:
+        yield from entries
+        return
+    for origin in run.mixture.origins:
+        for entry in dropped_entries(origin.dropped, origin.run.after(0).table):
+            yield {"origin": origin.name, **entry}
+    for entry in entries:
+        name, row = run.mixture.locate(entry["row"])
+        yield {"origin": name, **entry, "row": row}
 
 
 def export_run(

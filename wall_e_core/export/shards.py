@@ -22,10 +22,10 @@ from wall_e_core.config.splits import TRAIN
 from wall_e_core.export import formats, script
 from wall_e_core.export.contents import dropped_entries
 from wall_e_core.export.portable import StoredForm, stored_form
-from wall_e_core.export.statistics import TokenCounts
 from wall_e_core.pipeline import tokenizing
 from wall_e_core.pipeline.stage import Executor, ShardJob
 from wall_e_core.pipeline.streaming import Flow
+from wall_e_core.pipeline.token_counts import TokenCounts
 from wall_e_core.presets import Preset
 from wall_e_core.presets.packing import packed
 from wall_e_core.progress import Progress

@@ -6,10 +6,30 @@ from pathlib import Path
 from wall_e_core.config.load_config import exists, map_paths
 from wall_e_core.config.recipe import PresetConfig, Recipe
 from wall_e_core.export import script
+from wall_e_core.pipeline import Run
 from wall_e_core.presets import Preset
 from wall_e_core.sources.model import Reading
 from wall_e_core.storage.paths import confined
 from wall_e_core.tokens.loading import TRAINED
+
+
+def settled_recipe(run: Run) -> Recipe:
+    """The run's recipe, in which rows have their keys, and each source of a mixture its digest and columns."""
+    recipe = run.keyed_recipe()
+    if not run.mixture:
+        return recipe
+    mix = []
+    for source, origin in zip(recipe.dataset.mix, run.mixture.origins, strict=True):
+        source = source.replace(digest=origin.run.source.reading.digest)
+        # Without a preset, the task must still be told from the sources when the recipe runs again.
+        if is_tokenized(recipe) and origin.form.preset:
+            source = source.replace(columns=origin.form.preset.config.columns)
+        mix.append(source)
+    return recipe.edit("dataset", mix=mix)
+
+
+def is_tokenized(recipe: Recipe) -> bool:
+    return recipe.preset is not None and recipe.export.tokenized
 
 
 def stored_recipe(recipe: Recipe, preset: Preset | None, reading: Reading | None, out: Path) -> Recipe:

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
+from wall_e_core.config.source import ORIGIN
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import Array, shards
 
@@ -20,8 +21,8 @@ BLANK = 0
 FLOAT_BITS = 53
 
 
-def hashes(table: pa.Table, names: Sequence[str], seed: int) -> Array:
-    """One for each row, of its values in the columns `names`.
+def hashes(table: pa.Table, names: Sequence[str], seed: int, *, where: Array | None = None) -> Array:
+    """One for each row, of its values in the columns `names`. With the mask `where`, only for those rows.
 
     What a later delivery or a cleaning step is apt to change does not count: the columns' names, order and types,
     nulls, the numbering of classes, case and spacing.
@@ -30,14 +31,21 @@ def hashes(table: pa.Table, names: Sequence[str], seed: int) -> Array:
     >>> hashes(old, ["text", "n"], seed=1) == hashes(new, ["n", "note", "t"], seed=1)
     array([ True])
     """
-    result = np.zeros(table.num_rows, np.uint64)
+    parts = []
     start = 0
     for shard in shards(table):
-        for name in names:
-            cells = (_hash(value, seed) for value in _values(shard, name))
-            result[start : start + shard.num_rows] += np.fromiter(cells, np.uint64, shard.num_rows)
+        rows = shard if where is None else shard.filter(where[start : start + shard.num_rows])
         start += shard.num_rows
-    return result
+        summed = np.zeros(rows.num_rows, np.uint64)
+        for name in names:
+            summed += np.fromiter((_hash(value, seed) for value in _values(rows, name)), np.uint64, rows.num_rows)
+        parts.append(summed)
+    return np.concatenate(parts)
+
+
+def names_in(table: pa.Table, *, mixed: bool) -> list[str]:
+    """The columns that make a row's content. A row of a mixture is the same whichever file it came in."""
+    return [name for name in values.column_names(table) if not (mixed and name == ORIGIN)]
 
 
 def places(hashed: Array) -> Array:

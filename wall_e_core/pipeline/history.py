@@ -74,7 +74,8 @@ class History:
 
     @property
     def _file(self) -> Path:
-        return home() / "history" / cache.fingerprint(self._recipe.dataset.path)
+        dataset = self._recipe.dataset
+        return home() / "history" / cache.fingerprint(dataset.path or [source.path for source in dataset.mix])
 
     # The history only explains, so it must never stop a run.
     def _read(self) -> list[PastStage]:

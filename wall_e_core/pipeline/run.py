@@ -11,9 +11,11 @@ import pyarrow as pa
 from wall_e_core import presets, profiling, sources, steps, suggestion
 from wall_e_core.config import splits
 from wall_e_core.config.recipe import PresetConfig, Recipe, StepConfig
+from wall_e_core.config.source import ORIGIN
 from wall_e_core.errors import WallEError, unknown
-from wall_e_core.pipeline import following, history, records, stepping, streaming, tokenizing
+from wall_e_core.pipeline import following, history, mixing, records, stepping, streaming, tokenizing
 from wall_e_core.pipeline.lazy import lazy
+from wall_e_core.pipeline.mixing import weights
 from wall_e_core.pipeline.notices import has_changed, reading_notices, split_notices
 from wall_e_core.pipeline.records import Records
 from wall_e_core.pipeline.split import require_same_classes, split_stream, split_table
@@ -29,6 +31,7 @@ from wall_e_core.storage.tables import ROW, Array, gather
 SOURCE_SETTINGS = {
     "type",
     "path",
+    "mix",
     "config",
     "split",
     "train_split",
@@ -40,9 +43,10 @@ SOURCE_SETTINGS = {
 }
 SPLIT_SETTINGS = {"split_ratios", "split_by", "shuffle", "seed", "stratify", "group", "keep_together", "type"}
 # What a run works out from the source alone; from the steps and the split too; and from the preset too.
-FROM_SOURCE = ("source", "records")
-FROM_ROWS = ("_stages", "_history", "rows", "profile")
+FROM_SOURCE = ("mixture", "source", "records")
+FROM_ROWS = ("_stages", "_history", "_split_rows", "_uses", "rows", "repeated_rows", "profile")
 FROM_PRESET = ("preset", "_built_config", "tokens")
+FROM_WEIGHTS = ("_uses", "rows", "repeated_rows", *FROM_PRESET)
 
 
 class Run:
@@ -56,6 +60,7 @@ class Run:
     """
 
     _built_config: PresetConfig | None = None
+    _weighted = True
 
     def __init__(
         self,
@@ -81,9 +86,23 @@ class Run:
         old = self.recipe
         if recipe == old:
             return self
-        run = Run(recipe, progress=self.progress, allow_code=self.allow_code, executor=self.executor)
+        run = self._new(recipe)
+        run._weighted = self._weighted
         valid = _still_valid(old, recipe)
         vars(run).update({name: value for name, value in vars(self).items() if name in valid})
+        return run
+
+    def _new(self, recipe: Recipe) -> "Run":
+        return Run(recipe, progress=self.progress, allow_code=self.allow_code, executor=self.executor)
+
+    def unweighted(self) -> "Run":
+        """This run with every row once, whatever its source's weight."""
+        if self._uses is None:
+            return self
+        run = copy.copy(self)
+        run._weighted = False
+        for name in FROM_WEIGHTS:
+            vars(run).pop(name, None)
         return run
 
     def on(self, executor: Executor) -> "Run":
@@ -98,9 +117,15 @@ class Run:
         return "source" in vars(self) and not self.source.is_current()
 
     @lazy
+    def mixture(self) -> mixing.Mixture | None:
+        return mixing.mix(self.recipe, self._new) if self.recipe.dataset.mix else None
+
+    @lazy
     def source(self) -> Source:
         """The source's rows; of a stream, the first `preview_rows`."""
         config = self.recipe.dataset
+        if self.mixture:
+            return self.mixture.source
         if config.streaming:
             return streaming.preview(config, self.progress)
         return sources.load(config, self.progress)
@@ -174,9 +199,14 @@ class Run:
 
     def keyed_recipe(self) -> Recipe:
         """The recipe to store, in which every step that names rows can find them again."""
-        if not any(map(following.names_rows, self.recipe.steps)):
-            return self.recipe
-        return following.recipe_with_keys(self.recipe, self.records, source_changed=self._source_changed)
+        recipe = self.recipe
+        if self.mixture:
+            pairs = zip(recipe.dataset.mix, self.mixture.origins, strict=True)
+            mix = [source.replace(steps=origin.run.keyed_recipe().steps) for source, origin in pairs]
+            recipe = recipe.edit("dataset", mix=mix)
+        if not any(map(following.names_rows, recipe.steps)):
+            return recipe
+        return following.recipe_with_keys(recipe, self.records, source_changed=self._source_changed)
 
     def _miss(self, slot: int | None, key: str, ingredients: dict[str, Any], before: Stage) -> str | None:
         if not before.repeatable:
@@ -190,7 +220,31 @@ class Run:
 
     @lazy
     def rows(self) -> Stage:
-        """The cleaned rows, in their final splits."""
+        """The cleaned rows that are used, each once, in their final splits."""
+        if self._uses is None:
+            return self._split_rows
+        return self._uses.without_unused(self._split_rows, self.progress)
+
+    @lazy
+    def repeated_rows(self) -> Stage:
+        """As `rows`, but each as often as its source's weight says."""
+        return self._with_repeats(self.rows)
+
+    def _with_repeats(self, stage: Stage) -> Stage:
+        return self._uses.with_repeats(stage, self.progress) if self._uses else stage
+
+    @lazy
+    def _uses(self) -> weights.Uses | None:
+        """None if every row is used once."""
+        config = self.recipe.dataset
+        given = [source.weight for source in config.mix]
+        if not (self._weighted and self.mixture) or set(given) == {1}:
+            return None
+        training = splits.training_split(self._split_rows.splits) or splits.TRAIN
+        return weights.uses_of(self.mixture, given, self._split_rows, split=training, seed=config.seed)
+
+    @lazy
+    def _split_rows(self) -> Stage:
         config, before = self.recipe.dataset, self.cleaned
         if not config.split_ratios:
             return Stage(before.key, before.splits)
@@ -230,7 +284,19 @@ class Run:
     @lazy
     def profile(self) -> profiling.Profile:
         """What the cleaned rows look like, from which presets and columns are suggested."""
-        return profiling.Profile(self.cleaned.table)
+        table = self.cleaned.table
+        if self.mixture and ORIGIN in table.column_names:
+            # It would pass for a label.
+            table = table.drop_columns([ORIGIN])
+        return profiling.Profile(table)
+
+    @property
+    def asked_preset(self) -> PresetConfig:
+        """The preset's settings before any is suggested. A mixture has settled its task and columns already."""
+        asked = self.recipe.preset or PresetConfig()
+        if self.mixture:
+            return self.mixture.preset_config(asked, self.cleaned.table.column_names)
+        return asked
 
     @lazy
     def preset(self) -> presets.Preset:
@@ -252,12 +318,11 @@ class Run:
         """
         if self._built_config is not None:
             return self._built_config
-        return suggestion.settle(self.recipe.preset or PresetConfig(), self.profile)
+        return suggestion.settle(self.asked_preset, self.profile)
 
     def unfitted_preset(self) -> presets.Preset:
         """As `preset`, before it has learnt the label names."""
-        assert self.recipe.preset is not None
-        preset = suggestion.build(self.recipe.preset, self.profile, only_local=self.recipe.dataset.only_local)
+        preset = suggestion.build(self.asked_preset, self.profile, only_local=self.recipe.dataset.only_local)
         preset.chosen_padding_side = self.recipe.batching.padding_side
         self._built_config = preset.config
         return preset
@@ -269,6 +334,7 @@ class Run:
         key = cache.fingerprint(ingredients)
         miss = self._miss(None, key, ingredients, self.cleaned)
         stage = tokenizing.apply(key, self.preset, self.rows, progress=self.progress, executor=self.executor)
+        stage = tokenizing.pack(self.preset, self._with_repeats(stage))
         return dataclasses.replace(stage, miss=miss)
 
     def _token_ingredients(self) -> dict[str, Any]:
@@ -296,6 +362,7 @@ class Run:
     def dropped(self, *, tokenized: bool) -> pa.Table:
         """Every dropped row's position, code and reason."""
         stages = [self.after(count + 1) for count in range(len(self.recipe.steps))]
+        stages.append(self.rows)
         if tokenized:
             stages.append(self.tokens)
         return ledger.concatenated([stage.dropped for stage in stages]).sort_by(ROW)
@@ -317,7 +384,10 @@ class Run:
 
     def notices(self) -> list[str]:
         """What the user should know about how the rows were read, changed and split."""
-        notices = reading_notices(self.source.reading, self.recipe.dataset.digest)
+        if self.mixture:
+            notices = self.mixture.notices()
+        else:
+            notices = reading_notices(self.source.reading, self.recipe.dataset.digest)
         for count in range(1, len(self.recipe.steps) + 1):
             notices += self.after(count).notes
         return [*notices, *self.rows.notes]
@@ -327,8 +397,14 @@ def _still_valid(old: Recipe, new: Recipe) -> tuple[str, ...]:
     """The attributes of a run of `old` that a run of `new` would work out just the same."""
     if old.dataset.model_dump(include=SOURCE_SETTINGS) != new.dataset.model_dump(include=SOURCE_SETTINGS):
         return ()
+    if new.dataset.mix and _task_name(old) != _task_name(new):
+        return ()
     if old.dataset.replace(metadata={}) != new.dataset.replace(metadata={}) or old.steps != new.steps:
         return FROM_SOURCE
     if old.preset != new.preset or old.batching.padding_side != new.batching.padding_side:
         return FROM_SOURCE + FROM_ROWS
     return FROM_SOURCE + FROM_ROWS + FROM_PRESET
+
+
+def _task_name(recipe: Recipe) -> str:
+    return (recipe.preset or PresetConfig()).name

@@ -11,7 +11,7 @@ from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import content
 from wall_e_core.storage import sql
 from wall_e_core.storage.tables import ROW, Array, counting
-from wall_e_core.storage.values import class_names, column, column_names
+from wall_e_core.storage.values import class_names, column
 
 NAMES = {2: (TRAIN, "test"), 3: (TRAIN, "valid", "test")}
 # Steps of this size fill the unit interval evenly, so the shares hold on any stretch of a stream.
@@ -124,12 +124,12 @@ def _by_content(table: pa.Table, config: DatasetConfig, ratios: Sequence[float])
 
 def _content_keys(table: pa.Table, config: DatasetConfig) -> Array:
     """A hash of each row's group; for a row without one, of its content."""
-    names = config.keep_together or column_names(table)
+    names = config.keep_together or content.names_in(table, mixed=bool(config.mix))
     if not config.group:
         return content.hashes(table, names, config.seed)
     keys = content.hashes(table, [config.group], config.seed)
     ungrouped = keys == content.BLANK
-    keys[ungrouped] = content.hashes(table.filter(ungrouped), names, config.seed)
+    keys[ungrouped] = content.hashes(table, names, config.seed, where=ungrouped)
     return keys
 
 

@@ -37,6 +37,8 @@ class Stage:
     """Of tokens: the engines that did the work."""
     account: pa.Table | None = None
     """Of tokens: the preset's own counts, shard by shard."""
+    unpacked: dict[str, pa.Table] | None = None
+    """Of packed tokens: the examples that were packed."""
     repeatable: bool = True
     """False after a step whose result can never be found in the cache."""
 

@@ -26,11 +26,15 @@ RESERVED = frozenset(
 def apply(key: str, preset: Preset, rows: Stage, *, progress: Progress, executor: Executor) -> Stage:
     stage = _encoded(key, preset, rows, progress=progress, executor=executor)
     stage = dataclasses.replace(stage, notes=(*stage.notes, *preset.notices(rows.table.schema)))
+    return stage
+
+
+def pack(preset: Preset, stage: Stage) -> Stage:
     if not preset.length.packs:
         return stage
     blocks = {name: packed(shards(table), preset) for name, table in stage.splits.items()}
     result = stored(cache.fingerprint(stage.key, "packed"), lambda: WholeSplits(blocks, stage.ledger))
-    return dataclasses.replace(stage, key=result.key, splits=result.splits)
+    return dataclasses.replace(stage, key=result.key, splits=result.splits, unpacked=stage.splits)
 
 
 def _encoded(key: str, preset: Preset, rows: Stage, *, progress: Progress, executor: Executor) -> Stage:

@@ -1,4 +1,4 @@
-"""Counting an export's tokens, a shard at a time."""
+"""Counting tokens, a shard at a time."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
