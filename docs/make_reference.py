@@ -10,13 +10,14 @@ from wall_e_core.checks import rules
 from wall_e_core.config.base import Settings
 from wall_e_core.config.collators import COLLATORS
 from wall_e_core.config.recipe import BatchConfig, CheckConfig, ExportConfig, PresetConfig
-from wall_e_core.config.source import DatasetConfig, ReadOptions
+from wall_e_core.config.source import DatasetConfig, MixSource, ReadOptions
 from wall_e_core.presets import PRESETS
 from wall_e_core.steps import STEPS
 
 SECTIONS: dict[str, type[Settings]] = {
     "dataset": DatasetConfig,
     "dataset.read": ReadOptions,
+    "dataset.mix": MixSource,
     "preset": PresetConfig,
     "batching": BatchConfig,
     "checks": CheckConfig,

@@ -2,10 +2,10 @@
 
 import os
 import warnings
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from wall_e_core import suggestion
 from wall_e_core.batching import Batch, Loader
 from wall_e_core.checks import Report, run_checks, saved_result
 from wall_e_core.config import samples
@@ -15,6 +15,7 @@ from wall_e_core.errors import WallEWarning
 from wall_e_core.explore.summary import type_name
 from wall_e_core.export import export_run
 from wall_e_core.pipeline import Run
+from wall_e_core.pipeline.mixing import shares
 from wall_e_core.storage.paths import confined
 from wall_e_core.storage.values import column_names, to_rows
 
@@ -75,9 +76,9 @@ def as_recipe(source: Named) -> Recipe:
 
 def describe(run: Run) -> dict[str, Any]:
     table, reading = run.rows.table, run.source.reading
-    verdict = suggestion.judge(run.profile)
+    verdict = run.verdict
     choice = verdict.suggested
-    return {
+    description = {
         "source": reading.name,
         "rows": run.rows.size,
         "covers": run.coverage,
@@ -93,6 +94,11 @@ def describe(run: Run) -> dict[str, Any]:
         "rejected_count": reading.rejected_count,
         "case": next(iter(to_rows(table.slice(0, 1))), None),
     }
+    if run.mixture:
+        listed = shares.shares(run, run.mixture, tokenized=run.recipe.preset is not None)
+        description["sources"] = [asdict(share) for share in listed]
+        description["overlaps"] = [asdict(overlap) for overlap in shares.overlaps(run, run.mixture)]
+    return description
 
 
 def _run(source: Named, allow_code: bool) -> Run:

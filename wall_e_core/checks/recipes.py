@@ -13,7 +13,7 @@ from wall_e_core.checks.runner import examine, require_known
 from wall_e_core.checks.saved import save_result
 from wall_e_core.checks.subject import Subject, Tokenized
 from wall_e_core.config.collators import collator_name
-from wall_e_core.config.recipe import NO_LIMIT, PresetConfig
+from wall_e_core.config.recipe import NO_LIMIT
 from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Run
 from wall_e_core.presets import Preset
@@ -73,11 +73,11 @@ def _unpacked(run: Run) -> pa.Table:
 
 def _suggested_preset(run: Run) -> Preset | None:
     # Even if most rows are too faulty for it, as the checks are there to say why.
-    choice = suggestion.judge(run.profile).recognised
+    choice = run.verdict.recognised
     if choice is None:
         return None
     try:
-        preset = suggestion.build(PresetConfig(name=choice.preset), run.profile, tokenized=False)
+        preset = suggestion.build(run.asked_preset.replace(name=choice.preset), run.profile, tokenized=False)
         if preset.task.passes_through or isinstance(preset, MultipleChoice):
             preset.fit(run.splits_to_fit())
     except WallEError:

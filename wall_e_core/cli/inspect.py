@@ -44,10 +44,20 @@ def _print(description: dict[str, Any], *, advice: str) -> None:
     else:
         say(f"No preset is suggested. {description['why']}")
         say(advice)
+    if "sources" in description:
+        _print_sources(description)
     if description["rejected"]:
         say(f"Lines set aside: {description['rejected_count']:,}")
         lines = [line.values() for line in description["rejected"][:SHOWN_LINES]]
         print_table(["File", "Line", "Reason"], lines)
+
+
+def _print_sources(description: dict[str, Any]) -> None:
+    from wall_e_core.pipeline.mixing import shares
+
+    print_table(*shares.as_table([shares.Share(**each) for each in description["sources"]]))
+    for sentence in shares.overlap_sentences([shares.Overlap(**each) for each in description["overlaps"]]):
+        say(sentence)
 
 
 def _shortened(value: Any) -> str:

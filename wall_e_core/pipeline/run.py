@@ -291,6 +291,13 @@ class Run:
         return profiling.Profile(table)
 
     @property
+    def verdict(self) -> suggestion.Verdict:
+        """The preset that suits the cleaned rows, or why none does."""
+        if self.mixture and self.mixture.task:
+            return self.mixture.verdict(self.cleaned.table.column_names)
+        return suggestion.judge(self.profile)
+
+    @property
     def asked_preset(self) -> PresetConfig:
         """The preset's settings before any is suggested. A mixture has settled its task and columns already."""
         asked = self.recipe.preset or PresetConfig()

@@ -238,7 +238,8 @@ def _note_differing_columns(reading: Reading, names: set[str]) -> None:
         listed = ", ".join(sorted(names)[:LISTED_COLUMNS])
         note(
             reading,
-            f"Not every file has the same columns ({listed}). Where one is absent, it is null. To join files of different layouts, mix them (dataset.mix).",
+            f"Not every file has the same columns ({listed}). Where one is absent, it is null. "
+            "To join files of different layouts, mix them (dataset.mix).",
         )
 
 

@@ -21,13 +21,16 @@ from wall_e_core.pipeline.mixing import fitting
 from wall_e_core.pipeline.mixing.normal_form import NormalForm, needs_messages
 from wall_e_core.pipeline.stage import Stage, WholeSplits, sharded, stored
 from wall_e_core.presets import PRESETS, Preset, RoleKind
+from wall_e_core.presets.guess import Evidence, Guess
 from wall_e_core.presets.labels import INTEGER
 from wall_e_core.presets.multiple_choice import MultipleChoice
+from wall_e_core.presets.task import LabelKind
 from wall_e_core.sources.model import Reading, Source
 from wall_e_core.storage import cache, ledger, values
 from wall_e_core.storage.rows import common_schema, conform
 from wall_e_core.storage.tables import ROW, WHOLE, Array, shards, spread
 from wall_e_core.storage.text import as_text, is_blank
+from wall_e_core.suggestion import Choice, Verdict
 
 if TYPE_CHECKING:
     from wall_e_core.pipeline.run import Run
@@ -105,6 +108,12 @@ class Mixture:
                 columns[name] = ""
         return asked.replace(name=self.task, columns=columns | asked.columns)
 
+    def verdict(self, present: list[str]) -> Verdict:
+        assert self.task
+        columns = {role: role for role in self.roles if role in present}
+        choice = Choice(self.task, Guess(columns, Evidence.STRUCTURE, "every source fits it"), unexplained=())
+        return Verdict(choice.guess.why, suggested=choice, recognised=choice)
+
     def notices(self) -> list[str]:
         notices = []
         for origin in self.origins:
@@ -160,9 +169,9 @@ def _in_normal_form(run: "Run", form: NormalForm) -> Stage:
 
 def _require_comparable_labels(origins: list[Origin], preset: Preset) -> None:
     """A 1 in one source and "positive" in another would quietly become two classes."""
-    for role in preset.task.roles_of(RoleKind.LABEL):
-        if role not in preset.columns or not preset.task.head.predicts_classes or preset.task.name == "regression":
-            continue
+    if not preset.task.head.predicts_classes or preset.task.label_kind is LabelKind.SCORE:
+        return
+    for role in set(preset.task.roles_of(RoleKind.LABEL)) & set(preset.columns):
         by_kind = {_are_numbers(origin.normal.table, role): origin.name for origin in origins}
         if True in by_kind and False in by_kind:
             raise WallEError(
