@@ -230,7 +230,7 @@ def test_a_source_that_does_not_fit_is_named(tmp_path, second, preset, message):
 @pytest.mark.parametrize(
     ("dataset", "message"),
     [
-        ({}, "give a path"),
+        ({}, "dataset.path"),
         ({"mix": [source("a")], "path": "b.csv"}, "path belongs to each source"),
         ({"mix": [source("a")], "type": "BaseIterableDataset"}, "cannot be streamed"),
         ({"mix": [source("a", weight=-1)]}, "dataset.mix.0.weight"),

@@ -73,6 +73,8 @@ def to_yaml(recipe: Recipe) -> str:
     values = {"format_version": FORMAT_VERSION, **recipe.model_dump(mode="json", exclude_defaults=True)}
     # These two are written even at their defaults, as a reader looks for them.
     values["dataset"] = {"type": recipe.dataset.type, **values["dataset"], "seed": recipe.dataset.seed}
+    if recipe.dataset.mix:
+        del values["dataset"]["path"]
     text = yaml.safe_dump(values, allow_unicode=True, sort_keys=False, width=LINE_WIDTH)
     if "\x85" in text:
         # PyYAML would read an unescaped U+0085 back as a space or a line break.

@@ -86,7 +86,7 @@ class DatasetConfig(Settings):
     """The `dataset` section of a recipe."""
 
     type: Literal["BaseMapDataset", "BaseIterableDataset"] = "BaseMapDataset"
-    path: str | tuple[str, ...] = ""
+    path: str | tuple[str, ...]
     """A file, folder, glob, list of files, Hub id, [Hub id, config] or sample:NAME."""
     mix: tuple[MixSource, ...] = ()
     """In place of `path`: several sources, whose layouts may differ. Rows gain the column `origin`."""
@@ -128,16 +128,22 @@ class DatasetConfig(Settings):
     def streaming(self) -> bool:
         return self.type == "BaseIterableDataset"
 
+    @model_validator(mode="before")
+    @classmethod
+    def _a_mixture_needs_no_path(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("mix"):
+            return {"path": "", **given}
+        return given
+
     @model_validator(mode="after")
     def _one_source_or_a_mixture(self) -> Self:
         if not self.mix:
-            if "path" not in self.model_fields_set:
-                raise ValueError("give a path, or several sources under mix")
             return self
         if self.streaming:
             raise ValueError("a mixture is loaded as a Map dataset, and cannot be streamed")
+        unset = DatasetConfig(path="")
         for name in OWN_SETTINGS:
-            if getattr(self, name) != DatasetConfig.model_fields[name].default:
+            if getattr(self, name) != getattr(unset, name):
                 raise ValueError(f"in a mixture, {name} belongs to each source under mix")
         return self
 

@@ -25,8 +25,7 @@ RESERVED = frozenset(
 
 def apply(key: str, preset: Preset, rows: Stage, *, progress: Progress, executor: Executor) -> Stage:
     stage = _encoded(key, preset, rows, progress=progress, executor=executor)
-    stage = dataclasses.replace(stage, notes=(*stage.notes, *preset.notices(rows.table.schema)))
-    return stage
+    return dataclasses.replace(stage, notes=(*stage.notes, *preset.notices(rows.table.schema)))
 
 
 def pack(preset: Preset, stage: Stage) -> Stage:

@@ -98,7 +98,7 @@ def _messages(shard: Shard) -> pa.Array:
         if "prompt" in cells and "completion" in cells:
             cells.pop("messages", None)
         try:
-            turns = [message.to_dict() | ({} if message.trained else {"weight": 0}) for message in conversation(cells)]
+            turns = [message.to_dict() for message in conversation(cells)]
         except BadConversation as error:
             shard.drop(position, error.code, str(error))
             turns = []
