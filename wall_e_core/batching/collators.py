@@ -10,14 +10,14 @@ from wall_e_core.presets import Preset
 
 
 def collation_for(recipe: Recipe, preset: Preset) -> Collation:
-    spec = COLLATORS[collator_name(recipe, preset.task.collator)]
+    spec = COLLATORS[collator_name(recipe, preset.collator)]
     if spec.pads:
         _ = preset.tokenizer  # A missing tokenizer is the user's to name, not a failing collator.
     return Collation(spec.callable, partial(_build, recipe, preset))
 
 
 def _build(recipe: Recipe, preset: Preset) -> Collator:
-    spec = COLLATORS[collator_name(recipe, preset.task.collator)]
+    spec = COLLATORS[collator_name(recipe, preset.collator)]
     function_or_class = getattr(importlib.import_module(spec.module), spec.callable)
     collator: Collator
     if not spec.is_class:

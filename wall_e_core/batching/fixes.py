@@ -48,7 +48,7 @@ class Fixer:
         return None
 
     def _collator_that_works(self) -> Fix | None:
-        for name in (self.preset.task.collator, "with-padding", "seq2seq"):
+        for name in (self.preset.collator, "with-padding", "seq2seq"):
             fix = self._with_collator(name)
             if collation_for(fix.recipe, self.preset).works(self.rows):
                 return fix

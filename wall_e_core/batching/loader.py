@@ -57,7 +57,7 @@ class Loader:
     @property
     def collator_name(self) -> str:
         """Its name in `COLLATORS`."""
-        return collator_name(self.recipe, self.preset.task.collator)
+        return collator_name(self.recipe, self.preset.collator)
 
     @cached_property
     def collation(self) -> Collation:

@@ -10,6 +10,7 @@ from wall_e_core.batching.loader import Loader
 from wall_e_core.batching.sampler import batch_count, epoch_order, sampling
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.presets import Head
+from wall_e_core.presets.best_fit import packed_lengths
 from wall_e_core.presets.packing import block_lengths
 from wall_e_core.storage.tables import ROW, Array, shards
 from wall_e_core.storage.values import is_list
@@ -70,6 +71,10 @@ def _strategy(name: str, recipe: Recipe, loader: Loader, epoch: int) -> Strategy
     order = epoch_order(lengths.sort_key, config, seed=recipe.dataset.seed, epoch=epoch, evaluating=loader.evaluating)
     order = order[: steps * config.batch_size]
     starts = np.arange(0, len(order), config.batch_size)
+    if name == "packed" and loader.preset.task.conversational:
+        # Its collator joins a batch into one row.
+        largest = int(np.add.reduceat(lengths.tokens[order, 0], starts).max())
+        return Strategy(name, recipe, padding_share=0.0, steps=steps, largest_batch=largest)
     sequences = np.diff(starts, append=len(order)) * lengths.stored.shape[1]
     longest = np.maximum.reduceat(lengths.stored[order].max(axis=1), starts)
     multiple = config.pad_to_multiple_of or 1
@@ -83,7 +88,9 @@ def _lengths_under(recipe: Recipe, loader: Loader) -> Lengths:
     assert config is not None
     if preset.task.passes_through:
         return Lengths(_measured(loader, with_padding=False), _measured(loader, with_padding=True), loader.lengths)
-    if config.pack:
+    if config.pack and preset.task.conversational:
+        tokens = packed_lengths(_measured(loader, with_padding=False)[:, 0], preset.length.max_length)[:, None]
+    elif config.pack:
         tokens = block_lengths(int(_uncut(loader).sum()), preset.length.max_length)[:, None]
     elif preset.length.packs:
         uncut = _uncut(loader)
@@ -106,6 +113,8 @@ def _uncut(loader: Loader) -> Array:
 
 def _measured(loader: Loader, *, with_padding: bool) -> Array:
     table, columns = loader.table, []
+    if unpacked := loader.run.tokens.unpacked:
+        table = unpacked[loader.split]
     names = [name for name in table.column_names if name.endswith("input_ids")]
     for name in names or [loader.preset.columns["input_ids"]]:
         mask = name.replace("input_ids", "attention_mask")

@@ -59,12 +59,14 @@ def _tokenized(run: Run) -> Tokenized:
         preset=run.preset,
         stage=run.tokens,
         unpacked=partial(_unpacked, run),
-        collator=collator_name(run.recipe, run.preset.task.collator),
+        collator=collator_name(run.recipe, run.preset.collator),
         loader=partial(Loader, run),
     )
 
 
 def _unpacked(run: Run) -> pa.Table:
+    if run.preset.length.best_fit and run.tokens.unpacked:
+        return pa.concat_tables(run.tokens.unpacked.values())
     if run.preset.length.packs:
         whole = run.preset.config.replace(pack=False, max_length=NO_LIMIT, padding="dynamic")
         run = run.for_recipe(run.recipe.replace(preset=whole))

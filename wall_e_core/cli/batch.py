@@ -33,6 +33,7 @@ def batch(
     """Show one batch, from the sampler's indices to forward()."""
     from wall_e_core.batching import Loader, trial
     from wall_e_core.pipeline import Run
+    from wall_e_core.presets.account import ChatAccount
 
     if forward and "(" not in forward and Path(forward).is_file():
         forward = Path(forward).read_text(encoding="utf-8", errors="replace")
@@ -58,6 +59,8 @@ def batch(
         return
     say(f"Batch {index} of {loader.count:,} in epoch {epoch}, from {run.coverage}")
     _print(drawn, loader)
+    if run.tokens.account is not None:
+        say(f"Trained, over {run.coverage}: {', '.join(ChatAccount.from_table(run.tokens.account).lines())}.")
     if step:
         outcome = step.error or f"loss {step.loss:.4f}"
         say(f"One step of a shrunken {step.model}: {outcome}. {step.explanation}")

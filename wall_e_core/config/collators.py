@@ -47,6 +47,7 @@ COLLATORS = {
     "masked-lm": Collator("DataCollatorForLanguageModeling", settings={"mlm": True}),
     "multiple-choice": Collator("DataCollatorForMultipleChoice"),
     "flattening": Collator("DataCollatorWithFlattening", pads=False),
+    "packed": Collator("collate_packed", "wall_e_core.tokens.packed", pads=False),
     "default_collate": Collator("default_collate", "wall_e_core.dataset.utils", pads=False),
     "pseudo_collate": Collator("pseudo_collate", "wall_e_core.dataset.utils", pads=False),
     "preference": Collator("PreferenceCollator", "wall_e_core.batching.preference"),

@@ -113,7 +113,7 @@ class PresetRecord:
             label_names=preset.label_names,
             tokenizer=TokenizerRecord.of(tokenizer) if tokenizer else None,
             engine=", ".join(engines),
-            collator=COLLATORS[collator_name(recipe, preset.task.collator)].title,
+            collator=COLLATORS[collator_name(recipe, preset.collator)].title,
             tokens=tokens,
         )
 

@@ -3,6 +3,7 @@
 It runs on datasets 3.6 and transformers 4.57 as well as on today's.
 """
 
+import inspect
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from wall_e_core.config.recipe import Recipe
 from wall_e_core.presets import Preset
 from wall_e_core.storage.values import column_names
 from wall_e_core.tokens.loading import TRAINED
+from wall_e_core.tokens.packed import collate_packed
 
 FILE = "load_export.py"
 TEXT_FORMATS = ("jsonl", "csv")
@@ -190,7 +192,10 @@ def _dpo_settings(preset: Preset) -> list[str]:
 
 
 def _collator(recipe: Recipe, preset: Preset) -> list[str]:
-    collator = COLLATORS[collator_name(recipe, preset.task.collator)]
+    collator = COLLATORS[collator_name(recipe, preset.collator)]
+    if collator.callable == collate_packed.__name__:
+        note = "# Keep the model's use_cache off, or the packed examples attend to one another."
+        return ["", "", inspect.getsource(collate_packed), "", note, "collator = collate_packed"]
     line = f"collator = {collator.module}.{collator.callable}"
     if collator.is_class:
         arguments = [f"{name}={value!r}" for name, value in collator.arguments(recipe).items()]

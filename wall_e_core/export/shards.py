@@ -27,6 +27,7 @@ from wall_e_core.pipeline.stage import Executor, ShardJob
 from wall_e_core.pipeline.streaming import Flow
 from wall_e_core.pipeline.token_counts import TokenCounts
 from wall_e_core.presets import Preset
+from wall_e_core.presets.best_fit import packed_examples
 from wall_e_core.presets.packing import packed
 from wall_e_core.progress import Progress
 from wall_e_core.storage import ledger
@@ -167,7 +168,9 @@ class Shards:
         done.tokens.add_uncut(job.part.open("lengths"), preset)
         done.engines = sorted({*done.engines, *job.part.open("engines")["engine"].to_pylist()})
         for split, tokens in flow.split_examples(data, rows).items():
-            if preset.length.packs:
+            if preset.length.best_fit:
+                tokens = pa.concat_tables(packed_examples(tokens, preset))
+            elif preset.length.packs:
                 tokens = self._blocks(split, tokens, preset, last=last)
             done.tokens.add(tokens, preset)
             done.inputs = script.collated_columns(tokens)

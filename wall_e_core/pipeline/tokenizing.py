@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from wall_e_core.pipeline.stage import Executor, Stage, WholeSplits, sharded, stored
 from wall_e_core.presets import Preset
+from wall_e_core.presets.best_fit import packed_examples
 from wall_e_core.presets.packing import packed
 from wall_e_core.progress import Progress
 from wall_e_core.storage import cache
@@ -29,9 +30,12 @@ def apply(key: str, preset: Preset, rows: Stage, *, progress: Progress, executor
 
 
 def pack(preset: Preset, stage: Stage) -> Stage:
-    if not preset.length.packs:
+    if preset.length.best_fit:
+        blocks = {name: packed_examples(table, preset) for name, table in stage.splits.items()}
+    elif preset.length.packs:
+        blocks = {name: packed(shards(table), preset) for name, table in stage.splits.items()}
+    else:
         return stage
-    blocks = {name: packed(shards(table), preset) for name, table in stage.splits.items()}
     result = stored(cache.fingerprint(stage.key, "packed"), lambda: WholeSplits(blocks, stage.ledger))
     return dataclasses.replace(stage, key=result.key, splits=result.splits, unpacked=stage.splits)
 
@@ -51,7 +55,7 @@ def with_source_columns(
 ) -> pa.Table:
     """The preset's columns after those of the rows that `fetch` gives by position."""
     own = column_names(tokens)
-    if not source_columns or preset.length.packs or preset.task.passes_through:
+    if not source_columns or preset.length.joins_rows or preset.task.passes_through:
         return tokens.select(own)
     source = fetch(np.asarray(tokens[ROW_POSITION]))
     clashing = {*RESERVED, *preset.task.reserved, *own}

@@ -115,6 +115,11 @@ class Preset(ABC):
         return self.chosen_padding_side or str(self.tokenizer.hf.padding_side)
 
     @property
+    def collator(self) -> str:
+        """The name of the one that suits what is stored."""
+        return "packed" if self.length.best_fit else self.task.collator
+
+    @property
     def label_column(self) -> str:
         return self.config.label_name or self.task.target
 

@@ -35,7 +35,7 @@ def _is_all_there_is(profile: Profile, text: ColumnProfile) -> bool:
 
 class PackOptions(Options):
     pack: bool = False
-    """Join the rows and cut them into blocks of max_length."""
+    """Share sequences of max_length between rows: text is joined and cut, chat examples are fitted whole."""
 
 
 class CausalLM(Preset):

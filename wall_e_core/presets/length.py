@@ -15,6 +15,8 @@ class LengthPolicy:
     side: Side = "right"
     """The end that is cut."""
     fixed_padding: bool = False
+    best_fit: bool = False
+    """Whether whole examples, once cut, share sequences."""
 
     @property
     def target_limit(self) -> int:
@@ -35,6 +37,11 @@ class LengthPolicy:
     @property
     def packs(self) -> bool:
         return self.overlong == "blocks"
+
+    @property
+    def joins_rows(self) -> bool:
+        """Whether a stored sequence may hold several rows, in either way of packing."""
+        return self.packs or self.best_fit
 
     @property
     def windows(self) -> bool:

@@ -19,6 +19,7 @@ from wall_e_core.presets.conversational import (
 from wall_e_core.presets.examples import Examples
 from wall_e_core.presets.guess import Columns, Guess
 from wall_e_core.presets.language_modeling import closed_frame
+from wall_e_core.presets.length import LengthPolicy
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, Role, RoleKind, Task
@@ -38,6 +39,8 @@ TEMPLATE_ADDED = (
 class SftOptions(TemplateOptions):
     loss: Loss = "assistant"
     """Train on every assistant turn, on the last one, or on everything."""
+    pack: bool = False
+    """Fit whole examples together into sequences of max_length, with position_ids."""
 
 
 class Sft(Conversational):
@@ -71,6 +74,12 @@ class Sft(Conversational):
     @classmethod
     def missing(cls, columns: Columns) -> list[str]:
         return [] if "messages" in columns else [role for role in ("prompt", "completion") if role not in columns]
+
+    def length_policy(self) -> LengthPolicy:
+        policy = super().length_policy()
+        if self.options.pack:
+            return dataclasses.replace(policy, best_fit=True, fixed_padding=False)
+        return policy
 
     def notices(self, schema: pa.Schema) -> tuple[str, ...]:
         if self.has_plain_columns(schema) and self.options.chat_template is None and self.templates:

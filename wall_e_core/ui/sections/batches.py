@@ -54,7 +54,7 @@ def controls(run: Run) -> None:
         forms.bound(
             st.selectbox,
             "Collator",
-            collator_name(run.recipe, run.preset.task.collator),
+            collator_name(run.recipe, run.preset.collator),
             partial(_change, "collator"),
             options=list(COLLATORS),
             format_func=_title,
