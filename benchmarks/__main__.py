@@ -10,7 +10,7 @@ import time
 import traceback
 from pathlib import Path
 
-NAMES = ("startup", "tokenizing", "sft", "splitting", "growth", "browsing", "token_view", "reading", "checks")
+NAMES = ("startup", "tokenizing", "sft", "splitting", "diff", "growth", "browsing", "token_view", "reading", "checks")
 
 
 def main() -> int:

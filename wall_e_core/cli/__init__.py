@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import typer
 
-from wall_e_core.cli import batch, cache, check, export, inspect, serve
+from wall_e_core.cli import batch, cache, check, diff, export, inspect, serve
 from wall_e_core.cli.terminal import ARGUMENTS, reporting
 
 ALLOCATIONS_PER_COLLECTION = 200_000
@@ -18,6 +18,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "inspect": inspect.inspect,
     "batch": batch.batch,
     "check": check.check,
+    "diff": diff.diff,
     "export": export.export,
     "cache": cache.cache,
 }

@@ -39,7 +39,7 @@ def run_contents(run: Run, findings: Findings = None) -> Contents:
     stage = run.tokens if tokenized else run.repeated_rows
     if not stage.size:
         raise nothing_left(provenance.drop_tally(run, tokenized=tokenized))
-    tables = partial(_examples if tokenized else _rows, run)
+    tables = partial(examples_of if tokenized else _rows, run)
     described = partial(
         Contents,
         tables=tables,
@@ -64,7 +64,8 @@ def _rows(run: Run, split: str) -> Iterator[pa.Table]:
     return map(_visible, shards(run.repeated_rows.splits[split]))
 
 
-def _examples(run: Run, split: str) -> Iterator[pa.Table]:
+def examples_of(run: Run, split: str) -> Iterator[pa.Table]:
+    """A split's examples as they are exported."""
     tokens = run.tokens.splits[split]
     # The source's columns may be far larger than the tokens, as images are.
     rows = min(shard_rows(tokens), shard_rows(run.rows.splits[split]))
