@@ -11,6 +11,7 @@ from wall_e_core.checks import Report, run_checks, saved_result
 from wall_e_core.config import samples
 from wall_e_core.config.load_config import load_cfg
 from wall_e_core.config.recipe import Recipe
+from wall_e_core.contents.sensitive import hide_secrets
 from wall_e_core.errors import WallEWarning
 from wall_e_core.explore.summary import type_name
 from wall_e_core.export import export_run
@@ -92,7 +93,7 @@ def describe(run: Run) -> dict[str, Any]:
         "notices": run.notices(),
         "rejected": [{"file": line.file, "line": line.line, "reason": line.reason} for line in reading.rejected],
         "rejected_count": reading.rejected_count,
-        "case": next(iter(to_rows(table.slice(0, 1))), None),
+        "case": hide_secrets(next(iter(to_rows(table.slice(0, 1))), None)),
     }
     if run.mixture:
         listed = shares.shares(run, run.mixture, tokenized=run.recipe.preset is not None)

@@ -9,6 +9,7 @@ from wall_e_core.checks import page
 from wall_e_core.checks.report import Finding, Report
 from wall_e_core.checks.rule import MAX_LISTED, SEVERITIES, Fault, Rule, Severity, Skip, counted, tallied
 from wall_e_core.checks.subject import Subject
+from wall_e_core.contents.sensitive import hide_secrets
 from wall_e_core.errors import unknown
 from wall_e_core.storage.tables import ROW, Array
 
@@ -96,7 +97,7 @@ def _merged(subject: Subject, rule: Rule, severity: Severity, faults: list[Fault
         count=len(rows),
         rows=rows,
         stage=rule.stage,
-        summary=" ".join(sentences),
+        summary=hide_secrets(" ".join(sentences)),
         effect=faults[0].effect or rule.effect,
         advice=faults[0].advice or rule.advice,
         fix=_fix(subject, rule.code, rows, faults),

@@ -15,8 +15,9 @@ from wall_e_core.config.formats import CARD_FILE, DROPPED_ROWS, README, RECIPE
 from wall_e_core.config.load_config import to_yaml
 from wall_e_core.config.recipe import ExportConfig, Recipe
 from wall_e_core.config.splits import TRAIN, training_split, which_is_trained
+from wall_e_core.contents.sensitive import hide_secrets
 from wall_e_core.errors import WallEError
-from wall_e_core.export import folder, formats, script
+from wall_e_core.export import folder, formats, privacy, script
 from wall_e_core.export.card import full_card
 from wall_e_core.export.caveats import format_caveats, require_storable
 from wall_e_core.export.digest import ContentHash
@@ -88,7 +89,11 @@ class Contents:
         sizes = self.sizes
         if sizes and not self.is_whole:
             sizes = {self.names[split]: size for split, size in sizes.items()}
-        card = full_card(sizes, self.metadata, {**self.provenance.to_dict(), "format": self.config.format, **written})
+        made = self.provenance.to_dict()
+        made |= {key: privacy.scrubbed(made[key], self.recipe) for key in ("steps", "rows") if key in made}
+        card: dict[str, Any] = hide_secrets(
+            full_card(sizes, self.metadata, {**made, "format": self.config.format, **written})
+        )
         if self.streamed:
             card["streaming"] = True
         return card
@@ -144,9 +149,10 @@ class Contents:
 
     def caveats(self) -> list[str]:
         """What the files cannot hold exactly, and what the script cannot do."""
+        found = privacy.recipe_caveats(self.recipe)
         if not self.sizes:
-            return []
-        found = format_caveats(self._every_table(), self.config)
+            return found
+        found += format_caveats(self._every_table(), self.config)
         if self.config.format not in script.TEXT_FORMATS and self.stored.json_as_text:
             found.append(
                 f"The values of {', '.join(self.stored.json_as_text)} vary in shape, so the files hold JSON text "
@@ -184,9 +190,10 @@ def fill(contents: Contents, place: Path, target: Path, progress: Progress) -> N
         save_portably(contents.preset.tokenizer, place / "tokenizer")
     if contents.dropped and contents.config.dropped_rows:
         with (place / DROPPED_ROWS).open("w", encoding="utf-8", newline="\n") as file:
-            file.writelines(map(formats.json_line, contents.dropped()))
+            for entry in contents.dropped():
+                file.write(formats.json_line(privacy.scrubbed(entry, contents.recipe)))
     if contents.recipe:
-        recipe = contents.recipe.replace(export=contents.config)
+        recipe = privacy.scrubbed_recipe(contents.recipe).replace(export=contents.config)
         _write_text(place / RECIPE, to_yaml(stored_recipe(recipe, contents.preset, contents.reading, target)))
     _write_text(place / README, contents.readme(card, target.name))
     formats.write_json(place / CARD_FILE, card)
@@ -264,7 +271,7 @@ def case_text(row: dict[str, Any], schema: pa.Schema | None = None) -> str:
     """
     lines = []
     for name, value in row.items():
-        line = f"{name}: {show(value)}"
+        line = f"{name}: {show(hide_secrets(value))}"
         classes = class_names(schema.field(name)) if schema else None
         if classes and isinstance(value, int) and 0 <= value < len(classes):
             line += f" ({classes[value]})"

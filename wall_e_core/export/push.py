@@ -5,7 +5,7 @@ import logging
 import re
 import warnings
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ import yaml
 from wall_e_core.config.formats import CARD_FILE, DROPPED_ROWS, README, RECIPE
 from wall_e_core.config.load_config import from_yaml, map_paths, to_yaml
 from wall_e_core.errors import QUOTED_CHARACTERS, WallEError, WallEWarning
-from wall_e_core.export import readme, script
+from wall_e_core.export import privacy, readme, script
 from wall_e_core.export.contents import PATTERNS
 from wall_e_core.progress import Progress, silent
 
@@ -41,6 +41,17 @@ class Changes:
     deleted: tuple[str, ...]
     not_ours: tuple[str, ...]
     """Those of the replaced and deleted files that are not as Wall-E wrote them."""
+    with_secrets: tuple[str, ...] = ()
+    """Those of the pushed files that hold an API key or a private key."""
+
+    @property
+    def warning(self) -> str | None:
+        if not self.with_secrets:
+            return None
+        return (
+            f"There is an API key or a private key in {_listed(self.with_secrets)}. "
+            "Revoke it, and add a redact step. A check lists the rows."
+        )
 
     def lines(self) -> list[str]:
         lines = [f"{self.repo_id} is private." if self.private else f"{self.repo_id} is public: anyone can read it."]
@@ -49,12 +60,16 @@ class Changes:
                 lines.append(f"The push {verb}: {_listed(names)}.")
         if self.not_ours:
             lines.append(f"Of these, Wall-E did not write, or someone has since edited: {_listed(self.not_ours)}.")
+        if self.warning:
+            lines.append(self.warning)
         return lines
 
 
 def _log(changes: Changes) -> None:
     for line in changes.lines():
         logging.getLogger(__name__).info(line)
+    if changes.warning:
+        warnings.warn(changes.warning, WallEWarning, stacklevel=4)
 
 
 def push_folder(
@@ -92,7 +107,8 @@ def push_folder(
             f"{' '.join(changes.lines())} Nothing was uploaded to {repo.id}.",
             "Choose another repository, or let the push replace them (--replace-files, or replace_files=True).",
         )
-    review(changes)
+    progress("Looking for secrets", None)
+    review(replace(changes, with_secrets=tuple(privacy.open_secrets(files))))
     contents = {name: _shareable(name, path) for name, path in files.items()}
     uploads.commit(api, repo, contents, changes.deleted, progress)
     return f"{api.endpoint}/datasets/{repo.id}"

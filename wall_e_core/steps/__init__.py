@@ -2,7 +2,7 @@
 
 from wall_e_core.config.recipe import StepConfig
 from wall_e_core.errors import WallEError, unknown
-from wall_e_core.steps import chat, columns, expressions, filtering, python, records, rows, text
+from wall_e_core.steps import chat, columns, expressions, filtering, python, records, redact, rows, text
 from wall_e_core.steps.base import Step
 
 _ALL: tuple[type[Step], ...] = (
@@ -22,6 +22,7 @@ _ALL: tuple[type[Step], ...] = (
     text.Strip,
     text.Normalize,
     text.Replace,
+    redact.Redact,
     text.Template,
     expressions.Compute,
     chat.ConvertChat,

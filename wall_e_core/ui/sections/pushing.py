@@ -51,7 +51,7 @@ def _push(run: Run, name: str, public: bool, confirmed: Changes | None) -> tuple
     made: list[Changes] = []
 
     def review(changes: Changes) -> None:
-        if (changes.replaced or changes.deleted) and changes != confirmed:
+        if (changes.replaced or changes.deleted or changes.with_secrets) and changes != confirmed:
             tab.current().push_changes = changes
             raise Unconfirmed
         made.append(changes)
