@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.measure import anonymous_memory
@@ -30,6 +31,14 @@ rows = len(datasets.load_dataset("csv" if path.endswith("csv") else "json", data
 """
 
 
+@dataclass(frozen=True)
+class Cost:
+    call_seconds: float
+    process_seconds: float
+    peak_bytes: int
+    """Of anonymous memory, or 0 where that is not reported."""
+
+
 def run(folder: Path, scale: float = 1.0) -> dict[str, str]:
     figures = {}
     for kind in ("jsonl", "csv"):
@@ -38,17 +47,23 @@ def run(folder: Path, scale: float = 1.0) -> dict[str, str]:
         try:
             path = work / f"data.{kind}"
             written = _write(path, int(FULL_SIZE * scale))
-            theirs, their_total, their_memory = _measure(THEIRS, path, written)
-            ours, total, memory = _measure(OURS, path, written)
-            again, _, _ = _measure(OURS, path, written)
+            theirs = _measure(THEIRS, path, written)
+            ours = _measure(OURS, path, written)
+            again = _measure(OURS, path, written)
             name = f"{path.stat().st_size / 1e6:.0f} MB of {kind.upper()}"
         finally:
             shutil.rmtree(work)
-        figures[f"Load {name}"] = f"{ours:.1f} s; load_dataset {theirs:.1f} s ({written:,} rows)"
-        figures[f"Start Python and load {name}"] = f"{total:.1f} s; load_dataset {their_total:.1f} s"
-        figures[f"Reopen {name}"] = f"{again:.2f} s"
-        if memory:
-            figures[f"Peak RssAnon, {name}"] = f"{memory / 1e6:.0f} MB; load_dataset {their_memory / 1e6:.0f} MB"
+        figures[f"Load {name}"] = (
+            f"{ours.call_seconds:.1f} s; load_dataset {theirs.call_seconds:.1f} s ({written:,} rows)"
+        )
+        figures[f"Start Python and load {name}"] = (
+            f"{ours.process_seconds:.1f} s; load_dataset {theirs.process_seconds:.1f} s"
+        )
+        figures[f"Reopen {name}"] = f"{again.call_seconds:.2f} s"
+        if ours.peak_bytes:
+            figures[f"Peak RssAnon, {name}"] = (
+                f"{ours.peak_bytes / 1e6:.0f} MB; load_dataset {theirs.peak_bytes / 1e6:.0f} MB"
+            )
     return figures
 
 
@@ -76,12 +91,12 @@ def _write(path: Path, size: int) -> int:
     return count
 
 
-def _measure(code: str, path: Path, expected_rows: int) -> tuple[float, float, int]:
-    """Seconds in the call and in all, and peak anonymous memory in bytes (0 where it is not reported)."""
+def _measure(code: str, path: Path, expected_rows: int) -> Cost:
     script = f"import sys, time\npath = sys.argv[1]\n{code}\nprint(rows, time.perf_counter() - start)"
     homes = {"WALL_E_HOME": str(path.parent / "ours"), "HF_HOME": str(path.parent / "theirs")}
     quiet = {"HF_HUB_OFFLINE": "1", "HF_DATASETS_DISABLE_PROGRESS_BARS": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
-    command, peak = [sys.executable, "-c", script, str(path)], 0
+    command = [sys.executable, "-c", script, str(path)]
+    peak = 0
     start = time.perf_counter()
     with subprocess.Popen(command, env={**os.environ, **homes, **quiet}, stdout=subprocess.PIPE, text=True) as child:
         while child.poll() is None:
@@ -90,4 +105,8 @@ def _measure(code: str, path: Path, expected_rows: int) -> tuple[float, float, i
         output = child.communicate()[0].split()
     if child.returncode or int(output[0]) != expected_rows:
         raise RuntimeError(f"Loading {path.name} failed, or gave the wrong number of rows: {output}")
-    return float(output[1]), time.perf_counter() - start, peak
+    return Cost(
+        call_seconds=float(output[1]),
+        process_seconds=time.perf_counter() - start,
+        peak_bytes=peak,
+    )

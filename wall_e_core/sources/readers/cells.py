@@ -16,6 +16,8 @@ from wall_e_core.sources.readers.numerals import PRINTED_DIGITS, SAFE_DIGITS, No
 UNTYPED = b"wall_e.untyped"
 POINT, COMMA = Notation.DECIMAL_POINT, Notation.DECIMAL_COMMA
 NAMES_A_CODE = re.compile(r"(?i)(?<![a-z])(version|ver|v|release|section|chapter|clause|code|id|icd\d*)(?![a-z])")
+SHORT_INTEGER = rf"0|-?[1-9]\d{{0,{SAFE_DIGITS - 1}}}"
+STARTS_LIKE_A_VALUE = r"(?is:[-+.,\d].*|true|false|nan|inf.*)"
 FIRST_LOOK = 100
 # With more misfits than this, a column does not look like numbers, and no note is due.
 FEW_MISFITS = 0.25
@@ -65,9 +67,9 @@ class TypeEvidence:
 
     def _usual_numbers(self) -> str:
         """A pattern for those that can't change the decision. Matching it is far quicker than `_examine`."""
-        forms = ["0", rf"-?[1-9]\d{{0,{SAFE_DIGITS - 1}}}"]
         if COMMA in self.possible:
-            return "|".join(forms)
+            return SHORT_INTEGER
+        forms = [SHORT_INTEGER]
         for places in self.places.intersection(range(1, PRINTED_DIGITS + 1)):
             whole, fraction = "0", rf"\d{{{places}}}"
             if places < PRINTED_DIGITS:
@@ -82,6 +84,12 @@ class TypeEvidence:
             return
         values = numerals.tidied(values).drop_null()
         self.count += len(values)
+        # Each pattern takes a while to compile, which adds up over many columns. These two cases need only one.
+        if len(values) and not matches(values, SHORT_INTEGER).false_count:
+            self.possible.discard(Notation.BOOLEAN)
+            return
+        if self.count == len(values) > 0 and not matches(values, STARTS_LIKE_A_VALUE).true_count:
+            self.possible.clear()
         for notation in list(self.possible):
             misfits = numerals.misfits(values, notation)
             if not len(misfits):

@@ -8,6 +8,7 @@ from statistics import mode
 
 import pyarrow as pa
 
+from wall_e_core.sources.readers import limits
 from wall_e_core.sources.readers.guessing import NEARLY_ALWAYS, USUALLY, share
 from wall_e_core.sources.readers.job import Reader, ReadJob, batched
 from wall_e_core.sources.readers.sniffing import given_delimiter
@@ -51,7 +52,10 @@ class Sample:
 
 
 def _sample(job: ReadJob) -> Sample:
-    sentences = [_token_lines(text) for text in re.split(r"\n\s*\n", job.sample.replace("\r", ""))]
+    # Every file of text comes by here, and its sample can be megabytes long.
+    end = job.sample.find("\n", limits.SAMPLE_BYTES) + 1 or len(job.sample)
+    text = job.sample[:end].replace("\r", "")
+    sentences = [_token_lines(sentence) for sentence in re.split(r"\n\s*\n", text)]
     lines = [line for sentence in sentences for line in sentence]
     separator = given_delimiter(job) or _separator(lines[:SAMPLE_LINES])
     rows = [_split(line, separator) for line in lines]

@@ -18,7 +18,8 @@ import pyarrow.csv
 
 from wall_e_core.sources.readers import cells, limits
 from wall_e_core.sources.readers.dialect import Dialect, Fields, Flaw, Record
-from wall_e_core.sources.readers.job import ReadJob, count_lines
+from wall_e_core.sources.readers.job import ReadJob
+from wall_e_core.sources.readers.scan import count_lines
 
 # It keeps one character for each byte, whatever the bytes are, and all the syntax is ASCII.
 BYTEWISE = "latin-1"

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wall_e_core.storage.tables import Array
+from wall_e_core.sources.readers.scan import positions
 
 Fields = list[str | None]
 
@@ -55,7 +55,8 @@ class Dialect:
         >>> [record.fields for record in Dialect(",").records('"a,\nb",,""\n"c,d')]
         [['a,\nb', None, ''], ['"c', 'd']]
         """
-        text = text.removesuffix("\n") + "\n"
+        if not text.endswith("\n"):
+            text += "\n"
         at = 0
         while at < len(text):
             record = self.record(text, at)
@@ -147,9 +148,3 @@ class Dialect:
         while (count := np.searchsorted(quotes, end)) % 2:
             end = block.rfind(b"\n", 0, quotes[count - 1]) + 1
         return end
-
-
-def positions(block: bytes, byte: bytes) -> Array:
-    if byte not in block:
-        return np.empty(0, np.intp)
-    return np.flatnonzero(np.frombuffer(block, np.uint8) == ord(byte))

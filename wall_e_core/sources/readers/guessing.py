@@ -1,6 +1,8 @@
 """Small helpers for judging a file by its sample."""
 
+import re
 from collections.abc import Iterable
+from itertools import islice
 
 # The shares at which something counts as a file's habit.
 MOST = 0.5
@@ -24,4 +26,6 @@ def first_lines(text: str, count: int) -> list[str]:
     >>> first_lines("a\n\nb\nc\n", 3)
     ['a', 'b']
     """
-    return [line for line in text.split("\n", count)[:count] if line.strip()]
+    # Not `split`, which would copy all the rest.
+    lines = islice(re.finditer(r"^.*", text, re.MULTILINE), count)
+    return [line[0] for line in lines if line[0].strip()]

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
-import numpy as np
 import pyarrow as pa
 
 from wall_e_core.config.source import ReadOptions
@@ -15,6 +14,7 @@ from wall_e_core.sources.model import Reading, Rejected
 from wall_e_core.sources.readers import encoding as encodings
 from wall_e_core.sources.readers import limits
 from wall_e_core.sources.readers.inputs import Input
+from wall_e_core.sources.readers.scan import count_lines
 
 T = TypeVar("T")
 
@@ -100,7 +100,7 @@ class ReadJob:
 
     @functools.cached_property
     def sample(self) -> str:
-        """The start of the text, in whole lines where there are any."""
+        """The start of the text, in whole lines where there are any. Guessing an encoding makes it a block longer."""
         data = b""
         for chunk in self.chunks():
             data += chunk
@@ -202,11 +202,6 @@ def batched(items: Iterator[tuple[T, int]]) -> Iterator[list[T]]:
             batch, total = [], 0
     if batch:
         yield batch
-
-
-def count_lines(block: bytes) -> int:
-    # Three times as fast as `bytes.count`.
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
 
 def _excerpt(text: bytes | str) -> str:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from wall_e_core.sources.readers import records
+from wall_e_core.sources.readers import records, scan
 from wall_e_core.sources.readers.guessing import MOST, first_lines, share
 from wall_e_core.sources.readers.job import Reader, ReadJob
 from wall_e_core.storage.rows import EXACT_IN_FLOAT
@@ -136,7 +136,7 @@ def _by_arrow(block: bytes, schema: pa.Schema) -> pa.Table | None:
     With the schema given, it turns no text into dates and no huge integer into a float.
     """
     data = np.frombuffer(block, np.uint8)
-    ends = np.flatnonzero(data == ord("\n"))
+    ends = scan.positions(block, b"\n")
     starts = np.concatenate([[0], ends[:-1] + 1])
     lasts = np.where(data[ends - 1] == ord("\r"), ends - 2, ends - 1)
     filled = lasts >= starts
