@@ -1,17 +1,35 @@
-from wall_e_core.ui import needs, text
-from wall_e_core.ui.sections import batches
+import streamlit as st
+
+from wall_e_core.ui import needs, page, text
+from wall_e_core.ui.sections import batch_details, batches, forward
 
 run = needs.tokens()
-
-batches.controls(run)
 loader = batches.loader_for(run)
-index, epoch = batches.stepper(loader)
-batch = loader.batch(index, epoch)
+batches.controls(run, loader)
+batches.marked_row(loader)
 
-batches.problems(batch.problems)
-for notice in batch.notes:
-    text.note(notice)
-batches.column_fate(loader, batch)
-batches.three_steps(loader, batch)
-batches.one_step(loader, index, epoch)
-batches.padding_planner(loader, epoch)
+left, right = st.columns([5, 3], gap="medium")
+batch = None
+with left, page.part():
+    batch = batches.chosen_batch(loader)
+    zoom = batches.zoom_for(loader, batch)
+    batches.picture(loader, batch, zoom)
+    batches.problems(batch.problems)
+    for notice in batch.notes:
+        text.note(notice)
+    findings = st.container(key="batch-findings", gap="xxsmall")
+    batches.numbers(loader, batch, zoom)
+    batch_details.comparison(loader, batch)
+with right, st.container(border=True, gap="xsmall"):
+    if batch:
+        forward.column_fate(loader, batch)
+    forward.signature_box(run.recipe.batching.forward)
+    forward.one_step(loader)
+
+if batch:
+    batch_details.sampling(loader, batch)
+    with page.part():
+        batch_details.epoch_padding(loader)
+    # Last, as the rest should not wait for the checks.
+    with findings:
+        batches.findings(run, batch)

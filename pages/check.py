@@ -1,30 +1,28 @@
 import streamlit as st
 
-from wall_e_core.config.recipe import CheckConfig
-from wall_e_core.ui import forms, needs, state, text
-from wall_e_core.ui.sections import findings, reading
+from wall_e_core.ui import needs, page, state, text
+from wall_e_core.ui.sections import checking, findings, splitting
 
 run = needs.rows()
-
 if run.recipe.preset is None:
-    text.note("No preset is chosen, so only the rows are checked, and not tokens or batches.")
-reading.ask_for_training_split(run)
-with st.expander("Check for leakage against another dataset", expanded=bool(run.recipe.checks.against)):
-    forms.fields(
-        CheckConfig,
-        dict(run.recipe.checks),
-        ["against"],
-        lambda name, value: state.edit("checks", **{name: value}),
-        key="checks",
-        per_row=1,
-    )
+    text.note("No task is chosen, so only the rows are checked, and not tokens or batches.")
+splitting.ask_for_training_split(run)
+if not needs.is_small(run):
+    state.choose(check_all=True)
 
-if run.recipe.preset:
-    needs.tokens()
-report = findings.report_for(run)
-findings.overview(run, report)
-if not report.findings:
-    text.note("Nothing was found.", tone="done")
-for finding in report.findings:
-    findings.finding_card(run, finding)
-findings.the_rest(report)
+left, right = st.columns([2, 3], gap="medium")
+report = None
+with right, page.part():
+    report = checking.report_for(run)
+    if findings.is_previewing(run, report):
+        findings.safe_fixes(run, report)
+    elif finding := findings.opened(report):
+        findings.detail(run, finding)
+    else:
+        text.note("Nothing was found.", f"{len(report.passed)} checks passed.", tone="done")
+with left:
+    if report:
+        findings.finding_list(run, report)
+    findings.evaluation_set(run)
+    if report:
+        findings.the_rest(report)

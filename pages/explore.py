@@ -1,15 +1,24 @@
-from wall_e_core.errors import WallEError
-from wall_e_core.ui import needs, text
-from wall_e_core.ui.sections import explore, rows
+from functools import partial
+
+import streamlit as st
+
+from wall_e_core.ui import forms, needs, page, state
+from wall_e_core.ui.sections import explore, filters, rows, sql
+
+VIEWS = ["Table", "SQL"]
 
 run = needs.rows()
 view = rows.current_view()
+shown = state.choices().explore_view
 
-explore.controls(run, view)
-try:
+with page.toolbar("explore"):
+    switch = partial(st.segmented_control, options=VIEWS, required=True, label_visibility="collapsed", size="large")
+    forms.bound(switch, "View", shown, lambda name: state.choose(explore_view=name))
+    if shown != "SQL":
+        filters.controls(run, view)
+
+if shown == "SQL":
+    sql.box(run)
+else:
+    filters.chips(view)
     explore.table_and_case(run, view)
-except WallEError as error:
-    # A step may have removed the column that a filter names. The charts still work.
-    text.error(error)
-explore.column_charts(run, view)
-explore.sql_box(run)

@@ -1,25 +1,22 @@
 import streamlit as st
 
-from wall_e_core.ui import needs, text
-from wall_e_core.ui.sections import exporting, pushing, reading
+from wall_e_core.ui import needs, page, text
+from wall_e_core.ui.sections import card, exporting, pushing, splitting
 
 run = needs.rows()
+splitting.ask_for_training_split(run)
 
-exporting.open_errors(run)
-reading.ask_for_training_split(run)
-if run.recipe.preset is None:
-    text.note("No preset is chosen, so the cleaned rows are exported without tokens.")
-
-left, right = st.columns(2, gap="large")
+left, right = st.columns([2, 3], gap="medium")
 with left:
+    exporting.button(run)
+    checked = st.container(gap="xxsmall")
+    if run.recipe.preset is None:
+        text.note("No task is chosen, so the cleaned rows are exported without tokens.")
+    exporting.folder_field(run)
     exporting.settings(run)
-    exporting.card_fields(run)
-    if run.recipe.preset and run.recipe.export.tokenized:
-        needs.tokens()
-    contents, caveats = exporting.contents_for(run)
-    for caveat in caveats:
-        text.note(caveat, tone="warning")
-    exporting.writer(run, caveats)
+    card.fields(run)
     pushing.form(run)
-with right:
-    exporting.preview(contents, run.source.reading.name)
+with right, page.part():
+    card.draw(run)
+    with checked:
+        exporting.open_errors(run)

@@ -1,36 +1,52 @@
 import streamlit as st
 
-from wall_e_core.ui import needs, state, tab, text
+from wall_e_core.ui import needs, page, state, tab, text
 from wall_e_core.ui.sections import sources
 
+PURPOSE = (
+    "Wall-E shows what your model will see: it follows any row from your file to its tokens, its batch and "
+    "forward(), and finds the faults that would waste a training run."
+)
+
 if state.recipe() is None:
+    text.draw(text.tag("div", PURPOSE, kind="we-lead"))
     sources.picker()
+    raise page.Finished
+
+# Imported only now, so that the first page is drawn without waiting for Arrow.
+from wall_e_core.ui.sections import checking, exporting, overview, reading, splitting  # noqa: E402
+
+unread = page.obstacle(needs.source)
+if unread:
+    page.show_obstacle(unread)
+is_choosing = bool(state.choices().considered or state.choices().opening or isinstance(unread, page.Blocked))
+# The key changes with each load, which folds the picker away again.
+with st.expander("Load other data", expanded=is_choosing, key=f"picker-{tab.current().loads}", type="compact"):
+    sources.picker(unreadable=state.recipe() if isinstance(unread, page.Blocked) else None)
+if unread:
+    raise page.Finished
+
+stuck = page.obstacle(needs.rows)
+run = state.run()
+overview.figures(run)
+reading.notices(run)
+findings = None
+if stuck:
+    page.show_obstacle(stuck)
 else:
-    # The key changes with each load, which folds the picker away again.
-    with st.expander("Load other data", icon=":material/folder_open:", key=f"picker-{tab.current().loads}"):
-        sources.picker()
+    left, right = st.columns(2, gap="medium")
+    with left:
+        overview.columns(run)
+        findings = st.container(gap="xxsmall")
+        exporting.button(run)
+    with right:
+        overview.first_case(run)
 
-if state.recipe() or state.choices().opening:
-    # Imported only now, so that the first page is drawn without waiting for Arrow.
-    from wall_e_core import suggestion
-    from wall_e_core.storage.values import column_names
-    from wall_e_core.ui.sections import reading, rows
-
-    reading.retry_failed()
-
-if state.recipe():
-    run = needs.rows()
-    source = run.after(0)
-    text.figures(
-        {
-            "Source": run.source.reading.name,
-            "Rows previewed" if run.recipe.dataset.streaming else "Rows": source.size,
-            "Columns": len(column_names(source.table)),
-            "Lines set aside": run.source.reading.rejected_count,
-            "Looks like": (suggestion.suggest(run.profile) or ["no known task"])[0],
-        }
-    )
-    reading.how_it_was_read(run)
-    text.draw(rows.rows_table(source.table.slice(0, 5)))
-    text.caption("The first rows, as they were read.")
-    reading.split_controls(run)
+st.subheader("Split")
+splitting.controls(run)
+reading.how_it_was_read(run)
+overview.first_rows(run)
+if findings:
+    # Last, as the rest should not wait for the checks.
+    with findings, page.part():
+        checking.open_findings(run)

@@ -1,15 +1,24 @@
 import streamlit as st
 
-from wall_e_core.ui import needs
-from wall_e_core.ui.sections import preset, tokens
+from wall_e_core.ui import needs, page
+from wall_e_core.ui.sections import comparison, planner, preset, tokens
 
 run = needs.rows()
+# The Hub may not offer the first suggestion, so the controls are drawn after the tokenizer is loaded.
+obstacle = page.obstacle(needs.preset) if run.recipe.preset else None
+is_broken = isinstance(obstacle, page.Blocked)
+preset.controls(run, broken=is_broken)
+if obstacle:
+    page.show_obstacle(obstacle)
+    if is_broken:
+        preset.all_settings(run)
+    raise page.Finished
 
-shown = preset.controls(run)
-run = needs.preset()
-if shown != run.preset.config.tokenizer:
-    # The Hub does not offer the first suggestion, so another was loaded.
-    st.rerun()
-tokens.row_view(run)
-tokens.whole_dataset(run)
-tokens.comparison(run)
+left, right = st.columns([3, 2], gap="medium")
+with left, page.part():
+    tokens.row_view(run)
+with right:
+    planner.draw(run)
+with left:
+    planner.account(run)
+comparison.draw(run)

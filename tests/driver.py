@@ -121,17 +121,15 @@ class Tab:
     def sample(self, title):
         return self.open().click(title)
 
-    def path(self, path, stream=False):
-        self.open()
-        if stream:
-            self.main.get_by_text("Stream", exact=True).click()
-        self.click("Path or recipe", "tab")
-        self.page.get_by_placeholder("data/train.jsonl").fill(str(path))
+    def path(self, path):
+        return self.open().type_source(path)
+
+    def type_source(self, name):
+        self.field("Or type a path, a pattern or a Hub id").fill(str(name))
         self.main.get_by_role("button", name="Load", exact=True).click()
         return self.settle()
 
     def upload(self, path):
-        self.click("Upload", "tab")
         self.page.locator("input[type=file]").set_input_files(path)
         expect(self.sidebar).to_contain_text(path.name)
         return self.settle()

@@ -99,7 +99,8 @@ def look_at(run):
     preset, table = run.preset, run.rows.table
     for row in (table.slice(at, 1) for at in range(len(table))):
         cases.case(row, preset.task.name, preset.columns)
-        token_view.row_markup(view_row(preset, row), preset, [])
+        for chips in (False, True):
+            token_view.row_markup(view_row(preset, row), preset, [], chips=chips)
     assert len(set(run.tokens.table["__row__"].to_pylist())) + len(run.tokens.dropped) == len(table)
     Planner(run.tokens.lengths, preset).cost(8)
     sample_texts(preset, run.profile)
@@ -109,7 +110,8 @@ def look_at(run):
         with pytest.raises(WallEError, match="rows"):
             loader.batch()
         return
-    tensor_view.tensors(loader.batch(), preset)
+    for draw in (tensor_view.picture, tensor_view.numbers):
+        draw(loader.batch(), preset, tensor_view.Zoom())
     padding.strategies(loader)
     run_contents(run).card()
 

@@ -172,7 +172,7 @@ def test_masks_repeat_for_any_seed(seed):
 
 def test_any_row_can_be_found_in_its_batch():
     loader = loader_of(example("classification"), batch_size=5)
-    assert all(row in loader.batch(loader.holding(row, 1), 1).source_rows for row in (0, 13, 31))
+    assert all(row in loader.batch(loader.batches_holding(row, 1)[0], 1).source_rows for row in (0, 13, 31))
     with pytest.raises(WallEError, match="from 0 to 6"):
         loader.batch(7)
 

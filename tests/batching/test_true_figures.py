@@ -20,8 +20,8 @@ from wall_e_core.ui import tensor_view
 
 
 def picture_of(name, run, start=0):
-    markup = tensor_view.tensors(Loader(run).batch(), run.preset, start)
-    return markup.split(f'data-tensor="{name}"')[1].split("data-tensor")[0]
+    markup = tensor_view.numbers(Loader(run).batch(), run.preset, tensor_view.Zoom(position=start))
+    return "".join(re.findall(f'data-tensor="{name}".*?</(?:tr|div)>', markup))
 
 
 def test_a_target_is_not_hatched_by_the_sources_mask(tmp_path):
@@ -38,7 +38,8 @@ def test_later_positions_of_a_shorter_tensor_are_not_its_first(tmp_path):
     rows = [{"source": "one " * 200, "target": "deux"}]
     run = run_rows(tmp_path, rows, "seq2seq", T5, columns={"source": "source", "target": "target"})
     assert "ends before these positions, at 1" in picture_of("labels", run, start=128)
-    assert picture_of("input_ids", run, start=128).count("<td") == 201 - 128
+    assert picture_of("input_ids", run, start=128).count("<td") == tensor_view.ZOOM_POSITIONS
+    assert picture_of("input_ids", run, start=192).count("<td") == 201 - 192
 
 
 def test_fixed_padding_goes_on_the_chosen_side():

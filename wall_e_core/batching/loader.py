@@ -97,16 +97,18 @@ class Loader:
             raise WallEError(f"There is no batch {index} in epoch {epoch}.", f"Choose one from 0 to {self.count - 1}.")
         return self.order(epoch)[index * self.config.batch_size : (index + 1) * self.config.batch_size]
 
-    def holding(self, row: int, epoch: int = 0) -> int | None:
-        """The first batch that holds a source row; None if it is not in this split, or `drop_last` leaves it out."""
+    def holds(self, row: int) -> Array:
+        """For each example of the split, whether it holds some of this source row."""
         holds = np.asarray(self.table[ROW]) == row
         if PACKED_ROWS in self.table.column_names:
             sources = self.table[PACKED_ROWS]
             holds[np.asarray(pc.list_parent_indices(sources))[np.asarray(pc.list_flatten(sources)) == row]] = True
-        batches = np.flatnonzero(holds[self.order(epoch)]) // self.config.batch_size
-        if len(batches) and batches[0] < self.count:
-            return int(batches[0])
-        return None
+        return np.asarray(holds)
+
+    def batches_holding(self, row: int, epoch: int = 0) -> list[int]:
+        """Empty if the source row is not in this split, or `drop_last` leaves it out."""
+        batches = np.unique(np.flatnonzero(self.holds(row)[self.order(epoch)]) // self.config.batch_size)
+        return [int(index) for index in batches if index < self.count]
 
     def examples(self, positions: Array) -> pa.Table:
         return self.run.examples(self.split, positions, source_columns=self.recipe.export.source_columns)

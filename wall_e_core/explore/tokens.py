@@ -34,6 +34,8 @@ class SequenceView:
     name: str
     text: str
     tokens: list[Token]
+    answer: tuple[int, int] | None = None
+    """The stored start and end positions, if the task extracts an answer."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ def _view_sequence(preset: Preset, examples: Examples, sequences: Sequences, ind
     name = sequences.name
     if len(sequences.bodies[0]) > 1:
         name += f" {index + 1}"
-    return SequenceView(name=name, text=text, tokens=tokens)
+    return SequenceView(name=name, text=text, tokens=tokens, answer=_stored_answer(examples, index))
 
 
 def _text_and_spans(preset: Preset, sequences: Sequences, index: int) -> tuple[str, list[Span | None]]:
@@ -144,12 +146,18 @@ def _located(preset: Preset, source: str | list[str] | None, *, start: int) -> t
     return text, offsets
 
 
+def _stored_answer(examples: Examples, index: int) -> tuple[int, int] | None:
+    if "start_positions" not in examples.targets:
+        return None
+    return examples.targets["start_positions"][index].as_py(), examples.targets["end_positions"][index].as_py()
+
+
 def _answer_positions(preset: Preset, examples: Examples, index: int, *, length: int) -> range:
     """The tokens of an extracted answer, in a sequence of `length` tokens."""
-    if "start_positions" not in examples.targets:
+    stored = _stored_answer(examples, index)
+    if stored is None:
         return range(0)
-    first = examples.targets["start_positions"][index].as_py()
-    last = examples.targets["end_positions"][index].as_py()
+    first, last = stored
     # The targets count the padding before the sequence, which is not shown.
     padding = 0
     if preset.length.fixed_padding and preset.padding_side == "left":

@@ -41,6 +41,36 @@ class View(Settings):
     def _search_condition(self) -> Condition:
         return Condition(test="regex" if self.regex else "contains", value=self.search)
 
+    @property
+    def alternatives(self) -> list[Condition]:
+        """Every filter, taken apart."""
+        return [each for condition in self.filters for each in condition.each_alternative()]
+
+    def toggled(self, condition: Condition) -> "View":
+        """Without the condition if it is there, or else with it. Two of one column and test mean either.
+
+        >>> oak, elm = (Condition(test="equals", column="word", value=word) for word in ("oak", "elm"))
+        >>> print(*View().toggled(oak).toggled(elm).filters)
+        (word equals 'oak' or word equals 'elm')
+        >>> print(*View().toggled(oak).toggled(elm).toggled(oak).filters)
+        word equals 'elm'
+        """
+        if condition in self.alternatives:
+            return self.without(condition)
+        filters = list(self.filters)
+        for index, old in enumerate(filters):
+            if (old.column, old.test) == (condition.column, condition.test):
+                filters[index] = old.replace(alternatives=(*old.alternatives, condition))
+                return self.replace(filters=filters)
+        return self.replace(filters=[*filters, condition])
+
+    def without(self, unwanted: Condition) -> "View":
+        filters = []
+        for condition in self.filters:
+            if kept := [each for each in condition.each_alternative() if each != unwanted]:
+                filters.append(kept[0].replace(alternatives=kept[1:]))
+        return self.replace(filters=filters)
+
     def positions(self, table: pa.Table) -> Array:
         """The positions of the rows in view, in the order in which they are shown.
 

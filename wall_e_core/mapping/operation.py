@@ -54,6 +54,8 @@ class Operation:
     input_columns: tuple[str, ...]
     remove_columns: tuple[str, ...]
     fn_kwargs: dict[str, Any]
+    explain: Callable[[BaseException, int | list[int]], Exception] | None = None
+    """Given what the function raised and the index or indices of its rows, gives the error to raise instead."""
     changed: set[str] = field(default_factory=set)
     """Columns that got other values, so that class names no longer describe them."""
 
@@ -129,7 +131,12 @@ class Operation:
             arguments.append(index)
         if self.with_rank:
             arguments.append(rank)
-        return self.fn(*arguments, **self.fn_kwargs)
+        try:
+            return self.fn(*arguments, **self.fn_kwargs)
+        except (Exception, SystemExit) as error:
+            if self.explain is None or isinstance(error, WallEError):
+                raise
+            raise self.explain(error, index) from error
 
     def _filter(self, table: pa.Table, indices: range, rank: int | None) -> pa.Table:
         results = self._call_each(self._inputs(self._given_columns(table)), indices, rank)

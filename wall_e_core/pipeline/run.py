@@ -149,6 +149,16 @@ class Run:
                 self._stages[index + 1] = self._step(index)
         return self._stages[count]
 
+    @property
+    def steps_done(self) -> int:
+        """How many steps have their result, so that `after` gives it at once."""
+        return max(list(self._stages), default=0)
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether reading `rows` would be immediate."""
+        return "rows" in vars(self)
+
     def _step(self, index: int) -> Stage:
         config, before = self.recipe.steps[index], self._stages[index]
         if not config.enabled:

@@ -28,6 +28,11 @@ def find(name: str) -> bool:
     return bool(layouts.matches(name))
 
 
+def size(config: DatasetConfig) -> int:
+    """The bytes on disk that `load` would read."""
+    return sum(path.stat().st_size for path in _list_files(config, one_split=False).file_paths)
+
+
 def load(config: DatasetConfig, progress: Progress = silent) -> Source:
     """Every row, memory-mapped from the cache."""
     for _ in range(READS - 1):

@@ -38,6 +38,8 @@ class Condition(Settings):
     """For between and length; included."""
     maximum: float | None = None
     """For between and length; included."""
+    alternatives: tuple["Condition", ...] = Field(default=(), json_schema_extra={"widget": "hidden"})
+    """Conditions of which meeting any one will do instead."""
 
     @field_validator("value", mode="before")
     @classmethod
@@ -45,7 +47,14 @@ class Condition(Settings):
         """YAML reads 5 and true as a number and a boolean, but values are compared as text."""
         return str(value).lower() if isinstance(value, int | float) else value
 
+    def each_alternative(self) -> list["Condition"]:
+        """This condition by itself, then each of its alternatives."""
+        own = {name: getattr(self, name) for name in Condition.model_fields if name != "alternatives"}
+        return [Condition(**own), *self.alternatives]
+
     def __str__(self) -> str:
+        if self.alternatives:
+            return f"({' or '.join(map(str, self.each_alternative()))})"
         subject = self.column or "any column"
         match self.test:
             case "between":
@@ -83,6 +92,8 @@ class Condition(Settings):
         >>> Condition(test="length", column="word", minimum=4).mask(words).tolist()
         [False, True, False]
         """
+        if self.alternatives:
+            return np.asarray(np.logical_or.reduce([each.mask(table) for each in self.each_alternative()]))
         if self.test in ("contains", "regex"):
             return self._search(table)
         if not self.column:

@@ -16,10 +16,11 @@ from typing import Any
 import pyarrow as pa
 from pydantic import Field
 
-from wall_e_core.errors import WallEError, first_line, unknown
+from wall_e_core.errors import WallEError, unknown
 from wall_e_core.mapping import running
 from wall_e_core.mapping.hashing import function_fingerprint
 from wall_e_core.mapping.operation import Operation
+from wall_e_core.steps import python_errors
 from wall_e_core.steps.base import Code, ColumnNames, TableStep
 from wall_e_core.steps.python_examples import EXAMPLES
 from wall_e_core.storage.rows import unify
@@ -36,6 +37,8 @@ class Call:
 
     arguments: tuple[Any, ...]
     keywords: dict[str, Any]
+    by_name: dict[str, Any]
+    """Both, under the names that the function gives them."""
     returned: Any
     rows: int
 
@@ -105,7 +108,7 @@ class Python(TableStep):
         is_imported = ":" in name
         if is_imported and self.code.strip():
             raise WallEError(f"The step has both typed code and the function {name}.", "Remove one of them.")
-        with _users_errors("Loading the function"):
+        with _users_errors("Loading the function", self.code):
             function: Callable[..., Any] = _imported(name) if is_imported else _typed(self.code, name)
         if not callable(function):
             raise WallEError("No function was found.", "Give module:function, or type code with a def in it.")
@@ -153,13 +156,22 @@ class Python(TableStep):
             given = copy.deepcopy(arguments)
             returned = self.callable(*arguments, **keywords)
             shown = dict(returned) if isinstance(returned, Mapping) else returned
-            calls.append(Call(arguments=given, keywords=keywords, returned=shown, rows=rows))
+            named = self._by_name(given, keywords)
+            calls.append(Call(arguments=given, keywords=keywords, by_name=named, returned=shown, rows=rows))
             return returned
 
         data = table.slice(0, rows).drop_columns([ROW])
         with _users_errors("The function"):
             list(self._operation(recording).run([data], rank=rank))
         return calls[0]
+
+    def _by_name(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return dict(inspect.signature(self.callable).bind(*arguments, **keywords).arguments)
+        except ValueError:
+            # A built-in that does not tell its signature.
+            names = [parameter.partition(":")[0] for parameter in self._positional_parameters()]
+            return dict(zip(names, arguments, strict=True)) | keywords
 
     def _operation(self, function: Callable[..., Any]) -> Operation:
         self._check_signature()
@@ -178,6 +190,7 @@ class Python(TableStep):
     def _map(self, operation: Operation, table: pa.Table) -> pa.Table:
         data = table.drop_columns([ROW])
         operation.check(data)
+        operation.explain = functools.partial(_failed_call, self.code, table[ROW])
         with _users_errors("The function"):
             result = unify(list(running.run(operation, data, self.num_proc, advance=lambda rows: None)))
         if result.num_rows != table.num_rows:
@@ -199,16 +212,20 @@ class Python(TableStep):
 
 
 @contextlib.contextmanager
-def _users_errors(subject: str) -> Iterator[None]:
+def _users_errors(subject: str, code: str = "") -> Iterator[None]:
     """Whatever the user's code raises becomes a `WallEError`."""
     try:
         yield
     except WallEError:
         raise
     except (Exception, SystemExit) as error:
-        raise WallEError(
-            f"{subject} raised {type(error).__name__}: {first_line(error)}.", "Correct the code."
-        ) from error
+        raise python_errors.explained(error, subject, code=code) from error
+
+
+def _failed_call(code: str, numbers: pa.ChunkedArray, error: BaseException, index: int | list[int]) -> Exception:
+    positions = index if isinstance(index, list) else [index]
+    rows = numbers.slice(positions[0], len(positions)).to_pylist()
+    return python_errors.explained(error, "The function", code=code, rows=rows)
 
 
 def _imported(reference: str) -> Any:
@@ -228,9 +245,9 @@ def _imported(reference: str) -> Any:
 
 def _typed(code: str, name: str) -> Any:
     """The function of this name in the code, or with no name its last function."""
-    tree = ast.parse(code)
+    tree = ast.parse(code, python_errors.TYPED)
     namespace: dict[str, Any] = {"__name__": "__main__"}
-    exec(compile(tree, "<typed code>", "exec"), namespace)
+    exec(compile(tree, python_errors.TYPED, "exec"), namespace)
     defined = [node.name for node in tree.body if isinstance(node, ast.FunctionDef)]
     if defined and not name:
         name = defined[-1]

@@ -26,8 +26,16 @@ class Deduplicate(SelectStep):
     def drop_reason(self) -> str:
         return "Repeats an earlier row"
 
+    def originals(self, table: pa.Table) -> Array:
+        """For each row, the position of the first that equals it.
+
+        >>> Deduplicate().originals(pa.table({"word": ["oak", "elm", "oak"]})).tolist()
+        [0, 1, 0]
+        """
+        return sql.first_equal(table, self.columns or values.column_names(table), loose=self.loose)
+
     def select(self, table: pa.Table) -> Array:
-        first = sql.first_equal(table, self.columns or values.column_names(table), loose=self.loose)
+        first = self.originals(table)
         return np.flatnonzero(first == np.arange(len(first)))
 
 

@@ -1,145 +1,109 @@
-"""One row, drawn for its task. Nothing in it can make the browser fetch anything."""
+"""One row, drawn for its task."""
 
-import base64
-import difflib
-import io
-import re
 from collections.abc import Callable, Iterable
+from itertools import zip_longest
 from typing import Any
 
 import pyarrow as pa
 
+from wall_e_core.explore.summary import charted
 from wall_e_core.explore.view import View
 from wall_e_core.presets.question_answering import first_answer
 from wall_e_core.storage import values
 from wall_e_core.storage.text import show
 from wall_e_core.tokens.messages import BadConversation, Message, conversation, side
-from wall_e_core.ui.text import Html, box, clip, facts, join, tag
+from wall_e_core.ui.cells import PLAIN, diff, marked, turn_keys, whole
+from wall_e_core.ui.text import Html, box, facts, join, kinds, tag
 
-MAX_CHARACTERS = 50_000
-MAX_DIFF_WORDS = 3000
-PLAIN = View()
+# These are listed under the picture, which does not show them.
+UNDRAWN_ROLES = ("tools", "answer_start")
+# In a task that has no picture of its own, these stand out from the other columns.
+TEXT_ROLES = ("text", "text_pair", "context", "question")
+# A diff of two languages marks everything. It helps where more than this is copied, as in a missed translation.
+COPIED_SHARE = 0.4
+# By role: the values, or the names of their columns.
 Cells = dict[str, Any]
-
-
-def marked(text: str, view: View, limit: int = MAX_CHARACTERS) -> Html:
-    """The text with the search's matches marked. A short excerpt starts near the first."""
-    pieces = view.marked(text)
-    if len(pieces) > 1 and not pieces[0][1] and len(pieces[0][0]) > limit // 2:
-        pieces[0] = ("…" + pieces[0][0][-limit // 4 :], False)
-    shown, left = [], limit
-    for piece, hit in pieces:
-        if left > 0:
-            shown.append(tag("mark", piece[:left]) if hit else piece[:left])
-        left -= len(piece)
-    return join([*shown, f"… (+{-left:,})" * (left < 0)])
-
-
-def cell(value: Any, field: pa.Field | None, view: View = PLAIN, limit: int = MAX_CHARACTERS) -> Html:
-    if value is None or value == "":
-        return tag("span", "null" if value is None else "empty", kind="we-null")
-    names = values.class_names(field) if field else None
-    if names and isinstance(value, int) and 0 <= value < len(names):
-        return marked(f"{names[value]} ({value})", view, limit)
-    if limit < MAX_CHARACTERS:
-        return _thumbnail(value, 64) or marked(_brief(value), view, limit)
-    return _thumbnail(value, 256) or marked(show(value), view, limit)
-
-
-def _brief(value: Any) -> str:
-    """For a table's cell: turns as "speaker: words", which spends no room on keys and quotes."""
-    turns = value if isinstance(value, list) else [value]
-    if turns and all(isinstance(turn, dict) for turn in turns):
-        said = [(t.get("role", t.get("from")), t.get("content", t.get("value"))) for t in turns]
-        if all(isinstance(speaker, str) and isinstance(words, str) for speaker, words in said):
-            return " ▸ ".join(f"{speaker}: {words}" for speaker, words in said)
-    return show(value)
-
-
-def _thumbnail(value: Any, size: int) -> Html | None:
-    """Only from stored bytes: a path or URL stays text."""
-    content = value.get("bytes") if isinstance(value, dict) else value
-    if not isinstance(content, bytes):
-        return None
-    from PIL import Image
-
-    try:
-        image, small = (
-            Image.open(io.BytesIO(content), formats=("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")),
-            io.BytesIO(),
-        )
-        image.thumbnail((size, size))
-        image.convert("RGBA").save(small, "PNG")
-    except (OSError, ValueError, Image.DecompressionBombError):
-        return None
-    return tag("img", src="data:image/png;base64," + base64.b64encode(small.getvalue()).decode(), alt="The row's image")
-
-
-def diff(before: str, after: str) -> tuple[Html, Html]:
-    """Both texts, with what only one of them has marked."""
-    a, b = (re.findall(r"[A-Za-z0-9À-ɏЀ-ӿ]+|.", clip(text, MAX_CHARACTERS), re.DOTALL) for text in (before, after))
-    left, right = list[object](), list[object]()
-    for change, i, j, k, m in difflib.SequenceMatcher(None, a[:MAX_DIFF_WORDS], b[:MAX_DIFF_WORDS]).get_opcodes():
-        old, new = "".join(a[i:j]), "".join(b[k:m])
-        left.append(old if change == "equal" or not old else tag("del", old))
-        right.append(new if change == "equal" or not new else tag("ins", new))
-    return join([*left, *a[MAX_DIFF_WORDS:]]), join([*right, *b[MAX_DIFF_WORDS:]])
 
 
 def case(
     row: pa.Table, preset: str | None, columns: dict[str, Any], view: View = PLAIN, faulty: Iterable[str] = ()
 ) -> Html:
     """The task's columns as a picture, then the rest. `faulty` columns are framed."""
-    known = values.fields(row.schema)
-    single = {role: name for role, name in columns.items() if isinstance(name, str) and _has(row, name)}
-    cells = {
-        role: _named(values.to_values(values.column(row, name))[0], known.get(name)) for role, name in single.items()
-    }
-    try:
-        picture = DRAWERS[preset](cells, single, view) if preset in DRAWERS else None
-    except (BadConversation, KeyError, TypeError, ValueError, OverflowError):
-        picture = None  # A malformed row is best shown as it is.
-    drawn = {name for role, name in single.items() if role not in ("tools", "answer_start")} if picture else set()
-    rest = [name for name, field in known.items() if not pa.types.is_struct(field.type)]
-    rest = [name for name in rest if not any(name == d or name.startswith(f"{d}.") for d in drawn)]
-    plain = {name: cell(values.to_values(values.column(row, name))[0], known[name], view) for name in rest}
+    fields = values.fields(row.schema)
+    names = {role: name for role, name in columns.items() if isinstance(name, str) and _has(row, name)}
+    cells = {role: _with_class_names(_value(row, name), fields.get(name)) for role, name in names.items()}
+    picture = _picture(preset, cells, names, view)
+    drawn = [name for role, name in names.items() if picture and role not in UNDRAWN_ROLES]
+
+    rest = [name for name in charted(row.schema) if not any(_is_within(name, each) for each in drawn)]
+    plain = {name: _plain(_value(row, name), fields[name], view) for name in rest}
     framed = [box(f"{name}: at fault", plain.pop(name), kind="fault") for name in faulty if name in plain]
-    if picture and drawn & set(faulty):
-        picture = tag("div", tag("small", f"{', '.join(drawn & set(faulty))}: at fault"), picture, kind="we-box fault")
-    return join([picture or "", *framed, facts(plain)])
+    if drawn_at_fault := [name for name in faulty if name in drawn]:
+        picture = tag("div", tag("small", f"{', '.join(drawn_at_fault)}: at fault"), picture, kind="we-box fault")
+    inputs = [names[role] for role in TEXT_ROLES if names.get(role) in plain]
+    boxed = [box(name, plain.pop(name)) for name in dict.fromkeys(inputs)]
+    return join([picture, *framed, *boxed, facts(plain)])
+
+
+def plain_case(row: pa.Table) -> Html:
+    return case(row, preset=None, columns={})
+
+
+def _picture(preset: str | None, cells: Cells, names: Cells, view: View) -> Html:
+    if preset not in DRAWERS:
+        return Html()
+    try:
+        return DRAWERS[preset](cells, names, view)
+    except (BadConversation, KeyError, TypeError, ValueError, OverflowError):
+        # A malformed row is best shown as it is.
+        return Html()
+
+
+def _plain(value: Any, field: pa.Field, view: View) -> Html:
+    """Turns that hold nothing but a speaker and words get a line each."""
+    keys = turn_keys(value)
+    if keys is None or any(turn.keys() - set(keys) for turn in value):
+        return whole(value, field, view)
+    speaker, words = keys
+    return join(tag("div", tag("b", f"{turn[speaker]}: "), whole(turn.get(words), view=view)) for turn in value)
+
+
+def _value(row: pa.Table, name: str) -> Any:
+    return values.to_values(values.column(row, name))[0]
 
 
 def _has(row: pa.Table, name: str) -> bool:
-    return any(name == column or name.startswith(f"{column}.") for column in row.column_names)
+    return any(_is_within(name, column) for column in row.column_names)
 
 
-def _named(value: Any, field: pa.Field | None) -> Any:
+def _is_within(name: str, column: str) -> bool:
+    return name == column or name.startswith(f"{column}.")
+
+
+def _with_class_names(value: Any, field: pa.Field | None) -> Any:
     names = values.class_names(field) if field else None
-    return (
-        [names[v] if isinstance(v, int) and 0 <= v < len(names) else v for v in value]
-        if names and isinstance(value, list)
-        else value
-    )
+    if not (names and isinstance(value, list)):
+        return value
+    return [names[item] if isinstance(item, int) and 0 <= item < len(names) else item for item in value]
 
 
 def _turns(messages: list[Message], view: View) -> Html:
-    drawn = []
-    for message in messages:
-        calls = [
-            tag(
-                "div",
-                f"calls {c['function']['name']}(",
-                marked(show(c["function"]["arguments"]), view),
-                ")",
-                kind="we-mono",
-            )
-            for c in message.tool_calls
-        ]
-        notes = {**message.extra, "reasoning": message.reasoning} if message.reasoning else message.extra
-        extra = [tag("div", f"{key}: ", marked(show(value), view), kind="we-muted") for key, value in notes.items()]
-        content = cell(message.content, None, view) if message.content or not calls else ""
-        drawn.append(box(message.role, *extra, content, *calls, kind=message.role))
-    return join(drawn)
+    return join(_turn(message, view) for message in messages)
+
+
+def _turn(message: Message, view: View) -> Html:
+    notes = dict(message.extra)
+    if message.reasoning:
+        notes["reasoning"] = message.reasoning
+    parts = []
+    for key, value in notes.items():
+        parts.append(tag("div", f"{key}: ", marked(show(value), view), kind="we-muted"))
+    if message.content or not message.tool_calls:
+        parts.append(whole(message.content, view=view))
+    for call in message.tool_calls:
+        name, arguments = call["function"]["name"], show(call["function"]["arguments"])
+        parts.append(tag("div", f"calls {name}(", marked(arguments, view), ")", kind="we-mono"))
+    return box(message.role, *parts, kind=message.role)
 
 
 def _chat(cells: Cells, names: Cells, view: View) -> Html:
@@ -147,66 +111,70 @@ def _chat(cells: Cells, names: Cells, view: View) -> Html:
 
 
 def _preference(cells: Cells, names: Cells, view: View) -> Html:
-    chosen, rejected = (side(cells[name], "assistant") for name in ("chosen", "rejected"))
-    prompt = (
-        chosen[:-1] if chosen[:-1] == rejected[:-1] and chosen[1:] else conversation(cells) if "prompt" in cells else []
-    )
-    skip = len(prompt) if prompt == chosen[:-1] else 0
-    better, worse = ("\n\n".join(m.content or show(m.tool_calls) for m in turns[skip:]) for turns in (chosen, rejected))
+    chosen, rejected = side(cells["chosen"], "assistant"), side(cells["rejected"], "assistant")
+    if len(chosen) > 1 and chosen[:-1] == rejected[:-1]:
+        prompt, chosen, rejected = chosen[:-1], chosen[-1:], rejected[-1:]
+    else:
+        prompt = conversation(cells) if "prompt" in cells else []
+    better, worse = _said(chosen), _said(rejected)
     lost, gained = (marked(worse, view), marked(better, view)) if view.search else diff(worse, better)
-    return join(
-        [_turns(prompt, view), tag("div", box(names["chosen"], gained), box(names["rejected"], lost), kind="we-sides")]
-    )
+    answers = tag("div", box(names["chosen"], gained), box(names["rejected"], lost), kind="we-sides")
+    return join([_turns(prompt, view), answers])
+
+
+def _said(turns: list[Message]) -> str:
+    return "\n\n".join(turn.content or show(turn.tool_calls) for turn in turns)
 
 
 def _pair(cells: Cells, names: Cells, view: View) -> Html:
-    source, target = cells["source"], cells["target"]
-    texts = ["\n".join(map(show, value)) if isinstance(value, list) else value for value in (source, target)]
-    shown: Iterable[Html] = [cell(text, None, view) for text in texts]
-    # A diff of two languages marks everything. It helps where much is copied, as in a missed translation.
-    if all(isinstance(text, str) and text for text in texts) and not view.search:
-        words = [set(text.split()) for text in texts]
-        shown = diff(*texts) if len(words[0] & words[1]) > 0.4 * max(map(len, words)) else shown
-    return tag(
-        "div",
-        *(box(names[role], text) for role, text in zip(("source", "target"), shown, strict=True)),
-        kind="we-sides",
-    )
+    source, target = _lines(cells["source"]), _lines(cells["target"])
+    if not view.search and _much_is_copied(source, target):
+        left, right = diff(source, target)
+    else:
+        left, right = whole(source, view=view), whole(target, view=view)
+    return tag("div", box(names["source"], left), box(names["target"], right), kind="we-sides")
+
+
+def _lines(value: Any) -> Any:
+    return "\n".join(map(show, value)) if isinstance(value, list) else value
+
+
+def _much_is_copied(source: Any, target: Any) -> bool:
+    if not (isinstance(source, str) and isinstance(target, str)):
+        return False
+    first, second = set(source.split()), set(target.split())
+    return len(first & second) > COPIED_SHARE * max(len(first), len(second))
 
 
 def _entities(cells: Cells, names: Cells, view: View) -> Html:
-    words, tags = (
-        value.split() if isinstance(value, str) else list(value) for value in (cells["words"], cells["tags"])
-    )
-    padded = zip(
-        [*words, *["(no word)"] * (len(tags) - len(words))],
-        [*tags, *["(no tag)"] * (len(words) - len(tags))],
-        strict=True,
-    )
-    drawn = (
-        tag("span", marked(show(w), view), tag("small", "" if t == "O" else t), kind="we-word" + " tagged" * (t != "O"))
-        for w, t in padded
-    )
+    missing = object()
+    drawn = []
+    for word, label in zip_longest(_items(cells["words"]), _items(cells["tags"]), fillvalue=missing):
+        above = "(no word)" if word is missing else show(word)
+        below = "(no tag)" if label is missing else label
+        is_tagged = below != "O"
+        small = tag("small", below if is_tagged else "")
+        drawn.append(tag("span", marked(above, view), small, kind=kinds("we-word", tagged=is_tagged)))
     return box(f"{names['words']}, with {names['tags']} (O is not shown)", *drawn)
 
 
+def _items(value: Any) -> list[Any]:
+    return value.split() if isinstance(value, str) else list(value)
+
+
 def _answer(cells: Cells, names: Cells, view: View) -> Html:
-    context, (text, start) = str(cells["context"]), first_answer(cells["answers"])
-    start = cells.get("answer_start") if start is None else start
-    start = context.find(text) if start is None else int(start)
-    parts = (
-        (context[:start], context[start : start + len(text)], context[start + len(text) :])
-        if text and start >= 0
-        else (context, "", "")
-    )
-    passage = join([marked(parts[0], view), tag("ins", tag("b", parts[1])), marked(parts[2], view)])
-    return join(
-        [
-            box(names["question"], cell(cells["question"], None, view)),
-            box(names["context"], passage),
-            box(names["answers"], text or tag("i", "no answer")),
-        ]
-    )
+    context = str(cells["context"])
+    answer, start = first_answer(cells["answers"])
+    if start is None:
+        start = cells.get("answer_start")
+    start = context.find(answer) if start is None else int(start)
+    passage = marked(context, view)
+    if answer and start >= 0:
+        end = start + len(answer)
+        span = tag("ins", tag("b", context[start:end]))
+        passage = join([marked(context[:start], view), span, marked(context[end:], view)])
+    question = box(names["question"], whole(cells["question"], view=view))
+    return join([question, box(names["context"], passage), box(names["answers"], answer or tag("i", "no answer"))])
 
 
 DRAWERS: dict[str | None, Callable[[Cells, Cells, View], Html]] = {

@@ -27,10 +27,13 @@ class Choices(Settings):
     pending: Pending | None = None
 
     # Load
+    considered: str | None = None
+    """A Hub id, or a large path, whose options are on show."""
     opening: Recipe | None = None
     """Data that is loading, or that failed to and may only need an override."""
 
     # Explore
+    explore_view: str = "Table"
     query: str | None = None
     """The SQL that was last run."""
     charted_column: str | None = None
@@ -38,6 +41,9 @@ class Choices(Settings):
 
     # Transform
     step: int | None = None
+    """The one that is open, from 0. The split counts as the step after the last."""
+    dropped_row: int | None = None
+    dropped_page: int = 1
 
     # Tokenize
     token_chips: bool = False
@@ -53,14 +59,17 @@ class Choices(Settings):
     unparsed_forward: str | None = None
     """A forward() that could not be read, as it was typed."""
     marked_row: int | None = None
-    position: int = 0
-    """The first position that is zoomed in on."""
+    zoom_sequence: int | None = None
+    zoom_position: int = 0
+    """The first position whose numbers are shown."""
 
     # Check
     finding: str | None = None
     """As CODE:SEVERITY."""
+    finding_page: int = 1
+    previewing_fixes: bool = False
     check_all: bool = False
-    """Whether Load was asked for the findings, on data too large to check unasked."""
+    """Whether another page than Check was asked for findings, on data too large to check unasked."""
 
     # Export
     folder: str | None = None

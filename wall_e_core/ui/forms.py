@@ -68,6 +68,16 @@ def _setting(model: type[Settings], name: str) -> _Setting:
     )
 
 
+def pager(key: str, number: int, pages: int, change: Callable[[int], object]) -> None:
+    """Page numbers, from 1."""
+
+    def widget(label: str, **options: Any) -> None:
+        st.pagination(pages, max_visible_pages=5, **options)
+
+    if pages > 1:
+        bound(widget, key, number, change)
+
+
 def fields(
     model: type[Settings],
     values: Mapping[str, Any],

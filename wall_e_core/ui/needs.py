@@ -1,6 +1,7 @@
 """What a page needs before it can be drawn. Each gives the run, once that much of it is computed."""
 
 import contextlib
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from wall_e_core.config.recipe import PresetConfig
@@ -11,11 +12,14 @@ from wall_e_core.ui.sections import sources
 if TYPE_CHECKING:
     from wall_e_core.pipeline import Run
 
+# Below this, the whole dataset takes about as long as a preview.
+SMALL_BYTES = 4 << 20
+
 
 def source() -> "Run":
     if state.recipe() is None:
         text.note("This page needs data. Start with a sample, or load your own.")
-        sources.samples(3)
+        sources.samples(4)
         page.link_to("load", "Load your own data")
         raise page.Finished
     _read_source()
@@ -31,7 +35,8 @@ def source() -> "Run":
 
 def _read_source() -> None:
     run = state.run()
-    waiting.prepare("Reading the source", run.recipe.dataset, lambda: run.source)
+    with _mended_on("load", "Change how it is read, or load other data"):
+        waiting.prepare("Reading the source", run.recipe.dataset, lambda: run.source)
 
 
 def _tie_steps_to_their_rows() -> None:
@@ -47,17 +52,18 @@ def steps() -> "Run":
     """The rows after every step, before they are split."""
     run = source()
     identity = (run.source.key, run.recipe.steps)
-    waiting.prepare("Applying the steps", identity, lambda: run.cleaned)
+    with _mended_on("transform", "Open the steps"):
+        waiting.prepare("Applying the steps", identity, lambda: run.cleaned)
+        if not run.cleaned.size:
+            raise WallEError("The steps leave no rows.", "Undo the last change, or switch a step off.")
     return run
 
 
 def rows() -> "Run":
     """The rows in their splits, under the suggested preset unless the user has chosen one."""
     run = steps()
-    waiting.prepare("Splitting", (run.cleaned, run.recipe.dataset), lambda: run.rows)
-    if not run.rows.size:
-        advice = "Undo the last change, or switch a step off on the Transform page."
-        raise WallEError("The steps leave no rows.", advice)
+    with _mended_on("transform", "Open the split's settings"):
+        waiting.prepare("Splitting", (run.cleaned, run.recipe.dataset), lambda: run.rows)
     _follow_suggestion(run)
     return state.run()
 
@@ -78,11 +84,26 @@ def preset() -> "Run":
         text.note("This page needs tokens, and no task is chosen yet.")
         page.link_to("tokenize", "Choose one on the Tokenize page")
         raise page.Finished
-    waiting.prepare("Loading the tokenizer", (run.rows, run.recipe.preset), lambda: run.preset)
+    with _mended_on("tokenize", "Open the task's settings"):
+        waiting.prepare("Loading the tokenizer", (run.rows, run.recipe.preset), lambda: run.preset)
     return run
 
 
 def tokens() -> "Run":
     run = preset()
-    waiting.prepare("Tokenizing", (run.rows, run.preset), lambda: run.tokens)
+    with _mended_on("tokenize", "Open the task's settings"):
+        waiting.prepare("Tokenizing", (run.rows, run.preset), lambda: run.tokens)
     return run
+
+
+def is_small(run: "Run") -> bool:
+    """Whether every row can be tokenized and checked without asking first."""
+    return bool(run.rows.table.nbytes < SMALL_BYTES)
+
+
+@contextlib.contextmanager
+def _mended_on(name: str, link: str) -> Iterator[None]:
+    try:
+        yield
+    except WallEError as error:
+        raise page.Blocked(error, page=name, link=link) from error

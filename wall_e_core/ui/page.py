@@ -11,6 +11,8 @@ import streamlit as st
 from wall_e_core.errors import WallEError
 from wall_e_core.ui import state, tab, text, waiting
 
+Action = Callable[[], Any]
+
 
 @dataclass(frozen=True)
 class Page:
@@ -31,6 +33,16 @@ PAGES = {
 
 class Finished(Exception):
     """Ends the page. Unlike `st.stop`, it lets the sidebar be drawn."""
+
+
+class Blocked(WallEError):
+    """An error whose cause is put right on a certain page."""
+
+    def __init__(self, cause: WallEError, *, page: str, link: str) -> None:
+        super().__init__(cause.problem, cause.next_step)
+        self.cause = cause
+        self.page = page
+        self.link = link
 
 
 def heading(name: str) -> None:
@@ -56,15 +68,32 @@ def go(name: str, **fields: Any) -> None:
     tab.current().next_page = name
 
 
+Obstacle = WallEError | waiting.StillWorking
+
+
 @contextlib.contextmanager
-def part() -> Iterator[None]:
+def part(*, reveal: bool = False) -> Iterator[None]:
     """A part of the page. If it fails, or has to wait, it says so in its place and the rest is still drawn."""
     try:
         yield
-    except waiting.StillWorking as unfinished:
-        text.working(unfinished.work.title)
-    except WallEError as error:
-        explain(error)
+    except (WallEError, waiting.StillWorking) as met:
+        show_obstacle(met, reveal=reveal)
+
+
+def obstacle(need: Callable[[], object]) -> Obstacle | None:
+    """What keeps a need from being met, for a page that goes on without it."""
+    try:
+        need()
+    except (WallEError, waiting.StillWorking) as met:
+        return met
+    return None
+
+
+def show_obstacle(met: Obstacle, *, reveal: bool = False) -> None:
+    if isinstance(met, waiting.StillWorking):
+        text.working(met.work.title)
+    else:
+        explain(met, reveal=reveal)
 
 
 @contextlib.contextmanager
@@ -85,8 +114,20 @@ def controls(name: str) -> Iterator[str]:
 @contextlib.contextmanager
 def toolbar(name: str, align: Any = "center") -> Iterator[None]:
     """A group of controls in one line."""
-    with controls(name), st.container(horizontal=True, vertical_alignment=align, gap="xsmall", key=name):
+    with controls(name), st.container(horizontal=True, vertical_alignment=align, gap="xsmall", key=f"bar-{name}"):
         yield
+
+
+@contextlib.contextmanager
+def menu(label: str, icon: str) -> Iterator[None]:
+    """A button that opens more controls. Their errors are shown inside, as it covers what is below it."""
+    drawing = tab.current().drawing
+    around, drawing.group = drawing.group, None
+    try:
+        with st.popover(label, icon=icon, key=f"menu-{label}"):
+            yield
+    finally:
+        drawing.group = around
 
 
 def show_refusal(control: str | None) -> None:
@@ -107,16 +148,22 @@ def guarded(control: str | None, action: Callable[..., object], *arguments: Any)
         state.refuse(error, control)
 
 
-def button(label: str, action: Callable[[], object], **options: Any) -> None:
+def button(label: str, action: Action, **options: Any) -> None:
     """A button whose action may fail."""
     with controls(options.get("key") or label) as control:
         st.button(label, on_click=guarded, args=(control, action), **options)
 
 
-def act(action: Callable[[], object]) -> NoReturn:
+def act(action: Action) -> NoReturn:
     """Run an action in the middle of a group of controls, and draw the page again."""
     guarded(tab.current().drawing.group, action)
     st.rerun()
+
+
+def stepper(noun: str, back: Action | None, forward: Action | None, size: Any = "small") -> None:
+    """Previous and next, also by the arrow keys. None means that there is no way further."""
+    for word, arrow, action in (("Previous", "Left", back), ("Next", "Right", forward)):
+        st.button(word, key=f"{word}-{noun}", on_click=action, disabled=action is None, shortcut=arrow, size=size)
 
 
 def once(key: str) -> str:
@@ -128,6 +175,11 @@ def explain(error: WallEError, *, reveal: bool = False) -> None:
     """The error, with a button for the next step where there is one. `reveal` scrolls it into sight."""
     from wall_e_core.tokens.loading import TRAINED, TokenizerUnreachable
 
+    if isinstance(error, Blocked):
+        explain(error.cause, reveal=reveal)
+        if error.page != tab.current().drawing.page:
+            link_to(error.page, error.link)
+        return
     explained = tab.current().drawing.explained
     explained.append(error)
     key = f"remedy-{len(explained)}"

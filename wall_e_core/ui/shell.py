@@ -15,7 +15,7 @@ SIDEBAR_WIDTH = 216
 
 def draw(folder: Path) -> None:
     _dress()
-    name, current = _navigate(folder)
+    current = _navigate(folder)
     state.follow_address()
     _clear_old_refusal()
     here = tab.current()
@@ -28,7 +28,7 @@ def draw(folder: Path) -> None:
         st.switch_page(here.drawing.pages[wanted])
     state.write_address()
 
-    page.heading(name)
+    page.heading(here.drawing.page)
     top = st.container(key="top")
     with _last_resort():
         current.run()
@@ -49,8 +49,8 @@ def _dress() -> None:
     st.container(key="scripts").html(f"<script>{script}</script>", unsafe_allow_javascript=True)
 
 
-def _navigate(folder: Path) -> tuple[str, Any]:
-    """Start this drawing. Gives the name of the page that the address asks for, and the page."""
+def _navigate(folder: Path) -> Any:
+    """Start this drawing. Gives the page that the address asks for."""
     pages = {}
     for name, each in page.PAGES.items():
         # Streamlit serves the default page only at the root, so its own path stays behind as a hidden alias.
@@ -62,8 +62,8 @@ def _navigate(folder: Path) -> tuple[str, Any]:
     current = st.navigation([*pages.values(), alias])
     if current.title == alias.title:
         st.switch_page(pages["load"], query_params=st.query_params.to_dict())
-    tab.current().drawing = tab.Drawing(pages)
-    return current.title.lower(), current
+    tab.current().drawing = tab.Drawing(pages, page=current.title.lower())
+    return current
 
 
 def _clear_old_refusal() -> None:

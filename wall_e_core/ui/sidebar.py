@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import streamlit as st
 
 from wall_e_core.errors import WallEError
-from wall_e_core.ui import forms, needs, state, tab, text, waiting, work
+from wall_e_core.ui import forms, needs, page, state, tab, text, waiting, words, work
 from wall_e_core.ui.work import Work
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def _facts() -> dict[str, str]:
         facts["Rows"] = _row_count(run)
         _split_picker(run)
         if run.recipe.preset:
-            facts["Task"] = run.preset_config.name
+            facts["Task"] = words.task(run.preset_config.name)
             facts["Tokenizer"] = run.preset_config.tokenizer or "none"
     return facts
 
@@ -94,6 +94,8 @@ def _outcome(ended: Work) -> None:
             text.note(f"{ended.title} failed.", text.clip(ended.error.problem, 160), tone="warning")
         else:
             text.note(f"{ended.title} has finished.", tone="done")
+        if ended.key == state.choices().export_key and tab.current().drawing.page != "export":
+            page.link_to("export", "Open Export")
         if st.button("Dismiss", key=f"dismiss-{ended.key}", type="tertiary", size="small"):
             state.choose(following=tuple(key for key in state.choices().following if key != ended.key))
             st.rerun()

@@ -126,7 +126,7 @@ def start_afresh() -> None:
     here, following = tab.current(), choices().following
     here.link = Link(recipe_id=here.link.recipe_id)
     here.loads += 1
-    here.step_draft = None
+    here.step_draft = here.cell_draft = None
     here.earlier_presets.clear()
     _set_choices(Choices(following=following))
 

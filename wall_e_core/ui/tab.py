@@ -33,6 +33,17 @@ class StepDraft:
 
 
 @dataclass
+class CellDraft:
+    """A cell that is being edited."""
+
+    row: int
+    column: str
+    text: str = ""
+    turns: list[dict[str, Any]] | None = None
+    """In place of the text, for a conversation."""
+
+
+@dataclass
 class Ticks:
     """The ticked rows of Explore's table."""
 
@@ -46,6 +57,7 @@ class Drawing:
     """What lasts for one run of the script."""
 
     pages: dict[str, Any] = field(default_factory=dict)
+    page: str = ""
     group: str | None = None
     """The group of controls that is being drawn."""
     awaited: set[str] = field(default_factory=set)
@@ -83,10 +95,13 @@ class Tab:
     """These three go into keys, so that counting one up starts its widget or look-up afresh."""
 
     step_draft: StepDraft | None = None
+    cell_draft: CellDraft | None = None
     filter_draft: dict[str, Any] = field(default_factory=lambda: {"test": "equals"})
     ticks: Ticks = field(default_factory=Ticks)
     earlier_presets: dict[str, PresetConfig] = field(default_factory=dict)
     """The settings of each preset that was tried on this data."""
+    tried_step: str | None = None
+    """Stands for the batch on which one training step was asked for."""
     push_changes: Any = None
     """What a push would replace, as the user was shown it."""
 

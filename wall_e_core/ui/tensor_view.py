@@ -1,139 +1,226 @@
-"""A batch as pictures: its tensors, and each column's way to forward()."""
+"""A batch as pictures: the whole of it, its numbers, and each column's way to forward()."""
 
-from collections.abc import Iterator
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
+
+import numpy as np
 
 from wall_e_core.batching import Batch, Fate, Forward
 from wall_e_core.presets import Preset
+from wall_e_core.presets.task import Head
 from wall_e_core.storage.text import show
 from wall_e_core.tokens.ragged import IGNORE
-from wall_e_core.ui.text import Html, clip, join, tag, visible
+from wall_e_core.ui.sheets import KINDS, PAD, TRAINED, Sheet, sheets
+from wall_e_core.ui.text import Html, clip, join, kinds, link, muted, pane, tag, visible
 
-MAX_ROWS = 32
-COLUMNS = 128
-LABELS_EACH_TOKEN = ("CausalLM", "MaskedLM", "TokenClassification")
-
-
-def shape(tensor: Any) -> str:
-    return f"{tuple(tensor.shape)}, {tensor.dtype}" if hasattr(tensor, "shape") else type(tensor).__name__
-
-
-def width(batch: Batch) -> int:
-    return max((t.shape[-1] for t in batch.tensors.values() if getattr(t, "ndim", 0) > 1), default=0)
+MAX_SEQUENCES = 1024
+# In pixels. The rows share the picture's height, and lose their names when they get too thin.
+PICTURE_HEIGHT, TALLEST_ROW, THINNEST_ROW, THINNEST_NAMED_ROW = 150, 16, 3, 11
+ZOOM_SEQUENCES, ZOOM_POSITIONS = 16, 64
+CLASS_CHARACTERS = 24
+VALUE_CHARACTERS = 2000
+KEYS = {"trained": "trained", "masked": "not trained", "read": "read", "pad": "padding"}
 
 
-def tensors(batch: Batch, preset: Preset, start: int = 0) -> Html:
-    """Every tensor, from position `start`. Labels come straight after the ids."""
-    keys = (("pad", "padding"), ("ignored", "-100: not trained"), ("starts", "a packed row starts"))
-    parts = []
-    for name in sorted(batch.tensors, key=lambda name: (name != "input_ids", "label" not in name)):
-        tensor = batch.tensors[name]
-        renamed = [f"  ← renamed from {old}" for old, new in batch.renamed.items() if new == name]
-        title = tag(
-            "div",
-            tag("b", name, kind="we-mono"),
-            tag("span", f"  {shape(tensor)}", kind="we-muted"),
-            tag("b", *renamed),
-            kind="we-text",
-        )
-        body = (
-            _grid(name, batch, preset, start)
-            if getattr(tensor, "ndim", 0)
-            else tag("div", clip(show(tensor), 2000), kind="we-mono")
-        )
-        parts.append(
-            tag("div", title, tag("div", body, kind="we-scroll"), style="margin-bottom:.8rem", data_tensor=name)
-        )
-    used = [
-        tag("span", label, kind=f"we-key {kind}")
-        for kind, label in keys
-        if any(f'{kind}"' in p or f'"{kind} ' in p for p in parts)
-    ]
-    return join([tag("div", *used, kind="we-legend"), *parts])
+@dataclass(frozen=True)
+class Zoom:
+    sequence: int = 0
+    position: int = 0
+    marked: Collection[int] = ()
+    """Places in the batch."""
 
 
-def _grid(name: str, batch: Batch, preset: Preset, start: int) -> Html:
-    tensor = batch.tensors[name]
-    rows = _rows(tensor)
-    inputs, mask, positions = (batch.tensors.get(key) for key in ("input_ids", "attention_mask", "position_ids"))
-    # A Seq2Seq target, or a multi-hot vector, can have the inputs' shape by chance.
-    follows_inputs = "label" not in name or preset.task.head in LABELS_EACH_TOKEN
-    like_inputs = follows_inputs and tensor.shape == getattr(inputs, "shape", None)
-    masks = _rows(mask) if like_inputs and getattr(mask, "shape", None) == tensor.shape else None
-    places = _rows(positions) if like_inputs and getattr(positions, "shape", None) == tensor.shape else None
-    if tensor.ndim == 1:
-        start = 0
-    elif start and start >= tensor.shape[-1]:
-        return tag("div", f"It ends before these positions, at {tensor.shape[-1] - 1:,}.", kind="we-muted")
+def picture(batch: Batch, preset: Preset, zoom: Zoom) -> Html:
+    """Sequences by positions. A click picks zoom:SEQUENCE:POSITION."""
+    drawn = [sheet for sheet in sheets(batch, preset) if sheet.holds_tokens]
+    present = {KINDS[kind] for sheet in drawn for kind in np.unique(sheet.kinds)}
+    keys = [tag("span", label, kind=f"we-key {kind}") for kind, label in KEYS.items() if kind in present]
+    if any(sheet.starts.any() for sheet in drawn):
+        keys.append(tag("span", "a packed row starts", kind="we-key starts"))
+    legend = tag("div", *keys, muted("Click to zoom in."), kind="we-legend") if keys else ""
+    pictures = [_sheet_picture(sheet, batch, zoom) for sheet in drawn]
+    return join([legend, tag("div", *pictures, kind="we-sides")])
+
+
+def _sheet_picture(sheet: Sheet, batch: Batch, zoom: Zoom) -> Html:
+    count = min(len(sheet.kinds), MAX_SEQUENCES)
+    height = min(max(PICTURE_HEIGHT // count, THINNEST_ROW), TALLEST_ROW)
     lines = []
-    for i, row in enumerate(rows[:MAX_ROWS]):
-        shown = row[start : start + COLUMNS]
-        words = _words(name, shown, preset, tensor.ndim == 1)
-        cells = []
-        for j, (value, word) in enumerate(zip(shown, words, strict=True), start):
-            packed = preset.length.packs and like_inputs and j and inputs[i][j - 1] == preset.tokenizer.hf.eos_token_id  # type: ignore[index]
-            pad = masks is not None and not masks[i][j]
-            flags = {
-                "pad": pad,
-                "ignored": value == IGNORE and not pad,
-                "starts": (places and not places[i][j]) or (packed and not pad),
-            }
-            number = f"{value:.4g}" if isinstance(value, float) else value
-            content = (word, tag("small", number)) if word else (number,)
-            cells.append(tag("td", *content, kind=" ".join(kind for kind, on in flags.items() if on)))
-        more = [tag("th", f"… {len(row) - start - COLUMNS:,} more")] * (len(row) > start + COLUMNS)
-        lines.append(tag("tr", _row_label(batch, tensor, i), *cells, *more))
-    rest = [tag("tr", tag("th", f"… {len(rows) - MAX_ROWS} more rows", colspan=6))] * (len(rows) > MAX_ROWS)
-    return tag("table", *lines, *rest, kind="we-grid")
+    for index in range(count):
+        marked = _is_marked(sheet, index, zoom)
+        name = " ".join(filter(None, [_row_name(sheet, batch, index), sheet.sides[index]]))
+        lines.append(tag("span", name, kind=kinds(marked=marked), data_first="" if marked else None))
+        track = tag(
+            "div",
+            *_stretches(sheet, index),
+            _window(sheet, zoom),
+            kind=kinds("we-track", marked=marked),
+            title=name,
+            data_pick=f"zoom:{index}",
+            data_width=sheet.width,
+        )
+        lines.append(track)
+    is_dense = height < THINNEST_NAMED_ROW
+    style = f"--height:{height}px;--gap:{1 if is_dense else 2}px"
+    size = f" {tuple(batch.tensors[sheet.name].shape)}"
+    if count < len(sheet.kinds):
+        size += f", of which the first {count:,} sequences"
+    title = tag("div", tag("b", sheet.name, kind="we-mono"), muted(size))
+    return tag("div", title, tag("div", *lines, kind=kinds("we-picture", dense=is_dense), style=style))
 
 
-def _rows(tensor: Any) -> list[list[Any]]:
-    return list(tensor.reshape(-1, tensor.shape[-1]).tolist()) if tensor.numel() else []
+def _stretches(sheet: Sheet, index: int) -> list[Html]:
+    row, starts = sheet.kinds[index], sheet.starts[index]
+    changes = np.flatnonzero((row[1:] != row[:-1]) | starts[1:]) + 1
+    return [
+        tag("i", kind=kinds(KINDS[row[start]], starts=starts[start]), style=f"flex-grow:{end - start}")
+        for start, end in pairwise([0, *changes.tolist(), sheet.width])
+    ]
 
 
-def _row_label(batch: Batch, tensor: Any, index: int) -> Html:
-    count = len(batch.source_rows)
-    if tensor.ndim == 1 or tensor.shape[0] % count:
-        return tag("th", "")
-    row = batch.source_rows[index // tensor.shape[1] if tensor.ndim > 2 else index % count]
-    link = tag("button", f"row {row}", kind="we-link", data_pick=f"tokenize:{row}", title="Open its token view")
-    if "completion_mask" in batch.tensors:
-        return tag("th", link, "chosen" if index < count else "rejected")
-    return tag("th", link, f"choice {index % tensor.shape[1]}" if tensor.ndim > 2 else "")
+def _window(sheet: Sheet, zoom: Zoom) -> Html:
+    """Frames the positions whose numbers are shown."""
+    if (sheet.width <= ZOOM_POSITIONS and not zoom.position) or zoom.position >= sheet.width:
+        return Html()
+    shown = min(ZOOM_POSITIONS, sheet.width - zoom.position)
+    return tag("b", style=f"left:{zoom.position / sheet.width:.2%};width:{shown / sheet.width:.2%}")
 
 
-def _words(name: str, values: list[Any], preset: Preset, per_row: bool) -> list[str]:
+def _is_marked(sheet: Sheet, index: int, zoom: Zoom) -> bool:
+    owner = sheet.owners[index]
+    return bool(zoom.marked) if owner is None else owner in zoom.marked
+
+
+def _row_name(sheet: Sheet, batch: Batch, index: int) -> str:
+    owner = sheet.owners[index]
+    return "all rows" if owner is None else f"row {batch.source_rows[owner]}"
+
+
+def numbers(batch: Batch, preset: Preset, zoom: Zoom) -> Html:
+    """The values from the zoomed position on. A row's name picks tokenize:ROW."""
+    every = sheets(batch, preset)
+    grids = [_grid(sheet, batch, preset, zoom, with_scalars=sheet is every[0]) for sheet in every]
+    drawn = {name for sheet in every for name in sheet.tensors} | set(_per_example(batch) if every else ())
+    others = []
+    for name, value in batch.tensors.items():
+        if name not in drawn:
+            plain = value.tolist() if hasattr(value, "tolist") else value
+            others.append(tag("div", tag("b", name), " ", clip(show(plain), VALUE_CHARACTERS), kind="we-mono"))
+    panes = [pane(grid, above=30, kind="we-zoom") for grid in grids]
+    return join([tag("div", *panes, kind="we-sides"), *others])
+
+
+def _per_example(batch: Batch) -> dict[str, list[Any]]:
+    """The tensors that hold one value for each example."""
+    size = (len(batch.source_rows),)
+    return {name: tensor.tolist() for name, tensor in batch.tensors.items() if getattr(tensor, "shape", None) == size}
+
+
+def _grid(sheet: Sheet, batch: Batch, preset: Preset, zoom: Zoom, *, with_scalars: bool) -> Html:
+    start = zoom.position if sheet.holds_tokens else 0
+    if start >= sheet.width:
+        ending = muted(f"{sheet.name} ends before these positions, at {sheet.width - 1:,}.")
+        return tag("div", ending, data_tensor=sheet.name)
+    positions = range(start, min(start + ZOOM_POSITIONS, sheet.width))
+    zoomed = min(zoom.sequence, len(sheet.kinds) - 1)
+    first = zoomed - zoomed % ZOOM_SEQUENCES
+    scalars = _per_example(batch) if with_scalars else {}
+    bodies = []
+    for index in range(first, min(first + ZOOM_SEQUENCES, len(sheet.kinds))):
+        lines = []
+        for name in sheet.tensors:
+            heading = _row_heading(sheet, batch, index) if name == sheet.name else ""
+            cells = _cells(sheet, name, index, positions, preset)
+            lines.append(tag("tr", tag("th", heading, tag("small", name)), *cells, data_tensor=name))
+        if (owner := sheet.owners[index]) is not None:
+            lines += [_scalar_line(name, values[owner], preset) for name, values in scalars.items()]
+        kind = kinds(marked=_is_marked(sheet, index, zoom))
+        bodies.append(tag("tbody", *lines, kind=kind, data_first="" if index == zoomed else None))
+    head = tag("thead", tag("tr", tag("th", "position"), *(tag("th", position) for position in positions)))
+    return tag("table", head, *bodies, kind="we-grid")
+
+
+def _row_heading(sheet: Sheet, batch: Batch, index: int) -> Html:
+    name, owner = _row_name(sheet, batch, index), sheet.owners[index]
+    if owner is None:
+        return tag("span", name)
+    return join([link(name, f"tokenize:{batch.source_rows[owner]}", "Open its tokens"), sheet.sides[index]])
+
+
+def _cells(sheet: Sheet, name: str, index: int, positions: range, preset: Preset) -> list[Html]:
+    values = sheet.tensors[name][index, positions.start : positions.stop].tolist()
+    cells = []
+    for position, value, word in zip(positions, values, _words(name, values, preset), strict=True):
+        kind = sheet.kinds[index, position]
+        classes = kinds(
+            pad=kind == PAD,
+            ignored=value == IGNORE and kind != PAD,
+            trained=kind == TRAINED and "label" in name,
+            starts=sheet.starts[index, position],
+        )
+        content = (word, tag("small", _number(value))) if word else (_number(value),)
+        cells.append(tag("td", *content, kind=classes))
+    return cells
+
+
+def _scalar_line(name: str, value: Any, preset: Preset) -> Html:
+    meaning = _class_name(value, preset) if "label" in name else ""
+    shown = tag("td", f"{_number(value)} {meaning}", colspan=ZOOM_POSITIONS, kind="scalar")
+    return tag("tr", tag("th", tag("small", name)), shown, data_tensor=name)
+
+
+def _number(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _class_name(value: Any, preset: Preset) -> str:
+    names = preset.label_names or ()
+    if isinstance(value, int) and 0 <= value < len(names):
+        return clip(names[value], CLASS_CHARACTERS)
+    return ""
+
+
+def _words(name: str, values: list[Any], preset: Preset) -> list[str]:
     """What each number stands for, where it stands for something."""
-    is_label = "label" in name and all(isinstance(value, int) for value in values)
-    if is_label and preset.label_names:
-        return [clip(preset.label_names[v], 24) if 0 <= v < len(preset.label_names) else "" for v in values]
-    if preset.tokenizer_or_none and (
-        name.endswith("input_ids") or (is_label and not per_row and preset.task.head.predicts_tokens)
-    ):
-        pieces = preset.tokenizer_or_none.readable([int(value) for value in values])
-        return ["" if value == IGNORE else visible(piece) or "…" for value, piece in zip(values, pieces, strict=True)]
-    return [""] * len(values)
+    if "label" in name and preset.label_names:
+        return [_class_name(value, preset) for value in values]
+    are_ids = name.endswith("input_ids") or (name == "labels" and preset.task.head is Head.SEQ2SEQ_LM)
+    # Labels that differ from the ids above them, as those of a masked token do, are spelled out too.
+    are_ids |= "label" in name and preset.task.head is Head.MASKED_LM
+    if not (are_ids and preset.tokenizer_or_none):
+        return [""] * len(values)
+    pieces = preset.tokenizer_or_none.readable([int(value) for value in values])
+    return ["" if value == IGNORE else visible(piece) or "…" for value, piece in zip(values, pieces, strict=True)]
+
+
+def shapes(batch: Batch) -> Html:
+    """Each tensor's shape and type."""
+    sources = {new: old for old, new in batch.renamed.items()}
+    lines = []
+    for name, tensor in batch.tensors.items():
+        about = f"{tuple(tensor.shape)}, {tensor.dtype}" if hasattr(tensor, "shape") else type(tensor).__name__
+        if name in sources:
+            about += f", renamed from {sources[name]}"
+        lines.append(tag("span", tag("b", name), f" {about}", kind="we-chip"))
+    return tag("div", *lines, kind="we-shapes")
 
 
 def fate_picture(batch: Batch, forward: Forward) -> Html:
-    heads = ("Dataset", "Trainer's column removal", batch.collator, "forward()")
+    heads = [tag("b", head) for head in ("Dataset", "", "forward()")]
     ordered = sorted(batch.fates, key=lambda fate: fate.outcome == "dropped")
-    cells = (cell for fate in ordered for cell in _fate_row(fate, forward))
-    return tag("div", *(tag("b", head) for head in heads), *cells, kind="we-fate")
+    return tag("div", *heads, *(cell for fate in ordered for cell in _fate_row(fate, forward)), kind="we-fate")
 
 
-def _fate_row(fate: Fate, forward: Forward) -> Iterator[Html]:
-    nothing, created = tag("span"), fate.outcome == "created"
-    yield nothing if created else tag("span", fate.column, kind="we-chip")
-    if fate.by == "Trainer":
-        yield from (tag("span", "✕ dropped", kind="wire dropped"), nothing, nothing)
-        return
-    yield nothing if created else tag("span", "kept", kind="wire")
-    yield tag("span", "✕ " * (fate.outcome == "dropped") + fate.outcome, kind=f"wire {fate.outcome}")
-    name = fate.column if fate.outcome == "overwritten" else fate.becomes
-    if name is None:
-        yield nothing
-    elif forward.accepts(name):
-        yield tag("span", name, "" if name in forward.parameters else " (in **kwargs)", kind=f"we-chip {fate.outcome}")
-    else:
-        yield tag("span", f"{name} ✕ unexpected", kind="we-chip refused")
+def _fate_row(fate: Fate, forward: Forward) -> list[Html]:
+    column = tag("span") if fate.outcome == "created" else tag("span", fate.column, kind="we-chip")
+    if fate.outcome == "dropped":
+        by = "by Trainer" if fate.by == "Trainer" else "by the collator"
+        return [column, tag("span", "✕ dropped", kind="wire dropped"), muted(by)]
+    wire = tag("span", fate.outcome, kind=f"wire {fate.outcome}")
+    name = fate.becomes or fate.column
+    if not forward.accepts(name):
+        return [column, wire, tag("span", f"{name} ✕ unexpected", kind="we-chip refused")]
+    arrival = name if name in forward.parameters else f"{name} (in **kwargs)"
+    return [column, wire, tag("span", arrival, kind=f"we-chip {fate.outcome}")]

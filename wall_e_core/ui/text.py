@@ -106,8 +106,8 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {plural or noun + 's'}"
 
 
-def draw(*parts: object) -> None:
-    st.html(tag("div", *parts))
+def draw(*parts: object, width: Literal["stretch", "content"] = "stretch") -> None:
+    st.html(tag("div", *parts), width=width)
 
 
 def draw_live(markup: Html, key: str, on_pick: Callable[[str], None] | None = None) -> None:
@@ -152,6 +152,31 @@ def progress(doing: str, share: float | None) -> Html:
     return tag("div", muted(f"{doing}: {share:.0%}"), bar)
 
 
+def badge(tone: str) -> Html:
+    return tag("span", tone.title(), kind=f"we-badge {tone}")
+
+
+def link(label: object, pick: str, title: str | None = None) -> Html:
+    """For `draw_live`."""
+    return tag("button", label, kind="we-link", data_pick=pick, title=title)
+
+
+def entry(title: object, detail: object, *, pick: str, is_open: bool = False, quiet: bool = False) -> Html:
+    """For `draw_live`: a line of a list whose chosen entry opens beside it."""
+    kind = kinds("we-entry", open=is_open, quiet=quiet)
+    current = "true" if is_open else None
+    return tag("button", title, muted(detail), kind=kind, data_pick=pick, aria_current=current, data_first=current)
+
+
+def pane(*parts: object, above: float, kind: str = "", stay: object = None) -> Html:
+    """Scrolls within what the window leaves after `above` rem. It keeps its place while `stay` is the same."""
+    return tag("div", *parts, kind=f"we-pane {kind}", style=f"--above:{above}rem", data_stay=stay, tabindex=0)
+
+
+def title(*parts: object) -> None:
+    draw(tag("div", *parts, kind="we-title", role="heading", aria_level=2))
+
+
 def chips(items: Iterable[object]) -> Html:
     return join(tag("span", item, kind="we-chip") for item in items)
 
@@ -173,10 +198,10 @@ def box(title: object, *body: object, kind: str = "") -> Html:
     return tag("div", tag("small", title), tag("div", *body, kind="we-text"), kind=f"we-box {kind}")
 
 
-def table(header: Iterable[object], rows: Iterable[Iterable[object] | Html], kind: str = "") -> Html:
+def table(header: Iterable[object], rows: Iterable[Iterable[object] | Html], kind: str = "we-scroll") -> Html:
     """A row is its cells, or a finished `tr`."""
     body = []
     for row in rows:
         body.append(row if isinstance(row, Html) else tag("tr", *(tag("td", cell) for cell in row)))
     head = tag("thead", tag("tr", *(tag("th", title) for title in header)))
-    return tag("div", tag("table", head, tag("tbody", *body), kind="we-table"), kind=f"we-scroll {kind}")
+    return tag("div", tag("table", head, tag("tbody", *body), kind="we-table"), kind=kind)

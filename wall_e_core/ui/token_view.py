@@ -1,115 +1,263 @@
-"""Tokens as chips, linked to the characters that they came from."""
+"""A row's tokens: as text to read with the trained parts marked, or as chips linked to their characters."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby, pairwise
+from itertools import groupby, zip_longest
 
 from wall_e_core.explore.tokens import RowView, SequenceView, Token
 from wall_e_core.presets import Preset
 from wall_e_core.tokens.ragged import IGNORE
-from wall_e_core.ui.text import Html, box, count, escape, join, tag, visible
+from wall_e_core.ui.text import Html, box, count, escape, join, muted, tag, visible
 
 MAX_TOKENS = 20_000
-KINDS = ("trained", "masked", "special", "unknown", "cut")
 MAX_SEQUENCES = 50
-BLOCK = 150
-MAX_STRETCHES = 200
-# Where a group of tokens starts and ends in the text, its name, and its fate.
-Mark = tuple[int, int, str, str]
+MAX_UNTOKENIZED_CHARACTERS = 200_000
+KINDS = ("trained", "masked", "special", "unknown", "cut")
+# Pieces of markup in a block, which ends at the next line end, or else at the most.
+BLOCK, MOST_IN_A_BLOCK = 150, 600
+# A strip is drawn for a sequence that may not fit its pane, unless its stretches would be too thin to see.
+STRIP_FROM_TOKENS, MAX_STRETCHES = 40, 200
 
 
-def row_markup(view: RowView, preset: Preset, sources: list[tuple[str, str]]) -> Html:
-    """`sources` are the row's strings with their columns; they are shown too if a template was applied."""
-    parts, seen = [], set[str]()
-    for index, sequence in enumerate(view.sequences[:MAX_SEQUENCES]):
-        groups = _groups(sequence.tokens[:MAX_TOKENS])
-        marks = [m for i, group in enumerate(groups) if (m := _mark(group, f"{index}-{i}"))]
-        seen.update(kind for token in sequence.tokens for kind in _kinds(token))
-        rendered = box("Rendered template" if sources else "Text", _linked(sequence.text, 0, marks))
-        texts = (
-            tag("div", box("Source", _sources(sequence, sources, marks)), rendered, kind="we-sides")
-            if sources
-            else rendered
-        )
-        chips = _blocks([_chip(group, f"{index}-{i}", preset) for i, group in enumerate(groups)], "<hr>")
-        body = [_strip(groups, index), texts if sequence.text else "", tag("div", chips, kind="we-tokens")]
-        unfolded = index == 0 or len(view.sequences) == 2 or any(t.answer and not t.special for t in sequence.tokens)
-        parts.append(tag("details", tag("summary", _heading(sequence)), *body, open="" if unfolded else None))
+@dataclass(frozen=True, slots=True)
+class Group:
+    """One token, or those that share a character."""
+
+    name: str
+    tokens: list[Token]
+
+    @property
+    def fate(self) -> str:
+        return _fate(self.tokens[0])
+
+    @property
+    def kinds(self) -> str:
+        return " ".join(dict.fromkeys(kind for token in self.tokens for kind in _kinds(token)))
+
+    @property
+    def span(self) -> tuple[int, int] | None:
+        spans = [token.span for token in self.tokens if token.span]
+        return (spans[0][0], spans[-1][1]) if spans else None
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """The characters of a group in the sequence's text."""
+
+    start: int
+    end: int
+    group: Group
+
+
+def row_markup(
+    view: RowView, preset: Preset, sources: list[tuple[str, str]], *, chips: bool = False, open_on: str = "trained"
+) -> Html:
+    """`sources` are the row's strings with their columns, given if a template was applied. Only chips show them.
+
+    The text opens on the first token of the kind `open_on`.
+    """
+    sequences = view.sequences[:MAX_SEQUENCES]
+    unfolded = _unfolded(sequences)
+    parts = [_legend(sequences, chips=chips)]
+    for index, sequence in enumerate(sequences):
+        groups = _groups(sequence.tokens[:MAX_TOKENS], prefix=str(index))
+        if chips:
+            body = _linked_chips(sequence, groups, preset, sources)
+        else:
+            body = _reading(sequence, groups, preset, open_on)
+        is_open = "" if index in unfolded else None
+        parts.append(tag("details", tag("summary", _heading(sequence)), _strip(groups), body, open=is_open))
     if len(view.sequences) > MAX_SEQUENCES:
-        parts.append(tag("div", f"The first {MAX_SEQUENCES} of {len(view.sequences):,} are drawn.", kind="we-muted"))
-    key = [tag("span", kind, kind=f"tk {kind}") for kind in KINDS if kind in seen]
-    labelled = any(token.label is not None for sequence in view.sequences for token in sequence.tokens[:1])
-    reading = f"Under each token: its id{', then its label' * labelled}. Hover to find it in the text."
-    return join([tag("div", *key, tag("span", reading, kind="we-muted"), kind="we-legend"), *parts])
+        parts.append(muted(f"The first {MAX_SEQUENCES} of {len(view.sequences):,} are drawn."))
+    return tag("div", *parts, style=f"--sequences:{max(len(unfolded), 1)}")
+
+
+def _unfolded(sequences: list[SequenceView]) -> list[int]:
+    """The windows that hold the answer; else both of a pair, or the first of many."""
+    answering = [index for index, each in enumerate(sequences) if _holds_answer(each)]
+    return answering or ([0, 1] if len(sequences) == 2 else [0])
+
+
+def _holds_answer(sequence: SequenceView) -> bool:
+    return any(token.answer and not token.special for token in sequence.tokens)
+
+
+def _legend(sequences: list[SequenceView], *, chips: bool) -> Html:
+    tokens = [token for sequence in sequences for token in sequence.tokens]
+    present = {kind for token in tokens for kind in _kinds(token)}
+    keys = [tag("span", kind, kind=f"tk {kind}") for kind in KINDS if kind in present]
+    if not chips:
+        hint = "Hover over a token for its id."
+    elif any(token.label is not None for token in tokens):
+        hint = "Under each token: its id, then its label."
+    else:
+        hint = "Under each token: its id."
+    return tag("div", *keys, muted(hint), kind="we-legend")
 
 
 def _heading(sequence: SequenceView) -> Html:
     tokens = sequence.tokens
     figures = [count(len(tokens), "token")]
-    figures += [
-        f"{n:,} {kind}" for kind in ("trained", "unknown", "cut") if (n := sum(kind in _kinds(t) for t in tokens))
-    ]
-    figures += [f"the first {MAX_TOKENS:,} are drawn"] * (len(tokens) > MAX_TOKENS)
-    return tag(
-        "div", tag("b", sequence.name.capitalize()), tag("span", f"  {', '.join(figures)}", kind="we-muted we-text")
-    )
+    for kind in ("trained", "unknown", "cut"):
+        if number := sum(kind in _kinds(token) for token in tokens):
+            figures.append(f"{number:,} {kind}")
+    if sequence.answer:
+        start, end = sequence.answer
+        holds = "the answer" if _holds_answer(sequence) else "no answer here, so"
+        figures.append(f"{holds}: start {start}, end {end}")
+    if len(tokens) > MAX_TOKENS:
+        figures.append(f"the first {MAX_TOKENS:,} are drawn")
+    return tag("div", tag("b", sequence.name.capitalize()), " ", muted(", ".join(figures)))
 
 
 def _fate(token: Token) -> str:
-    trained = token.label not in (None, IGNORE) or (token.answer and not token.special)
-    return "cut" if token.cut else "trained" if trained else "" if token.label is None else "masked"
-
-
-def _strip(groups: list[list[Token]], index: int) -> Html:
-    """The whole sequence at a glance, as a long one's trained or cut part is out of sight. A click goes there."""
-    stretches = [(fate, list(run)) for fate, run in groupby(enumerate(groups), lambda pair: _fate(pair[1][0]))]
-    if len(groups) < 40 or not 1 < len(stretches) <= MAX_STRETCHES:
-        return Html()
-    drawn = []
-    for fate, run in stretches:
-        size = sum(len(group) for _, group in run)
-        label = f"{size:,} {fate or 'kept'}"
-        drawn.append(
-            tag("span", label, kind=f"tk {fate}", style=f"flex:{size}", title=label, data_to=f"{index}-{run[0][0]}")
-        )
-    return tag("div", *drawn, kind="we-strip")
-
-
-def _groups(tokens: list[Token]) -> list[list[Token]]:
-    """A character that spans tokens stays in one chip."""
-    groups: list[list[Token]] = []
-    for token in tokens:
-        if groups and not token.text:
-            groups[-1].append(token)
-        else:
-            groups.append([token])
-    return groups
+    if token.cut:
+        return "cut"
+    if token.label not in (None, IGNORE) or (token.answer and not token.special):
+        return "trained"
+    return "kept" if token.label is None else "masked"
 
 
 def _kinds(token: Token) -> list[str]:
-    return [kind for kind in (_fate(token), "special" * token.special, "unknown" * token.unknown) if kind]
+    kinds = [_fate(token)]
+    if token.special:
+        kinds.append("special")
+    if token.unknown:
+        kinds.append("unknown")
+    return kinds
+
+
+def _groups(tokens: list[Token], prefix: str) -> list[Group]:
+    groups: list[Group] = []
+    for token in tokens:
+        if groups and not token.text:
+            groups[-1].tokens.append(token)
+        else:
+            groups.append(Group(f"{prefix}-{len(groups)}", [token]))
+    return groups
+
+
+def _strip(groups: list[Group]) -> Html:
+    """The whole sequence at a glance, as a long one's trained or cut part is out of sight. A click goes there."""
+    stretches = [list(stretch) for _, stretch in groupby(groups, lambda group: group.fate)]
+    if len(groups) < STRIP_FROM_TOKENS or not 1 < len(stretches) <= MAX_STRETCHES:
+        return Html()
+    drawn = []
+    for stretch in stretches:
+        first, size = stretch[0], sum(len(group.tokens) for group in stretch)
+        label = f"{size:,} {first.fate}"
+        drawn.append(tag("span", label, kind=f"tk {first.fate}", style=f"flex:{size}", title=label, data_to=first.name))
+    return tag("div", *drawn, kind="we-strip")
+
+
+def _marks(groups: list[Group]) -> list[Mark]:
+    """Where two overlap, as after a lone ▁, the later one gets the characters."""
+    located = [(group, span) for group in groups if (span := group.span)]
+    marks, done = [], 0
+    for (group, (start, end)), following in zip_longest(located, located[1:]):
+        if following:
+            end = min(end, following[1][0])
+        start = max(start, done)
+        done = max(end, start)
+        marks.append(Mark(start, done, group))
+    return marks
+
+
+# The next three write their markup out rather than through `tag`, as they run for thousands of tokens.
+def _reading(sequence: SequenceView, groups: list[Group], preset: Preset, open_on: str) -> Html:
+    """The text as it was tokenized. Tokens that have no characters in it are spelled out."""
+    marks = {mark.group.name: mark for mark in _marks(groups)}
+    opening = next((group for group in groups if open_on in group.kinds), None)
+    pieces, done = [], 0
+    for group in groups:
+        gap, shown = "", group.tokens[0].text
+        if mark := marks.get(group.name):
+            gap, shown, done = sequence.text[done : mark.start], sequence.text[mark.start : mark.end], mark.end
+        ids = " ".join(str(token.id) for token in group.tokens)
+        first = " data-first" if group is opening else ""
+        attributes = f'class="{group.kinds}" data-g="{group.name}" title="{ids}: {group.kinds}"{first}'
+        label = _class_name(group.tokens[0], preset.label_names or ())
+        below = f"<sub>{_escaped(label)}</sub>" if label not in (None, "O") else ""
+        pieces.append(f"{_escaped(gap)}<span {attributes}>{_escaped(shown)}{below}</span>")
+    if marks:
+        pieces.append(escape(sequence.text[done : done + MAX_UNTOKENIZED_CHARACTERS]))
+    return tag("div", _blocks(pieces, "\n</span>"), kind="we-reading we-text", tabindex=0)
+
+
+def _chip(group: Group, preset: Preset) -> str:
+    first, labels, ids = group.tokens[0], [], []
+    for token in group.tokens:
+        ids.append(f"{token.id}✂" if token.cut and not first.cut else str(token.id))
+        if token.label is not None:
+            labels.append(_class_name(token, preset.label_names or ()) or str(token.label))
+    below = f"<small>{' '.join(ids)}</small>"
+    if labels:
+        below += f"<small>{_escaped(' '.join(labels))}</small>"
+    title = f"{_escaped(' '.join(token.piece for token in group.tokens))} {group.kinds}"
+    chip = f'<span class="tk {group.kinds}" data-g="{group.name}" title="{title}">{_spelled(first.text)}{below}</span>'
+    return f"{chip}<hr>" if first.text.endswith("\n") else chip
+
+
+def _linked(text: str, offset: int, marks: list[Mark]) -> Html:
+    """`text`, which starts at `offset` in the sequence's, with each group's characters wrapped."""
+    first = bisect_right(marks, offset, key=lambda mark: mark.end)
+    last = bisect_left(marks, offset + len(text), key=lambda mark: mark.start)
+    pieces, done = [], 0
+    for mark in marks[first:last]:
+        start, end = max(mark.start - offset, done), mark.end - offset
+        if end > start:
+            span = f'<span data-g="{mark.group.name}" class="{mark.group.fate}">{_escaped(text[start:end])}</span>'
+            pieces.append(_escaped(text[done:start]) + span)
+            done = end
+    return _blocks([*pieces, escape(text[done : done + MAX_UNTOKENIZED_CHARACTERS])], "\n</span>")
+
+
+def _class_name(token: Token, names: Sequence[str]) -> str | None:
+    if token.label is not None and 0 <= token.label < len(names):
+        return names[token.label]
+    return None
+
+
+def _linked_chips(sequence: SequenceView, groups: list[Group], preset: Preset, sources: list[tuple[str, str]]) -> Html:
+    marks, texts = _marks(groups), []
+    if sequence.text and sources:
+        texts.append(box("Source", _sources(sequence, sources, marks)))
+    if sequence.text:
+        texts.append(box("Rendered template" if sources else "Text", _linked(sequence.text, 0, marks)))
+    chips = tag("div", _blocks([_chip(group, preset) for group in groups], "<hr>"), kind="we-tokens")
+    return tag("div", tag("div", *texts, kind="we-sides"), chips, kind="we-linked")
+
+
+def _sources(sequence: SequenceView, sources: list[tuple[str, str]], marks: list[Mark]) -> Html:
+    """Finding a string in the rendering only places the hover; it has no part in the labels."""
+    lines, cursor = [], 0
+    for column, source in sources:
+        core = source.strip()
+        offset = sequence.text.find(core, cursor)
+        if offset < 0:
+            offset = sequence.text.find(core)
+        shown: str = source
+        if offset >= 0:
+            lead, _, trail = source.partition(core)
+            shown = join([lead, _linked(core, offset, marks), trail])
+            cursor = max(cursor, offset + len(core))
+        lines.append(tag("div", muted(f"{column}: "), shown))
+    return join(lines)
 
 
 def _blocks(pieces: list[str], line_end: str) -> Html:
     """Markup in blocks, cut at line ends where possible. The browser lays out only the blocks that are in sight."""
+    if len(pieces) <= MOST_IN_A_BLOCK:
+        return Html("".join(pieces))
     blocks, start = [], 0
-    for end, piece in enumerate(pieces, 1):
-        if end == len(pieces) or end - start >= (BLOCK if piece.endswith(line_end) else 4 * BLOCK):
+    for end, piece in enumerate(pieces, start=1):
+        enough = BLOCK if piece.endswith(line_end) else MOST_IN_A_BLOCK
+        if end == len(pieces) or end - start >= enough:
             blocks.append(f'<div class="we-block">{"".join(pieces[start:end])}</div>')
             start = end
-    return Html("".join(blocks) if len(blocks) > 1 else "".join(pieces))
-
-
-def _chip(group: list[Token], name: str, preset: Preset) -> str:
-    """Written out rather than through `tag`, as this runs for thousands of tokens."""
-    names, first = preset.label_names or (), group[0]
-    labels = [names[t.label] if 0 <= t.label < len(names) else str(t.label) for t in group if t.label is not None]
-    kinds = " ".join(dict.fromkeys([kind for token in group for kind in _kinds(token)]))
-    ids = " ".join([str(token.id) + "✂" * (token.cut and not first.cut) for token in group])
-    title = _escaped(" ".join([token.piece for token in group]))
-    below = f"<small>{ids}</small>" + (f"<small>{_escaped(' '.join(labels))}</small>" if labels else "")
-    chip = f'<span class="tk {kinds}" data-g="{name}" title="{title} {kinds}">{_spelled(first.text)}{below}</span>'
-    return chip + "<hr>" * first.text.endswith("\n")
+    return Html("".join(blocks))
 
 
 @lru_cache(maxsize=1 << 15)
@@ -120,43 +268,3 @@ def _escaped(text: str) -> str:
 @lru_cache(maxsize=1 << 15)
 def _spelled(text: str) -> str:
     return escape(visible(text))
-
-
-def _mark(group: list[Token], name: str) -> Mark | None:
-    spans = [token.span for token in group if token.span]
-    return (spans[0][0], spans[-1][1], name, _fate(group[0])) if spans else None
-
-
-def _linked(text: str, base: int, marks: list[Mark]) -> Html:
-    """`text`, which starts at `base` in the sequence's, with each group's characters wrapped."""
-    first = bisect_right(marks, base, key=lambda mark: mark[1])
-    last = bisect_left(marks, base + len(text), key=lambda mark: mark[0])
-    parts, at = [], 0
-    for mark, following in pairwise([*marks[first:last], None]):
-        assert mark
-        # Where two overlap, as after a lone ▁, the later one gets the characters.
-        start, end = max(mark[0] - base, at), min(mark[1], following[0] if following else mark[1]) - base
-        if end > start:
-            span = f'<span data-g="{mark[2]}" class="{mark[3]}">{_escaped(text[start:end])}</span>'
-            parts.append(_escaped(text[at:start]) + span)
-            at = end
-    return _blocks([*parts, escape(text[at : at + 200_000])], "\n</span>")
-
-
-def _sources(sequence: SequenceView, sources: list[tuple[str, str]], marks: list[Mark]) -> Html:
-    """Finding a string in the rendering only places the hover; it has no part in the labels."""
-    parts, cursor = [], 0
-    for column, source in sources:
-        core = source.strip()
-        at = sequence.text.find(core, cursor)
-        at = sequence.text.find(core) if at < 0 else at
-        cursor = max(cursor, at + len(core))
-        lead, _, trail = source.partition(core)
-        parts.append(
-            tag(
-                "div",
-                tag("span", f"{column}: ", kind="we-muted"),
-                join([lead, _linked(core, at, marks), trail]) if at >= 0 else source,
-            )
-        )
-    return join(parts)

@@ -29,16 +29,22 @@ class Cancelled(WallEError):
         self.work = stopped
 
 
+def result(title: str, identity: object, compute: Callable[[], T]) -> T:
+    """What `compute` gives. It runs on the server, so it must not draw or read state.
+
+    `identity` is whatever the result follows from. The server keeps the last few results of each title.
+    """
+    value: T = _succeeded(title, memory.key(title, identity), compute).result
+    return value
+
+
 def long_work(title: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
-    """As `remembered`, for a function that may take long. It runs on the server, so it must not draw or read state."""
+    """Make a function go through `result`, with its arguments as the identity."""
 
     def decorate(function: Callable[P, T]) -> Callable[P, T]:
-        @memory.remembered
         @functools.wraps(function)
         def ask(*arguments: P.args, **keywords: P.kwargs) -> T:
-            key = memory.key(function, arguments, keywords)
-            result: T = _succeeded(title, key, functools.partial(function, *arguments, **keywords)).result
-            return result
+            return result(title, (arguments, keywords), functools.partial(function, *arguments, **keywords))
 
         return ask
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from wall_e_core.errors import WallEError, first_line
 
-MAX_ENDED = 32
+# Of each title, so that many searches never push out an export.
+MAX_ENDED = 16
 
 
 class _Stop(Exception):
@@ -48,7 +49,7 @@ def start(title: str, key: str, compute: Callable[[], object]) -> Work:
     """The work for this key, which is started unless the server has it already. `compute` must not draw."""
     with _lock:
         if key not in _by_key:
-            ended = [work for work in _by_key.values() if not work.running]
+            ended = [work for work in _by_key.values() if work.title == title and not work.running]
             for old in ended[:-MAX_ENDED]:
                 del _by_key[old.key]
             _by_key[key] = Work(key, title)

@@ -1,29 +1,28 @@
-"""The parts of the Batches page."""
+"""Choosing a batch, and looking at it."""
 
+import contextlib
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import streamlit as st
 
-from wall_e_core.batching import Batch, Loader, padding, trial
-from wall_e_core.batching.forward import parse
+from wall_e_core.batching import Batch, Loader
 from wall_e_core.batching.problems import Problem
-from wall_e_core.config.collators import COLLATORS, collator_name
+from wall_e_core.config.collators import COLLATORS
 from wall_e_core.config.recipe import BatchConfig, PresetConfig, Recipe
 from wall_e_core.errors import WallEError
-from wall_e_core.observing import fate
 from wall_e_core.pipeline import Run
-from wall_e_core.storage.tables import ROW
-from wall_e_core.ui import charts, forms, page, state, tensor_view, text
+from wall_e_core.ui import forms, page, sheets, state, tensor_view, text, waiting, words
 from wall_e_core.ui.memory import remembered
-from wall_e_core.ui.sections import rows
+from wall_e_core.ui.sections import checking, rows
+from wall_e_core.ui.tensor_view import ZOOM_POSITIONS, Zoom
 
-
-def loader_for(run: Run, collator: str | None = None) -> Loader:
-    recipe = run.recipe.edit("batching", collator=collator) if collator else run.recipe
-    return _loader(run, state.split(), recipe)
+MAX_EPOCH = 1000
+LISTED_BATCHES = 40
+LISTED_ROWS = 5
+# Zooming in leaves a little of what comes before the click in sight.
+POSITIONS_BEFORE_A_CLICK = 2
 
 
 @remembered
@@ -31,120 +30,152 @@ def _loader(run: Run, split: str, recipe: Recipe) -> Loader:
     return Loader(run, split, recipe)
 
 
-@remembered
-def _strategies(run: Run, split: str, epoch: int) -> Any:
-    return padding.strategies(Loader(run, split), epoch)
+def loader_for(run: Run, collator: str | None = None) -> Loader:
+    recipe = run.recipe.edit("batching", collator=collator) if collator else run.recipe
+    return _loader(run, state.split(), recipe)
 
 
-def _change(name: str, value: Any) -> None:
+def place(loader: Loader) -> tuple[int, int]:
+    """The batch and the epoch on show."""
+    link = state.link()
+    return min(link.batch or 0, max(loader.count - 1, 0)), min(link.epoch or 0, MAX_EPOCH)
+
+
+def chosen_batch(loader: Loader) -> Batch:
+    """The first is slow, as it imports torch, and a masking collator replays the batches before."""
+    index, epoch = place(loader)
+    identity = (loader.run, loader.run.tokens, loader.split, index, epoch)
+    return waiting.result("Collating", identity, partial(loader.batch, index, epoch))
+
+
+def change(name: str, value: Any) -> None:
     state.edit("batching", **{name: value})
 
 
-def _title(name: str) -> str:
-    return COLLATORS[name].title
+def collator_title(name: str) -> str:
+    return COLLATORS[name].title if name in COLLATORS else name
 
 
-def controls(run: Run) -> None:
-    config = run.recipe.batching
-    first, second = st.columns(2)
-    with first:
-        names = ["batch_size"] if run.recipe.dataset.streaming else ["batch_size", "sampler"]
-        forms.fields(BatchConfig, dict(config), names, _change, key="batching", per_row=2)
-    with second:
-        forms.bound(
-            st.selectbox,
-            "Collator",
-            collator_name(run.recipe, run.preset.collator),
-            partial(_change, "collator"),
-            options=list(COLLATORS),
-            format_func=_title,
-        )
-    with st.expander("Your forward(), the label's name, seed and padding"):
+def controls(run: Run, loader: Loader) -> None:
+    config, (index, epoch) = run.recipe.batching, place(loader)
+    name = config.collator or loader.collator_name
+    number = partial(st.number_input, min_value=0, step=1)
 
-        def paste(code: str) -> None:
-            _change("forward", str(parse(code)) if code.strip() else None)
+    def step_to(other: int) -> partial[None] | None:
+        return partial(_show_batch, other) if 0 <= other < loader.count else None
 
-        example = "def forward(self, input_ids, attention_mask, token_type_ids, label=None)"
-        forms.bound(
-            st.text_area,
-            "Your model's forward()",
-            config.forward or "",
-            paste,
-            placeholder=example,
-            height=68,
-            help="Only its signature is read. It is never run.",
-        )
-        left, right = st.columns(2)
-        with left:
-            forms.fields(
-                PresetConfig,
-                dict(run.preset.config),
-                ["label_name"],
-                lambda k, v: state.edit("preset", **{k: v}),
-                key="batching",
-                per_row=1,
-                hints={"label_name": run.preset.task.target},
-            )
-        with right:
-            forms.bound(
-                st.number_input,
-                "Seed",
-                run.recipe.dataset.seed,
-                lambda seed: state.edit("dataset", seed=seed),
-                min_value=0,
-                step=1,
-                help="Also seeds the split.",
-            )
-        names = ["padding_side", "pad_to_multiple_of", "mlm_probability", "drop_last", "remove_unused_columns"]
-        forms.fields(BatchConfig, dict(config), names, _change, key="batching")
+    with page.toolbar("batching", align="bottom"):
+        forms.bound(number, "Batch size", config.batch_size, partial(change, "batch_size"), width=85)
+        picker = partial(st.selectbox, options=list(dict.fromkeys([*COLLATORS, name])), format_func=collator_title)
+        forms.bound(picker, "Collator", name, partial(change, "collator"))
+        with page.menu("More", ":material/tune:"):
+            _settings(run, name, epoch)
+        forms.bound(number, f"Batch (of {loader.count:,})", index, _show_batch, key="batch", width=110)
+        page.stepper("batch", step_to(index - 1), step_to(index + 1), size=None)
+        holding = partial(number, value=None, width=120)
+        forms.bound(holding, "Batch holding row", state.choices().marked_row, partial(_mark, loader, epoch))
 
 
-def stepper(loader: Loader) -> tuple[int, int]:
-    """The batch and epoch to show."""
-    index, epoch = min(state.link().batch or 0, max(loader.count - 1, 0)), min(state.link().epoch or 0, 1000)
+def _show_batch(index: int) -> None:
+    state.move(batch=index)
+    state.choose(zoom_sequence=None, zoom_position=0)
 
-    def find() -> None:
-        row, st.session_state["holding"] = st.session_state["holding"], None
-        if row is not None and (found := loader.holding(row, epoch)) is None:
-            raise WallEError(
-                f"No batch of this split holds row {row}.",
-                "It is in another split, was dropped, or falls to drop_last.",
-            )
-        state.move(batch=index if row is None else found)
 
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        forms.bound(
-            st.number_input,
-            f"Batch (0 to {max(loader.count - 1, 0):,})",
-            index,
-            lambda n: state.move(batch=n),
-            key="batch",
-            min_value=0,
-            step=1,
-            width=170,
-        )
-        st.button("Next batch", on_click=state.move, kwargs={"batch": index + 1}, disabled=index + 1 >= loader.count)
-        forms.bound(
-            st.number_input,
-            "Epoch",
-            epoch,
-            lambda n: state.move(epoch=n),
-            min_value=0,
-            max_value=1000,
-            step=1,
-            width=140,
-        )
-        st.number_input(
-            "Batch holding row",
-            min_value=0,
-            value=None,
-            step=1,
-            width=160,
-            key="holding",
-            on_change=page.guarded,
-            args=(None, find),
-        )
-    return index, epoch
+def _settings(run: Run, collator: str, epoch: int) -> None:
+    """Without those that this collator has no use for."""
+    names = [] if run.recipe.dataset.streaming else ["sampler"]
+    if collator in COLLATORS and COLLATORS[collator].pads:
+        names += ["padding_side", "pad_to_multiple_of"]
+    if collator in COLLATORS and COLLATORS[collator].masks:
+        names.append("mlm_probability")
+    config = dict(run.recipe.batching)
+    hints = {"padding_side": run.preset.padding_side}
+    forms.fields(BatchConfig, config, names, change, key="batching", hints=hints)
+    number = partial(st.number_input, min_value=0, step=1)
+    with page.toolbar("epoch-and-seed"):
+        forms.bound(number, "Epoch", epoch, lambda chosen: state.move(epoch=chosen), max_value=MAX_EPOCH)
+        reseed = partial(state.edit, "dataset")
+        forms.bound(number, "Seed", run.recipe.dataset.seed, lambda seed: reseed(seed=seed), help="Also of the split.")
+    forms.fields(
+        PresetConfig,
+        dict(run.preset.config),
+        ["label_name"],
+        lambda name, value: state.edit("preset", **{name: value}),
+        key="batching",
+        per_row=1,
+        hints={"label_name": run.preset.task.target},
+    )
+    forms.fields(BatchConfig, config, ["drop_last", "remove_unused_columns"], change, key="batching", per_row=2)
+
+
+def _mark(loader: Loader, epoch: int, row: int | None) -> None:
+    if row is not None:
+        batches = loader.batches_holding(row, epoch)
+        if not batches:
+            why = "It is in another split, was dropped, or is in a last batch that is left out."
+            raise WallEError(f"No batch of this split holds row {row}.", why)
+        _show_batch(batches[0])
+    state.choose(marked_row=row)
+
+
+def marked_row(loader: Loader) -> None:
+    """Every batch that holds a window, or a piece, of the marked row."""
+    row, (index, epoch) = state.choices().marked_row, place(loader)
+    if row is None:
+        return
+    batches = loader.batches_holding(row, epoch)
+    links = [text.link(each, str(each)) for each in batches[:LISTED_BATCHES]]
+    if len(batches) > LISTED_BATCHES:
+        links.append(text.muted(f"and {len(batches) - LISTED_BATCHES:,} more"))
+    lead = f"Row {row} is in {text.count(len(batches), 'batch', 'batches')} of this epoch: "
+    here = " It is framed below." if index in batches else ""
+    text.draw_live(text.join([lead, *links, text.muted(here)]), "holding", lambda pick: _show_batch(int(pick)))
+
+
+def zoom_for(loader: Loader, batch: Batch) -> Zoom:
+    """Where the user clicked; else on the marked row."""
+    chosen = state.choices()
+    marked: list[int] = []
+    if chosen.marked_row is not None:
+        marked = np.flatnonzero(loader.holds(chosen.marked_row)[batch.indices]).tolist()
+    sequence = chosen.zoom_sequence
+    if sequence is None:
+        owners = [owner for sheet in sheets.sheets(batch, loader.preset)[:1] for owner in sheet.owners]
+        sequence = next((index for index, owner in enumerate(owners) if owner in marked), 0)
+    widest = max((sheet.width for sheet in sheets.sheets(batch, loader.preset)), default=0)
+    position = chosen.zoom_position if chosen.zoom_position < widest else 0
+    return Zoom(sequence=sequence, position=position, marked=marked)
+
+
+def _picked(pick: str) -> None:
+    if not pick.startswith("zoom:"):
+        rows.follow(pick)
+        return
+    _, sequence, position = pick.split(":")
+    state.choose(zoom_sequence=int(sequence), zoom_position=max(int(position) - POSITIONS_BEFORE_A_CLICK, 0))
+
+
+def picture(loader: Loader, batch: Batch, zoom: Zoom, key: str = "own") -> None:
+    if batch.tensors:
+        text.draw_live(tensor_view.picture(batch, loader.preset, zoom), f"picture-{key}", _picked)
+    else:
+        text.caption("The collator failed, so there are no tensors.")
+
+
+def numbers(loader: Loader, batch: Batch, zoom: Zoom, key: str = "own") -> None:
+    if not batch.tensors:
+        return
+    widest = max((sheet.width for sheet in sheets.sheets(batch, loader.preset)), default=0)
+    # These do for the keyboard what a click on the picture does.
+    moves = []
+    if zoom.position:
+        earlier = max(zoom.position - ZOOM_POSITIONS, 0) + POSITIONS_BEFORE_A_CLICK
+        moves.append(text.link("Earlier positions", f"zoom:{zoom.sequence}:{earlier}"))
+    if zoom.position + ZOOM_POSITIONS < widest:
+        later = zoom.position + ZOOM_POSITIONS + POSITIONS_BEFORE_A_CLICK
+        moves.append(text.link("Later positions", f"zoom:{zoom.sequence}:{later}"))
+    parts = [tensor_view.numbers(batch, loader.preset, zoom), text.tag("div", *moves), tensor_view.shapes(batch)]
+    text.draw_live(text.join(parts), f"numbers-{key}", _picked)
 
 
 def problems(found: list[Problem], key: str = "fix") -> None:
@@ -152,113 +183,21 @@ def problems(found: list[Problem], key: str = "fix") -> None:
         raised = problem.error and text.tag("span", problem.error, kind="we-mono")
         text.note(problem.message, raised, problem.advice, tone="error" if problem.error else "warning")
         if problem.fix:
-            st.button(
-                problem.fix.title,
-                key=page.once(f"{key}-{index}"),
-                on_click=state.apply,
-                args=(problem.fix.change,),
-                type="primary",
-                icon=":material/build:",
-            )
+            fix = partial(state.apply, problem.fix.change)
+            page.button(problem.fix.title, fix, key=page.once(f"{key}-{index}"), type="primary", size="small")
 
 
-def three_steps(loader: Loader, batch: Batch) -> None:
-    st.subheader("1. The sampler draws indices")
-    text.draw(text.chips(f"{i} → row {row}" for i, row in zip(batch.indices[:256], batch.source_rows, strict=False)))
-    order = {"random": "The order that Trainer draws with this seed.", "sequential": "In order."}
-    grouped = (
-        "Trainer's order in its first epoch. Later epochs also depend on the random numbers that dropout has used."
-    )
-    if loader.evaluating:
-        order["sequential"] = "In order, as Trainer reads an evaluation split."
-        grouped = "Trainer's order in every evaluation."
-    text.caption(
-        order.get(loader.config.sampler, grouped),
-        " Each index is a position in this split, shown with its row in the source.",
-    )
-
-    st.subheader("2. The rows are fetched")
-    examples = loader.examples(np.array(batch.indices)[: tensor_view.MAX_ROWS])
-
-    def links(row: int) -> text.Html:
-        targets = (("explore", f"row {row}", "Open its case"), ("tokenize", "tokens", "Open its token view"))
-        return text.join(
-            text.tag("button", label, kind="we-link", data_pick=f"{to}:{row}", title=title)
-            for to, label, title in targets
-        )
-
-    numbered = examples.append_column(ROW, pa.array(batch.source_rows[: len(examples)]))
-    text.draw_live(rows.rows_table(numbered, lead=links, one_line=True), "fetched", rows.follow)
-
-    st.subheader("3. The collator makes tensors")
-    start, width = 0, tensor_view.width(batch)
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        others = [name for name in COLLATORS if name != loader.collator_name]
-        other = st.selectbox(
-            "Compare with another collator",
-            others,
-            index=None,
-            format_func=_title,
-            width=380,
-            placeholder="On the same rows",
-        )
-        if width > tensor_view.COLUMNS:
-            start = st.selectbox(
-                "Positions",
-                range(0, width, tensor_view.COLUMNS),
-                format_func=lambda at: f"{at:,} to {min(at + tensor_view.COLUMNS, width) - 1:,}",
-                width=200,
-            )
-    batches = [batch, loader_for(loader.run, other).collate(np.array(batch.indices))] if other else [batch]
-    for side, (each, column) in enumerate(zip(batches, st.columns(len(batches)), strict=True)):
-        with column:
-            if other:
-                text.draw(text.tag("b", each.collator))
-                problems(each.problems if side else [], "other")
-            if each.tensors:
-                text.draw_live(tensor_view.tensors(each, loader.run.preset, start), f"tensors-{side}", rows.follow)
-            else:
-                text.caption("The collator failed, so there are no tensors.")
-
-
-def column_fate(loader: Loader, batch: Batch) -> None:
-    if not (batch.tensors and batch.fates):
-        return
-    with st.container(border=True):
-        text.draw(tensor_view.fate_picture(batch, loader.forward))
-        winner = fate.label_contest(loader.collation, loader.kept(batch.rows))
-        contest = f" With both label and labels in a row, {winner}." if winner else ""
-        text.caption(f"Found by running the collator. The signature is that of {loader.forward.owner}.{contest}")
-
-
-def one_step(loader: Loader, index: int, epoch: int) -> None:
-    st.subheader("Try one step")
-    text.caption(
-        "A real Trainer runs this batch through a shrunken model with random weights. Nothing large is downloaded."
-    )
-    if st.button("Try one step", icon=":material/play_arrow:"):
-        try:
-            result = trial.try_step(loader, index, epoch)
-        except WallEError as error:
-            return text.error(error)
-        if result.error:
-            text.note(text.tag("span", result.error, kind="we-mono"), result.explanation, tone="error")
-        else:
-            text.note(
-                f"{result.model} took a step, with loss {result.loss:.4f}.",
-                result.explanation,
-                tone="warning" if result.explanation else "done",
-            )
-    return None
-
-
-def padding_planner(loader: Loader, epoch: int) -> None:
-    st.subheader("Padding over a whole epoch")
-    found = _strategies(loader.run, loader.split, epoch)
-    left, right = st.columns(2, vertical_alignment="center")
-    with left:
-        charts.share_bars({strategy.name: strategy.padding_share for strategy in found}, "padding")
-    with right:
-        lines = ([s.name, f"{s.padding_share:.1%}", f"{s.steps:,}", f"{s.largest_batch:,} positions"] for s in found)
-        text.draw(text.table(["Padding", "Share", "Steps", "Largest batch"], lines))
-    text.caption(f"For the inputs of this split, over {loader.run.coverage}, with a collator that pads.")
+def findings(run: Run, batch: Batch) -> None:
+    """What the checks say of this batch's tokens, besides the problems that the batch shows by itself."""
+    report = None
+    with contextlib.suppress(waiting.StillWorking, WallEError):
+        report = checking.report_if_wanted(run)
+    shown = {problem.code for problem in batch.problems}
+    for finding in report.findings if report else ():
+        hit = np.intersect1d(finding.rows, batch.source_rows).tolist()
+        is_open = finding.severity != "note" and not finding.accepted
+        if hit and is_open and finding.stage != "rows" and finding.code not in shown:
+            where = f" in row {', '.join(map(str, hit))}" if len(hit) <= LISTED_ROWS else f" in {len(hit)} rows here"
+            title = text.link(f"{words.finding(finding.code)}{where}", checking.name_of(finding))
+            line = text.join([text.badge(finding.severity), " ", title])
+            text.draw_live(line, f"finding-{checking.name_of(finding)}", checking.open_finding)

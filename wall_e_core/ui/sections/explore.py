@@ -1,242 +1,171 @@
-"""The parts of the Explore page."""
+"""Explore's table, with a chart over each column and the chosen case beside it."""
 
+import contextlib
+import math
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import streamlit as st
 
-from wall_e_core.errors import WallEError
-from wall_e_core.explore import sqlbox, summary
+from wall_e_core.explore import summary
+from wall_e_core.explore.summary import Summary
 from wall_e_core.explore.view import View
 from wall_e_core.pipeline import Run, Stage
-from wall_e_core.steps.filtering import Condition
-from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, Array, gather
-from wall_e_core.ui import cases, charts, forms, page, state, tab, text
-from wall_e_core.ui.memory import remembered
-from wall_e_core.ui.sections import row_actions, rows
+from wall_e_core.ui import column_charts, forms, page, state, tab, text, waiting
+from wall_e_core.ui.sections import cell_editor, filters, row_actions, rows
 
 PAGE_ROWS = 10
-CHARTS_AT_ONCE = 12
-SAMPLE_ROWS = 50
 
 
-def scope(run: Run, view: View) -> pa.Table:
-    """A list of rows is looked for in every split."""
-    return run.rows.table if view.rows is not None else run.rows.splits[state.split()]
+@dataclass(frozen=True)
+class Listing:
+    """The rows in view, and which of them is open."""
+
+    table: pa.Table
+    positions: Array
+    """In `table`, in the order in which they are listed."""
+    opened: int
+    """An index into `positions`."""
+
+    @property
+    def page(self) -> int:
+        return self.opened // PAGE_ROWS + 1
+
+    @property
+    def pages(self) -> int:
+        return math.ceil(len(self.positions) / PAGE_ROWS)
+
+    def rows_on_page(self) -> pa.Table:
+        return gather(self.table, self.positions[(self.page - 1) * PAGE_ROWS : self.page * PAGE_ROWS])
+
+    def number(self, index: int) -> int:
+        """The source row that is listed at `index`."""
+        return int(self.table[ROW][int(self.positions[index])].as_py())
+
+    def numbers(self) -> Array:
+        return np.asarray(self.table[ROW])[self.positions]
 
 
-def positions(run: Run, view: View) -> Array:
-    return _positions(run.rows, state.split(), view)
-
-
-@remembered
+@waiting.long_work("Searching")
 def _positions(stage: Stage, split: str, view: View) -> Array:
-    return view.positions(stage.table if view.rows is not None else stage.splits[split])
+    return view.positions(filters.scope(stage, split, view))
 
 
-@remembered
-def _summary(stage: Stage, splits: list[str], name: str) -> summary.Summary:
-    return summary.summarise({split: stage.splits[split] for split in splits}, name)
+@waiting.long_work("Charting the columns")
+def _summaries(stage: Stage) -> dict[str, Summary]:
+    return {name: summary.summarise(stage.splits, name) for name in rows.shown_columns(stage.table.schema)}
 
 
-def change_view(run: Run, **changes: Any) -> None:
-    view = rows.current_view().replace(**changes)
-    view.positions(scope(run, view).slice(0, 1))
-    rows.set_view(view)
-
-
-def controls(run: Run, view: View) -> None:
-    names = summary.charted(run.rows.table.schema)
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        forms.bound(
-            st.text_input,
-            "Search",
-            view.search,
-            lambda typed: change_view(run, search=typed),
-            placeholder="Any column, any script",
-            icon=":material/search:",
-        )
-        forms.bound(st.toggle, "Regex", view.regex, lambda on: change_view(run, regex=on))
-        with st.popover("Filter", icon=":material/filter_list:"):
-            draft = tab.current().filter_draft
-            forms.fields(
-                Condition,
-                draft,
-                ["column", "test", "value", "minimum", "maximum"],
-                draft.__setitem__,
-                key="filter",
-                per_row=2,
-                choices={"field": names},
-            )
-            page.button(
-                "Add filter", lambda: change_view(run, filters=(*view.filters, Condition.parse(draft))), type="primary"
-            )
-        with st.popover("Sort", icon=":material/sort:"):
-            forms.fields(
-                View,
-                dict(view),
-                ["sort", "descending"],
-                lambda k, v: change_view(run, **{k: v}),
-                key="view",
-                per_row=1,
-                choices={"sort": names},
-            )
-        with st.popover("Sample", icon=":material/casino:"):
-            forms.fields(
-                View,
-                dict(view),
-                ["sample", "seed"],
-                lambda k, v: change_view(run, **{k: v}),
-                key="view",
-                per_row=2,
-                hints={"sample": "all rows"},
-            )
-            page.button(
-                f"Draw {view.sample or SAMPLE_ROWS} rows",
-                lambda: change_view(run, sample=view.sample or SAMPLE_ROWS, seed=view.seed + bool(view.sample)),
-            )
-        st.number_input(
-            "Go to row",
-            min_value=0,
-            value=None,
-            step=1,
-            width=130,
-            key="jump",
-            on_change=lambda: page.guarded(None, _jump, run),
-        )
-    active = [
-        *map(str, view.filters),
-        *[f"{len(view.rows or ()):,} chosen rows, in any split"] * (view.rows is not None),
-    ]
-    active += [f"sorted by {view.sort}"] * bool(view.sort) + [
-        f"a sample of {view.sample} with seed {view.seed}"
-    ] * bool(view.sample)
-    if active:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            text.draw(text.chips(active))
-            st.button("Clear", on_click=rows.set_view, args=(View(),), icon=":material/close:", type="tertiary")
-
-
-def _jump(run: Run) -> None:
-    row, st.session_state["jump"] = st.session_state["jump"], None
-    if row is None:
-        return
-    if not (found := run.rows.find(row)):
-        raise WallEError(
-            f"Row {row} is not among the rows.",
-            f"The source has rows 0 to {run.after(0).size - 1}; a step may have dropped it.",
-        )
-    state.move(view_id=None, split=found[0] if len(run.rows.splits) > 1 else None, row=row, page=None)
+def _listing(run: Run, view: View) -> Listing:
+    table, positions = filters.scope(run.rows, state.split(), view), _positions(run.rows, state.split(), view)
+    link = state.link()
+    # With a page in the link, the row is looked for there alone, which spares a pass over every row.
+    last_start = max(len(positions) - 1, 0) // PAGE_ROWS * PAGE_ROWS
+    start = min((link.page - 1) * PAGE_ROWS, last_start) if link.page else 0
+    candidates = positions[start : start + PAGE_ROWS] if link.page else positions
+    if link.row is not None and len(candidates):
+        hits = np.flatnonzero(np.asarray(gather(table.select([ROW]), candidates)[ROW]) == link.row)
+        start += int(hits[0]) if len(hits) else 0
+    return Listing(table, positions, opened=start)
 
 
 def table_and_case(run: Run, view: View) -> None:
-    table, found = scope(run, view), positions(run, view)
-    if not len(found):
-        return text.note("No row matches.")
-    opened = state.link().row
-    wanted = opened is not None and not state.link().page
-    at = np.flatnonzero(np.asarray(table[ROW])[found] == opened) if wanted else found[:0]
-    pages = -(-len(found) // PAGE_ROWS)
-    number = min(max(state.link().page or (int(at[0]) // PAGE_ROWS + 1 if len(at) else 1), 1), pages)
-    shown = gather(table, found[(number - 1) * PAGE_ROWS : number * PAGE_ROWS])
-    listed = shown[ROW].to_pylist()
-    opened = opened if opened is not None and opened in listed else listed[0]
+    listing = _listing(run, view)
+    summaries: dict[str, Summary] = {}
+    # The table does not wait for its charts.
+    with contextlib.suppress(waiting.StillWorking, waiting.Cancelled):
+        summaries = _summaries(run.rows)
+    ticked = _ticked(run, view)
+    left, right = st.columns([3, 2], gap="medium")
+    with left:
+        _table(run, view, listing, summaries, ticked)
+        row_actions.drop_or_keep(run, view, ticked, listing.numbers)
+    with right:
+        charted = summaries.get(state.choices().charted_column or "")
+        if charted and charted.bars:
+            _whole_chart(run, view, charted)
+        elif len(listing.positions):
+            _case(run, view, listing)
+
+
+def _ticked(run: Run, view: View) -> set[int]:
     among = (run.rows.key, state.split() if view.rows is None else view.rows)
     if tab.current().ticks.among != among:
         tab.current().ticks = tab.Ticks(among)
-    selected = tab.current().ticks.rows
+    return tab.current().ticks.rows
 
+
+def _table(run: Run, view: View, listing: Listing, summaries: dict[str, Summary], ticked: set[int]) -> None:
     def picked(pick: str) -> None:
-        action, _, row = pick.partition(":")
+        action, _, subject = pick.partition(":")
         if action == "tick":
-            selected.symmetric_difference_update({int(row)})
+            ticked.symmetric_difference_update({int(subject)})
+        elif action == "open":
+            state.move(row=int(subject), page=listing.page)
+            state.choose(charted_column=None)
+        elif action == "chart":
+            state.choose(charted_column=subject)
         else:
-            state.move(row=int(row), page=number)
+            _toggle_bar(summaries[subject.partition(":")[2]], pick)
 
-    text.draw_live(rows.rows_table(shown, view, opened=opened, selected=selected), "table", picked)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        text.caption(f"{len(found):,} of {text.count(len(table), 'row')}")
-        forms.bound(
-            lambda _, **options: st.pagination(pages, width=380, **options),
-            "page",
-            number,
-            lambda n: state.move(page=n, row=None),
-        )
-    row_actions.drop_or_keep(run, view, selected, np.asarray(table[ROW])[found])
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.subheader(f"Row {opened}")
-        with st.popover("Edit a cell", icon=":material/edit:", type="tertiary"):
-            row_actions.cell_editor(run, shown.slice(listed.index(opened), 1), opened)
-        st.button(
-            "See its tokens",
-            on_click=page.go,
-            args=("tokenize",),
-            kwargs={"row": opened},
-            type="tertiary",
-            icon=page.PAGES["tokenize"].icon,
-        )
-    return rows.draw_case(run, shown.slice(listed.index(opened), 1), view)
+    split = state.split() if view.rows is None else None
+    charts = {name: column_charts.small(each, split, view.alternatives) for name, each in summaries.items()}
+    opened = listing.number(listing.opened) if len(listing.positions) else None
+    table = rows.rows_table(listing.rows_on_page(), view, opened=opened, ticked=ticked, charts=charts, kind="")
+    is_shaped = view != View() or bool(ticked)
+    text.draw_live(text.pane(table, above=17.5 if is_shaped else 12, stay=listing.page), "table", picked)
+    if opened is None:
+        text.note("No row matches.")
+    with page.toolbar("paging"):
+        listed = f"{len(listing.positions):,} of {text.count(len(listing.table), 'row')}"
+        text.caption(f"{listed}. Charts cover {_charted_rows(run, split)}.")
+        forms.pager("page", listing.page, listing.pages, lambda number: state.move(page=number, row=None))
 
 
-def column_charts(run: Run, view: View) -> None:
-    splits, names = run.rows.splits, summary.charted(run.rows.table.schema)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.subheader("Columns")
-        compare = len(splits) > 1 and st.toggle("Compare splits", value=True)
-    if len(names) > CHARTS_AT_ONCE:
-        names = st.multiselect("Columns to chart", names, default=names[:CHARTS_AT_ONCE])
-    covered = "every split, as shares of each" if compare else "the whole split"
+def _charted_rows(run: Run, split: str | None) -> str:
+    rows_meant = "this split" if split and len(run.rows.splits) > 1 else "every row"
     if run.recipe.dataset.streaming:
-        covered = f"{'every split' if compare else 'this split'} within {run.coverage}"
-    text.caption(f"Over {covered}, whatever the filters. Click a bar to filter the table.")
-    tables = splits if compare else {state.split(): splits[state.split()]}
-    for index, name in enumerate(names):
-        if index % 2 == 0:
-            row = st.columns(2)
-        found = _summary(run.rows, list(tables), name)
-        with row[index % 2].container(border=True, gap="xsmall"):
-            measure = {"characters": "length in characters", "items": "number of items", "nothing": "no chart"}.get(
-                found.shows, found.shows
-            )
-            text.draw(
-                text.tag("b", name),
-                text.tag(
-                    "div",
-                    f"{found.type} · {found.nulls:,} null · {found.distinct:,} distinct · {measure}",
-                    kind="we-muted",
-                ),
-            )
-            if found.bars:
-                charts.column_chart(found, f"chart-{index}-{state.link().view_id}", compare, partial(_filter_by, run))
+        return f"{rows_meant} within {run.coverage}"
+    return rows_meant
 
 
-def _filter_by(run: Run, bar: summary.Bar) -> None:
-    page.guarded(None, partial(change_view, run, filters=(*rows.current_view().filters, bar.condition)))
+def _toggle_bar(charted: Summary, pick: str) -> None:
+    bar = charted.bars[int(pick.split(":")[1])]
+    rows.set_view(rows.current_view().toggled(bar.condition))
 
 
-def sql_box(run: Run) -> None:
-    with st.expander("SQL", icon=":material/terminal:"), st.form("sql", border=False):
-        query = st.text_area(
-            "A SELECT over the table `data`, which also has `__row__` and `__split__`",
-            "SELECT __split__, count(*) FROM data GROUP BY ALL",
-        )
-        text.caption(
-            f"DuckDB, read-only, with no access to files or the network. At most {sqlbox.SECONDS} s and "
-            f"{sqlbox.MEMORY}."
-        )
-        if st.form_submit_button("Run query"):
-            try:
-                result, more = sqlbox.run_query(run.rows.splits, query)
-            except WallEError as error:
-                return text.error(error)
-            cells = zip(*(values.to_values(column) for column in result.columns), strict=True)
-            text.draw(
-                text.table(
-                    result.column_names, ([cases.cell(value, None, limit=300) for value in row] for row in cells)
-                )
-            )
-            text.caption(f"The first {len(result):,} rows." if more else text.count(len(result), "row"))
-    return None
+def _whole_chart(run: Run, view: View, charted: Summary) -> None:
+    with page.toolbar("chart"):
+        text.title(charted.column)
+        st.button("Close", icon=":material/close:", on_click=partial(state.choose, charted_column=None), size="small")
+    measure = {"characters": " By length in characters.", "items": " By number of items."}.get(charted.shows, "")
+    facts = f"{charted.distinct:,} distinct, {charted.nulls:,} null, over {_charted_rows(run, None)}.{measure}"
+    text.caption(facts, " Click bars to list their rows.")
+    chart = text.pane(column_charts.whole(charted, view.alternatives), above=17, stay=charted.column)
+    text.draw_live(chart, "whole-chart", partial(_toggle_bar, charted))
+
+
+def _case(run: Run, view: View, listing: Listing) -> None:
+    index, number = listing.opened, listing.number(listing.opened)
+    row = gather(listing.table, listing.positions[index : index + 1])
+    draft = tab.current().cell_draft
+    if draft and draft.row == number and draft.column in row.column_names:
+        cell_editor.editor(run, row, draft)
+        return
+
+    def step_to(other: int) -> partial[None] | None:
+        if not 0 <= other < len(listing.positions):
+            return None
+        return partial(state.move, row=listing.number(other), page=other // PAGE_ROWS + 1)
+
+    with page.toolbar("case"):
+        text.title(f"Row {number}")
+        page.stepper("row", step_to(index - 1), step_to(index + 1))
+    text.draw(text.pane(rows.case(run, row, view), rows.raw_json(row), above=17, kind="we-case"))
+    with page.toolbar("case-actions"):
+        st.button("Edit", icon=":material/edit:", on_click=cell_editor.begin, args=(row,), size="small")
+        tokens = partial(rows.open_row, "tokenize", number)
+        st.button("See its tokens", icon=page.PAGES["tokenize"].icon, on_click=tokens, size="small")

@@ -1,126 +1,175 @@
-"""The parts of the Check page."""
+"""Check's list of findings, and the one that is open."""
+
+import math
+from functools import partial
 
 import streamlit as st
 
-from wall_e_core import checks
-from wall_e_core.checks import Finding, Report, against
-from wall_e_core.checks.rule import SEVERITIES
+from wall_e_core.checks import Finding, Report, fixing
+from wall_e_core.checks.rule import MAX_LISTED, SEVERITIES
+from wall_e_core.config.recipe import CheckConfig
+from wall_e_core.errors import WallEError
 from wall_e_core.explore.view import View
 from wall_e_core.pipeline import Run
-from wall_e_core.storage.tables import gather
-from wall_e_core.ui import cases, page, state, text, waiting
-from wall_e_core.ui.sections import rows, tokens
+from wall_e_core.ui import attempts, forms, page, state, text, waiting, words
+from wall_e_core.ui.sections import checking, rows, tokens
 
-OFFERED_ROWS = 200
-
-
-def report_for(run: Run) -> Report:
-    evaluation = against.load(run)
-    return _report(run, evaluation and evaluation.rows, run.recipe.preset and run.preset)
+PAGE_ROWS = 4
 
 
-@waiting.long_work("Checking")
-def _report(run: Run, *read_from_files: object) -> Report:
-    return checks.run_checks(run)
+def in_order(report: Report) -> list[Finding]:
+    return sorted(report.findings, key=lambda finding: finding.accepted)
 
 
-def overview(run: Run, report: Report) -> None:
-    open_ones = [finding.severity for finding in report.findings if not finding.accepted]
-    counts = {f"{severity.title()}s": open_ones.count(severity) for severity in ("error", "warning", "note")}
-    text.figures(
-        counts
-        | {
-            "Accepted": len(report.findings) - len(open_ones),
-            "Passed": len(report.passed),
-            "Not run": len(report.skipped),
-        }
-    )
-    left = f"the {run.rows.size:,} rows that the steps leave of " * (run.rows.size != run.after(0).size)
-    text.caption(f"Over {left}{report.covers}. An error means that training will crash or learn the wrong thing.")
+def opened(report: Report) -> Finding | None:
+    findings = in_order(report)
+    chosen = [finding for finding in findings if checking.name_of(finding) == state.choices().finding]
+    return next(iter(chosen or findings), None)
 
 
-def finding_card(run: Run, finding: Finding) -> None:
+def finding_list(run: Run, report: Report) -> None:
+    severities = [finding.severity for finding in report.findings if not finding.accepted]
+    counts = ", ".join(text.count(severities.count(severity), severity) for severity in SEVERITIES)
+    covered = report.covers
+    if run.rows.size != run.after(0).size:
+        covered = f"the {run.rows.size:,} rows that the steps leave of {covered}"
+    text.draw(text.tag("b", counts), text.tag("div", text.muted(f"Over {covered}.")))
+    if safe := fixing.safe_findings(report, run.recipe, run.rows.size):
+        preview = partial(state.choose, previewing_fixes=True)
+        st.button(f"Fix all that is safe ({len(safe)})…", on_click=preview, icon=":material/auto_fix_high:")
+    open_one = None if is_previewing(run, report) else opened(report)
+    entries = [checking.entry(finding, is_open=finding is open_one) for finding in in_order(report)]
+    if entries:
+        text.draw_live(text.pane(*entries, above=24, stay="findings"), "findings", checking.choose_finding)
+
+
+def the_rest(report: Report) -> None:
+    with st.expander(f"Passed ({len(report.passed)})", type="compact"):
+        text.caption("These were looked for, and not found.")
+        text.draw(*(text.tag("div", f"✓ {words.finding(code)}") for code in report.passed))
+    with st.expander(f"Not run ({len(report.skipped)})", type="compact"):
+        lines = [[words.finding(code), text.message(why)] for code, why in report.skipped.items()]
+        text.draw(text.table(["Check", "Why"], lines))
+    download = partial(st.download_button, file_name="wall-e-check.html", mime="text/html", on_click="ignore")
+    download("Download the report", report.to_html, icon=":material/download:", size="small")
+
+
+def evaluation_set(run: Run) -> None:
+    def change(name: str, value: str | None) -> None:
+        state.edit("checks", **{name: value})
+
+    is_set = bool(run.recipe.checks.against)
+    with st.expander("Check for leakage into another dataset", expanded=is_set, type="compact"):
+        forms.fields(CheckConfig, dict(run.recipe.checks), ["against"], change, key="checks", per_row=1)
+
+
+def is_previewing(run: Run, report: Report) -> bool:
+    return state.choices().previewing_fixes and bool(fixing.safe_findings(report, run.recipe, run.rows.size))
+
+
+def safe_fixes(run: Run, report: Report) -> None:
+    """What making them all would do, found by making them on a copy."""
+    safe = fixing.safe_findings(report, run.recipe, run.rows.size)
+    trial = state.run_for(fixing.fixed(run.recipe, safe))
+    text.title("Fix all that is safe")
+    text.caption("These change a setting, or drop only rows that teach nothing new. The others need your judgement.")
+    lines = [[words.finding(finding.code), finding.fix.title] for finding in safe if finding.fix]
+    text.draw(text.table(["Finding", "Fix"], lines))
+    waiting.prepare("Trying the fixes", trial.recipe, lambda: trial.rows)
+    text.figures({"Rows now": run.rows.size, "Rows afterwards": trial.rows.size})
+
+    def apply() -> None:
+        state.adopt(trial)
+        state.choose(previewing_fixes=False, finding=None)
+
+    with page.toolbar("safe-fixes"):
+        page.button(f"Apply {text.count(len(safe), 'fix', 'fixes')}", apply, type="primary", key=page.once("safe"))
+        st.button("Not now", on_click=partial(state.choose, previewing_fixes=False))
+
+
+def detail(run: Run, finding: Finding) -> None:
+    badge = text.badge("accepted" if finding.accepted else finding.severity)
+    title = text.tag("span", words.finding(finding.code), kind="we-title")
+    why = text.tag("div", text.message(f"{finding.effect} {finding.advice}"), kind="we-muted")
+    text.draw(title, " ", badge, text.tag("div", text.message(finding.summary)), why)
+    _actions(run, finding)
+    if len(finding.rows):
+        _rows(run, finding)
+
+
+def _actions(run: Run, finding: Finding) -> None:
     key = f"{finding.code}-{finding.severity}"
-    with st.container(border=True, key=f"finding-{key}"):
-        title = text.join(
-            [text.tag("b", finding.code, kind="we-mono"), " (accepted)" * finding.accepted, f"  {finding.summary}"]
-        )
-        text.note(title, finding.effect, finding.advice, tone=finding.severity)
-        with st.container(horizontal=True, vertical_alignment="center"):
-            if finding.fix:
-                # The title may name a column, so it is not the button's label.
-                st.button(
-                    "Apply the fix",
-                    key=page.once(f"fix-{key}"),
-                    on_click=state.apply,
-                    args=(finding.fix.change,),
-                    type="primary",
-                    icon=":material/build:",
-                )
-                text.caption(finding.fix.title)
-            showing = len(finding.rows) and st.toggle("Show its rows", key=f"rows-{key}")
-            st.button(
-                "Reopen" if finding.accepted else "Accept",
-                key=page.once(f"accept-{key}"),
-                on_click=_reopen if finding.accepted else _accept,
-                args=(finding,),
-                type="tertiary",
-            )
-        if showing:
-            _rows(run, finding, key)
+    if finding.fix:
+        with page.toolbar("fix"):
+            # The title may name a column, so it is not the button's label.
+            fix = partial(state.apply, finding.fix.change)
+            page.button("Apply the fix", fix, key=page.once(f"fix-{key}"), type="primary", icon=":material/build:")
+            text.draw(finding.fix.title)
+    with page.toolbar("finding-actions"):
+        listed = text.count(len(finding.rows), "row")
+        if len(finding.rows) and not fixing.fix_drops_its_rows(finding):
+            drop = partial(_drop, run, finding)
+            page.button(f"Drop {listed}", drop, key=page.once(f"drop-{key}"), icon=":material/delete:", size="small")
+        if len(finding.rows):
+            explore = partial(rows.show_rows, finding.rows)
+            st.button(f"Open {listed} in Explore", on_click=explore, icon=page.PAGES["explore"].icon, size="small")
+        label, action = ("Reopen", _reopen) if finding.accepted else ("Accept", _accept)
+        page.button(label, partial(action, finding), key=page.once(f"accept-{key}"), size="small")
+
+
+def _drop(run: Run, finding: Finding) -> None:
+    def leaves_rows(trial: Run) -> None:
+        if not trial.rows.size:
+            raise WallEError("That would drop every row.", "Change the setting that causes it, or accept the finding.")
+
+    step = run.keyed_step("rows", rows=finding.rows.tolist(), why=finding.code)
+    attempts.attempt("Dropping the rows", run.recipe.replace(steps=(*run.recipe.steps, step)), leaves_rows)
 
 
 def _accept(finding: Finding) -> None:
-    state.edit("checks", accepted=(*state.run().recipe.checks.accepted, f"{finding.code}:{finding.severity}"))
+    state.edit("checks", accepted=(*state.run().recipe.checks.accepted, checking.name_of(finding)))
+    state.choose(finding=None, finding_page=1)
 
 
 def _reopen(finding: Finding) -> None:
     accepted = list(state.run().recipe.checks.accepted)
     if finding.code in accepted:
+        # The bare code stands for every severity, of which the others stay accepted.
         accepted += [f"{finding.code}:{severity}" for severity in SEVERITIES]
-    own = (finding.code, f"{finding.code}:{finding.severity}")
+    own = (finding.code, checking.name_of(finding))
     state.edit("checks", accepted=[entry for entry in dict.fromkeys(accepted) if entry not in own])
 
 
-def _rows(run: Run, finding: Finding, key: str) -> None:
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        row = st.selectbox("Source row", finding.rows[:OFFERED_ROWS].tolist(), key=f"row-{key}", width=160)
-        st.button(
-            f"Open {text.count(len(finding.rows), 'row')} in Explore",
-            key=f"explore-{key}",
-            on_click=rows.show_rows,
-            args=(finding.rows,),
-            icon=page.PAGES["explore"].icon,
-        )
-    view = View(search=finding.marks or "", regex=True)
-    shown = [row, *([finding.partners[row]] if row in finding.partners else [])]
-    places = [(number, found) for number in shown if (found := run.rows.find(number))]
-    match = finding.matches.get(row)
-    columns = st.columns(max(len(places) + bool(match), 1))
+def _rows(run: Run, finding: Finding) -> None:
+    listed = finding.rows[:MAX_LISTED].tolist()
+    pages = math.ceil(len(listed) / PAGE_ROWS)
+    number = min(state.choices().finding_page, pages)
+    shown = listed[(number - 1) * PAGE_ROWS : number * PAGE_ROWS]
+    drawn = [text.tag("div", *_row_and_partner(run, finding, row), kind="we-sides") for row in shown]
+    text.draw_live(text.pane(*drawn, above=22, kind="we-compact"), "finding-rows", rows.follow)
+    forms.pager("finding-page", number, pages, lambda chosen: state.choose(finding_page=chosen))
+
+
+def _row_and_partner(run: Run, finding: Finding, row: int) -> list[text.Html]:
+    partner, match = finding.partners.get(row), finding.matches.get(row)
+    drawn = [_row(run, finding, row, as_tokens=finding.stage != "rows" and partner is None)]
+    if partner is not None:
+        drawn.append(_row(run, finding, partner, as_tokens=False, lead="It matches row"))
     if match:
-        with columns[-1]:
-            text.caption(f"Row {match.row} of {match.source}, which matches in {match.column}")
-            text.draw(*(text.box(name, cell) for name, cell in match.cells.items()))
-    for (number, (split, at)), column in zip(places, columns, strict=False):
-        table = gather(run.rows.splits[split], [at])
-        with column:
-            text.caption(f"Row {number}" + f", in {split}" * (len(run.rows.splits) > 1))
-            if finding.stage == "rows" or len(places) > 1:
-                text.draw(cases.case(table, *rows.task(run), view, finding.columns))
-            else:
-                tokens.draw_tokens(run, table, f"tokens-{key}")
+        title = text.muted(f"Row {match.row} of {match.source}, which matches in {match.column}")
+        drawn.append(text.tag("div", title, *(text.box(name, cell) for name, cell in match.cells.items())))
+    return drawn
 
 
-def the_rest(report: Report) -> None:
-    with st.expander(f"Passed ({len(report.passed)})"):
-        text.draw(text.chips(f"✓ {code}" for code in report.passed))
-    with st.expander(f"Not run ({len(report.skipped)})"):
-        text.draw(text.table(["Check", "Why"], report.skipped.items()))
-    st.download_button(
-        "Download the report",
-        report.to_html,
-        "wall-e-check.html",
-        "text/html",
-        on_click="ignore",
-        icon=":material/download:",
-    )
+def _row(run: Run, finding: Finding, number: int, *, as_tokens: bool, lead: str = "Row") -> text.Html:
+    place = run.rows.find(number)
+    if place is None:
+        return text.Html()
+    title = text.link(f"{lead} {number}", f"{'tokenize' if as_tokens else 'explore'}:{number}")
+    split = text.muted(f"in {place[0]}") if len(run.rows.splits) > 1 else ""
+    if as_tokens:
+        body = tokens.markup(run.rows, run.preset, number, open_on=tokens.FAULTS.get(finding.code, "trained"))
+    else:
+        view = View(search=finding.marks or "", regex=True)
+        body = rows.case(run, rows.held_row(run.rows, number), view, finding.columns)
+    return text.tag("div", text.tag("div", title, split), body, kind="we-shown-row")

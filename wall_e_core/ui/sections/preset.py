@@ -1,4 +1,4 @@
-"""Choosing the preset, its tokenizer, its columns and its settings."""
+"""Choosing the task, its tokenizer, its columns and its settings."""
 
 from functools import partial
 from typing import Any
@@ -7,12 +7,14 @@ import streamlit as st
 
 from wall_e_core import presets, suggestion
 from wall_e_core.config.recipe import PresetConfig
+from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Run
+from wall_e_core.presets.base import column_names
 from wall_e_core.tokens.loading import TRAINED
-from wall_e_core.ui import forms, page, state, tab, text
+from wall_e_core.ui import attempts, forms, page, state, tab, text, words
 
-ROLES_IN_A_ROW = 4
-COMMON_SETTINGS = ("overlong", "truncation_side", "padding", "pad_with_eos", "label_name", "engine", "revision")
+# These sit beside the planner, which shows what they do.
+PLANNER_OPTIONS = ("max_target_length", "loss", "pack", "stride")
 
 
 def tokenizer_choices(*first: str | None) -> list[str]:
@@ -20,125 +22,147 @@ def tokenizer_choices(*first: str | None) -> list[str]:
     return [name for name in dict.fromkeys([*first, *usual, TRAINED]) if name]
 
 
-def controls(run: Run) -> str | None:
-    """Draw them, and give the tokenizer that they show."""
-    config = run.recipe.preset or PresetConfig()
-    suggested = suggestion.suggest(run.profile)
-    settled = run.preset_config if suggested or config.name != "auto" else None
-    first, second, third = st.columns([3, 5, 2])
+def change(name: str, value: Any) -> None:
+    state.edit("preset", **{name: value})
+    # The planner's slider goes to a length that is set.
+    tried = state.choices().tried_lengths
+    state.choose(tried_lengths={setting: length for setting, length in tried.items() if setting != name})
 
-    def choose_preset(name: str) -> None:
-        # Another task has other roles and wants another model; a tokenizer trained here suits them all.
-        kept = config.tokenizer if config.tokenizer == TRAINED else None
-        earlier = tab.current().earlier_presets
-        earlier |= {settled.name: config.replace(name=settled.name)} if settled else {}
-        chosen = earlier.get(name, PresetConfig(name=name, tokenizer=kept))
-        state.update(run.recipe.replace(preset=chosen).edit("batching", collator=None))
 
-    def choose_tokenizer(name: str) -> None:
-        suggestion.load_tokenizer(name.strip(), run.profile, only_local=run.recipe.dataset.only_local)
-        state.edit("preset", tokenizer=name.strip(), revision=None)
-
-    with first:
-        forms.bound(
-            st.selectbox,
-            "Preset",
-            settled and settled.name,
-            choose_preset,
-            options=list(presets.PRESETS),
-            index=0 if settled else None,
-        )
-    if not settled:
-        text.note("No preset fits these columns by itself. Choose one, and then its columns.")
+def controls(run: Run, *, broken: bool) -> None:
+    """They need no tokenizer. A `broken` preset gets no menu, as the page lays `all_settings` open."""
+    settled = _settled(run)
+    with page.toolbar("task", align="bottom"):
+        _task_picker(run, settled)
+        if settled:
+            _tokenizer_picker(run, settled)
+        if settled and not broken:
+            with page.menu("Columns and settings", ":material/tune:"):
+                _settings(run, settled, with_planners=False)
+    if run.recipe.preset is None:
+        text.note("No task fits these columns by itself. Choose one, and then its columns.")
         raise page.Finished
-    preset = presets.PRESETS[settled.name]
-    with second:
-        options = tokenizer_choices(settled.tokenizer, *preset.task.tokenizers)
-        advice = "Choose one, or type any Hub id or local folder."
-        forms.bound(
-            st.selectbox,
-            "Tokenizer",
-            settled.tokenizer,
-            choose_tokenizer,
-            options=options,
-            accept_new_options=True,
-            index=0 if settled.tokenizer else None,
-            help=advice,
-        )
-    with third:
-        if not preset.task.passes_through:
-            forms.fields(
-                PresetConfig,
-                dict(config),
-                ["max_length"],
-                _change,
-                key="preset",
-                per_row=1,
-                hints={"max_length": "model's"},
-            )
-    why = f" Suggested because {suggested[1].why}." if suggested and suggested[0] == settled.name else ""
-    text.caption(preset.task.about, why)
-    if settled.tokenizer == TRAINED:
+    if settled and settled.tokenizer == TRAINED:
         text.note(f"{TRAINED} is a small tokenizer trained on the loaded text. Its ids fit no pretrained model.")
-    gone = [
-        name for name in settled.columns.values() if name and isinstance(name, str) and name not in run.profile.columns
-    ]
-    unsettled = bool(gone or preset.missing(settled.columns))
-    used = ", ".join(role for role, name in settled.columns.items() if name)
-    with st.expander(f"Columns ({used}) and settings", expanded=unsettled, key="preset-settings"):
-        _roles(run, preset, config, settled)
-        own = [name for name in preset.task.options.model_fields if name != "chat_template"]
-        forms.fields(preset.task.options, config.options, own, _change, key="preset", per_row=4)
-        names = ("pad_with_eos", "label_name", "revision") if preset.task.passes_through else COMMON_SETTINGS
-        forms.fields(
-            PresetConfig,
-            dict(config),
-            names,
-            _change,
-            key="preset",
-            per_row=4,
-            hints={"label_name": preset.task.target},
-        )
-        if "chat_template" in preset.task.options.model_fields:
-            about = preset.task.options.model_fields["chat_template"].description
+
+
+def all_settings(run: Run) -> None:
+    if settled := _settled(run):
+        _settings(run, settled, with_planners=True)
+
+
+def _settled(run: Run) -> PresetConfig | None:
+    if run.recipe.preset is None:
+        return None
+    try:
+        return run.preset_config
+    except WallEError:
+        # Choosing the task again starts it afresh.
+        return None
+
+
+def _task_picker(run: Run, settled: PresetConfig | None) -> None:
+    config = run.recipe.preset or PresetConfig()
+
+    def choose(name: str) -> None:
+        earlier = tab.current().earlier_presets
+        if settled:
+            earlier[settled.name] = config.replace(name=settled.name)
+        # Another task has other roles and wants another model; a tokenizer trained here suits them all.
+        fresh = PresetConfig(name=name, tokenizer=TRAINED if config.tokenizer == TRAINED else None)
+        state.update(run.recipe.replace(preset=earlier.get(name, fresh)).edit("batching", collator=None))
+        state.choose(tried_lengths={})
+
+    picker = partial(st.selectbox, options=list(presets.PRESETS), format_func=words.task, width=260)
+    if settled:
+        forms.bound(picker, "Task", settled.name, choose, help=presets.PRESETS[settled.name].task.about)
+    else:
+        forms.bound(picker, "Task", None, choose, key="no-task", index=None)
+
+
+def _tokenizer_picker(run: Run, settled: PresetConfig) -> None:
+    def choose(typed: str | None) -> None:
+        name = (typed or "").strip() or None
+
+        def load(trial: Run) -> None:
+            if name:
+                suggestion.load_tokenizer(name, trial.profile, only_local=trial.recipe.dataset.only_local)
+
+        attempts.attempt("Fetching the tokenizer", run.recipe.edit("preset", tokenizer=name, revision=None), load)
+
+    forms.bound(
+        st.selectbox,
+        "Tokenizer",
+        settled.tokenizer,
+        choose,
+        options=tokenizer_choices(settled.tokenizer, *presets.PRESETS[settled.name].task.tokenizers),
+        accept_new_options=True,
+        index=0 if settled.tokenizer else None,
+        help="Choose one, or type any Hub id or local folder.",
+    )
+
+
+def _settings(run: Run, settled: PresetConfig, *, with_planners: bool) -> None:
+    task, config = presets.PRESETS[settled.name].task, run.recipe.preset or PresetConfig()
+    _roles(run, task, config, settled)
+    common = ["label_name", "revision", "pad_with_eos"]
+    if not task.passes_through:
+        common.insert(0, "engine")
+    hints = {"label_name": task.target}
+    forms.fields(PresetConfig, dict(config), common, change, key="preset", per_row=4, hints=hints)
+    own = [name for name in task.options.model_fields if name not in ("chat_template", *PLANNER_OPTIONS)]
+    forms.fields(task.options, config.options, own, change, key="preset", per_row=4)
+    if with_planners:
+        length_settings(run, task, per_row=4)
+    if "chat_template" in task.options.model_fields:
+        with st.container(key="code-template"):
             forms.bound(
                 st.text_area,
                 "Chat template",
                 config.chat_template or "",
-                lambda typed: _change("chat_template", typed or None),
-                help=about,
+                lambda typed: change("chat_template", typed or None),
+                help=task.options.model_fields["chat_template"].description,
                 placeholder="The tokenizer's own",
             )
-    return settled.tokenizer
 
 
-def _change(name: str, value: Any) -> None:
-    state.edit("preset", **{name: value})
+def length_settings(run: Run, task: presets.Task, *, per_row: int, limit: int | None = None) -> None:
+    """What decides a row's length and its loss. `limit` is the length that an unset one comes to."""
+    if task.passes_through:
+        return
+    config = run.recipe.preset or PresetConfig()
+    names = ["max_length", "padding"]
+    if not config.options.get("pack") and "stride" not in task.options.model_fields:
+        names.append("overlong")
+        if config.overlong == "truncate":
+            names.append("truncation_side")
+    hints = {"max_length": limit or "the model's", "max_target_length": "the same"}
+    forms.fields(PresetConfig, dict(config), names, change, key="preset", per_row=per_row, hints=hints)
+    own = [name for name in PLANNER_OPTIONS if name in task.options.model_fields]
+    forms.fields(task.options, config.options, own, change, key="preset", per_row=per_row, hints=hints)
 
 
-def _roles(run: Run, preset: type[presets.Preset], config: PresetConfig, settled: PresetConfig) -> None:
-    def choose(role: str, chosen: Any) -> None:
-        value = (chosen[0] if len(chosen) == 1 else tuple(chosen)) if isinstance(chosen, list) else chosen
+def _roles(run: Run, task: presets.Task, config: PresetConfig, settled: PresetConfig) -> None:
+    def choose(role: str, chosen: str | list[str] | None) -> None:
+        names = (chosen,) if isinstance(chosen, str) else tuple(chosen or ())
+        value = names[0] if len(names) == 1 else names
         # The newest choice wins a column that an earlier one had.
         others = {name: column for name, column in config.columns.items() if column != value or not value}
         state.edit("preset", name=settled.name, columns={**others, role: value or ""})
 
-    for index, (name, role) in enumerate(preset.task.roles.items()):
-        if index % ROLES_IN_A_ROW == 0:
-            row = st.columns(ROLES_IN_A_ROW)
-        value = settled.columns.get(name) or ()
-        listed = [value] if isinstance(value, str) else list(value)
-        shared: dict[str, Any] = {
-            "options": list(dict.fromkeys([*run.profile.columns, *listed])),
-            "help": role.about,
-            "key": f"role-{preset.task.name}-{name}",
-        }
-        with row[index % ROLES_IN_A_ROW]:
-            label = f"Column for {name}"
+    with page.controls("roles"), st.container(horizontal=True, gap="xsmall"):
+        for name, role in task.roles.items():
+            listed = list(column_names(settled.columns.get(name, "")))
+            draw = partial(
+                forms.bound,
+                label=f"Column for {name.replace('_', ' ')}",
+                change=partial(choose, name),
+                key=f"role-{task.name}-{name}",
+                options=list(dict.fromkeys([*run.profile.columns, *listed])),
+                help=role.about,
+                width=160,
+            )
             if role.many:
-                forms.bound(st.multiselect, label, listed, partial(choose, name), **shared)
+                draw(st.multiselect, value=listed)
             else:
-                chosen = next(iter(listed), None)
-                forms.bound(
-                    st.selectbox, label, chosen, partial(choose, name), index=None, placeholder="none", **shared
-                )
+                draw(st.selectbox, value=next(iter(listed), None), index=None, placeholder="none")

@@ -1,66 +1,91 @@
 """Rows as a table, and one row as a case."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import pyarrow as pa
-import streamlit as st
 
 from wall_e_core import suggestion
 from wall_e_core.config.recipe import PresetConfig
 from wall_e_core.errors import WallEError
-from wall_e_core.explore.summary import type_name
+from wall_e_core.explore.summary import charted, type_name
 from wall_e_core.explore.view import View
-from wall_e_core.pipeline import Run
+from wall_e_core.pipeline import Run, Stage
 from wall_e_core.storage import values
-from wall_e_core.storage.tables import ROW
+from wall_e_core.storage.tables import ROW, gather
 from wall_e_core.storage.text import show
-from wall_e_core.ui import cases, page, snapshots, state
+from wall_e_core.ui import cases, cells, page, snapshots, state, text
 from wall_e_core.ui.memory import remembered
-from wall_e_core.ui.text import Html, clip, draw, table, tag
+from wall_e_core.ui.text import Html, tag
 
 MAX_COLUMNS = 40
+CELL_CHARACTERS = 140
+# A cell with more markup than this is given room, as its column would otherwise be squeezed.
+WIDE_CELL = 40
+RAW_CHARACTERS = 200_000
+
+
+def shown_columns(schema: pa.Schema) -> list[str]:
+    return charted(schema)[:MAX_COLUMNS]
 
 
 def rows_table(
     rows: pa.Table,
-    view: View = cases.PLAIN,
+    view: View = cells.PLAIN,
     *,
     opened: int | None = None,
-    selected: Collection[int] | None = None,
+    ticked: Collection[int] | None = None,
+    charts: Mapping[str, Html] | None = None,
     lead: Callable[[int], Html] | None = None,
-    one_line: bool = False,
+    with_sizes: bool = False,
+    kind: str = "we-scroll",
 ) -> Html:
-    """With `selected`, rows can be ticked and opened. `lead` draws the first cell from the source position."""
-    names = values.column_names(rows)[:MAX_COLUMNS]
-    header = [tag("span", name, tag("small", type_name(rows.field(name)))) for name in names]
-    numbers = rows[ROW].to_pylist() if ROW in rows.column_names else range(len(rows))
-    limit = 140 if len(names) < 4 else 80
+    """A click on a row picks open:ROW, unless `lead` draws the first cell. With `ticked`, rows can be ticked too.
+
+    `with_sizes` keeps each cell on one line, and starts a list with its length.
+    """
+    fields, names = values.fields(rows.schema), shown_columns(rows.schema)
+    header: list[str] = ["Row"]
+    for name in names:
+        header.append(tag("div", name, tag("small", type_name(fields[name])), (charts or {}).get(name, "")))
+    if more := len(charted(rows.schema)) - len(names):
+        header.append(f"… {more} more columns")
+    columns = {name: values.to_values(values.column(rows, name)) for name in names}
+    draw_cell = _sized_cell if with_sizes else _cell
     lines = []
-    for number, row in zip(numbers, values.to_rows(rows.select(names)), strict=True):
-        cells = [cases.cell(row[name], rows.field(name), view, limit) for name in names]
-        if one_line:
-            # How long each list is decides the padding, and would be out of sight.
-            sizes = [f"{len(row[name])}: " if isinstance(row[name], list) else "" for name in names]
-            drawn = [tag("td", tag("b", size), cell, kind="line") for size, cell in zip(sizes, cells, strict=True)]
-        else:
-            drawn = [tag("td", cell, kind="wide" * (len(cell) > 40)) for cell in cells]
-        first: list[object] = [lead(number) if lead else number]
-        if selected is not None:
-            tick = tag(
-                "input",
-                type="checkbox",
-                data_pick=f"tick:{number}",
-                checked="" if number in selected else None,
-                aria_label=f"Select row {number}",
-            )
-            first = [tick, " ", tag("button", number, kind="we-link")]
-        pick = None if selected is None else f"open:{number}"
-        lines.append(
-            tag("tr", tag("td", *first, kind="narrow"), *drawn, kind="open" * (number == opened), data_pick=pick)
+    for index, number in enumerate(rows[ROW].to_pylist()):
+        first = lead(number) if lead else _number_cell(number, ticked)
+        drawn = [draw_cell(columns[name][index], fields[name], view) for name in names]
+        is_open = number == opened
+        line = tag(
+            "tr",
+            tag("td", first, kind="narrow"),
+            *drawn,
+            kind=text.kinds(open=is_open),
+            data_pick=None if lead else f"open:{number}",
+            data_first="" if is_open else None,
         )
-    more = [f"… {rows.num_columns - len(names)} more columns"] * (len(values.column_names(rows)) > len(names))
-    return table(["Row", *header, *more], lines)
+        lines.append(line)
+    return text.table(header, lines, kind)
+
+
+def _number_cell(number: int, ticked: Collection[int] | None) -> Html:
+    opener = text.link(number, f"open:{number}")
+    if ticked is None:
+        return opener
+    checked = "" if number in ticked else None
+    box = tag("input", type="checkbox", data_pick=f"tick:{number}", checked=checked, aria_label=f"Select row {number}")
+    return text.join([box, " ", opener])
+
+
+def _cell(value: Any, field: pa.Field, view: View) -> Html:
+    content = cells.brief(value, field, view, CELL_CHARACTERS)
+    return tag("td", tag("div", content, kind="we-clamp"), kind=text.kinds(wide=len(content) > WIDE_CELL))
+
+
+def _sized_cell(value: Any, field: pa.Field, view: View) -> Html:
+    size = tag("b", f"{len(value)}: ") if isinstance(value, list) else ""
+    return tag("td", size, cells.brief(value, field, view, CELL_CHARACTERS), kind="line")
 
 
 def task(run: Run) -> tuple[str | None, dict[str, Any]]:
@@ -72,10 +97,28 @@ def task(run: Run) -> tuple[str | None, dict[str, Any]]:
     return settled.name, settled.columns
 
 
-def draw_case(run: Run, row: pa.Table, view: View = cases.PLAIN, faulty: Iterable[str] = ()) -> None:
-    draw(cases.case(row, *task(run), view, faulty))
-    with st.expander("Raw JSON", type="compact"):
-        st.code(clip(show(values.to_rows(row)[0], indent=2), 200_000), language="json", wrap_lines=True)
+def one_row(stage: Stage, number: int) -> pa.Table | None:
+    """By its number in the source; None if the stage does not hold it."""
+    if place := stage.find(number):
+        split, position = place
+        return gather(stage.splits[split], [position])
+    return None
+
+
+def held_row(stage: Stage, number: int) -> pa.Table:
+    """As `one_row`, for a row that is known to be there."""
+    row = one_row(stage, number)
+    assert row is not None
+    return row
+
+
+def case(run: Run, row: pa.Table, view: View = cells.PLAIN, faulty: Iterable[str] = ()) -> Html:
+    return cases.case(row, *task(run), view, faulty)
+
+
+def raw_json(row: pa.Table) -> Html:
+    written = text.clip(show(values.to_rows(row)[0], indent=2), RAW_CHARACTERS)
+    return tag("details", tag("summary", text.muted("Raw JSON")), tag("div", written, kind="we-mono we-text"))
 
 
 def current_view() -> View:
@@ -95,11 +138,21 @@ def set_view(view: View) -> None:
 def show_rows(rows: Iterable[int]) -> None:
     """For a callback: open Explore on just these source rows."""
     set_view(View(rows=tuple(map(int, rows))))
+    state.choose(explore_view="Table", charted_column=None)
     page.go("explore")
 
 
+def open_row(name: str, row: int) -> None:
+    """For a callback: open a row on another page, in whichever split it is."""
+    run = state.run()
+    place = run.rows.find(row)
+    split = place[0] if place and len(run.rows.splits) > 1 else None
+    state.choose(explore_view="Table", charted_column=None)
+    page.go(name, row=row, split=split, view_id=None, page=None)
+
+
 def follow(pick: str) -> None:
-    """For a click on a link of the form page:row."""
+    """For a click on a link of the form PAGE:ROW."""
     name, _, row = pick.partition(":")
     if name in page.PAGES and row.isdecimal():
-        page.go(name, row=int(row), view_id=None, page=None)
+        open_row(name, int(row))

@@ -1,6 +1,5 @@
-"""The ways to choose data: samples, an upload, a path or the Hub."""
+"""The ways to choose data: one place for a file, a path or a Hub id, and the samples."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,143 +8,123 @@ import streamlit as st
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.config.samples import PREFIX, SAMPLES
 from wall_e_core.errors import WallEError
-from wall_e_core.ui import attempts, page, snapshots, tab, text
-from wall_e_core.ui.memory import remembered
+from wall_e_core.ui import attempts, page, snapshots, state, tab, text, work
+from wall_e_core.ui.sections import hub_picker
 
-SAMPLES_IN_A_ROW = 3
-
-
-def picker() -> None:
-    streaming = (
-        st.radio(
-            "Read it as",
-            ("Map", "Stream"),
-            horizontal=True,
-            help="A stream is previewed on its first rows, and never read whole.",
-        )
-        == "Stream"
-    )
-    ways: dict[str, Callable[[bool], None]] = {
-        "Samples": partial(samples, None),
-        "Upload": _upload,
-        "Path or recipe": _path,
-        "Hugging Face Hub": _hub,
-    }
-    # Only the open tab is drawn, so the first page does not wait for the others' widgets to load.
-    for draw, pane in zip(ways.values(), st.tabs(list(ways), key="way", on_change="rerun"), strict=True):
-        if pane.open:
-            with pane:
-                draw(streaming)
+SAMPLES_IN_A_ROW = 4
+# Reading more than this takes minutes, and about as much room again in the cache.
+LARGE_BYTES = 2_000_000_000
+RECIPE_ENDINGS = (".yaml", ".yml")
 
 
-def _open(source: str | tuple[str, ...], streaming: bool, **settings: Any) -> None:
+def picker(unreadable: Recipe | None = None) -> None:
+    """`unreadable` is the open recipe, if its source can't be read any more."""
+    with st.container(border=True, gap="xsmall"):
+        with page.controls("source"):
+            _upload()
+            _typed()
+        chosen = state.choices()
+        if chosen.pending and (loading := work.find(chosen.pending.work_key)):
+            text.working(loading.title)
+        elif failed := chosen.opening or unreadable:
+            from wall_e_core.ui.sections import reading
+
+            reading.retry(failed)
+        if chosen.considered:
+            with page.part():
+                _options(chosen.considered)
+    samples()
+
+
+def samples(count: int | None = None) -> None:
+    shown = list(SAMPLES.items())[:count]
+    text.caption("Or start with a sample. They were written and labelled by a language model for this project.")
+    with page.controls("samples"):
+        for start in range(0, len(shown), SAMPLES_IN_A_ROW):
+            for (name, sample), column in zip(shown[start:], st.columns(SAMPLES_IN_A_ROW, gap="xsmall"), strict=False):
+                with column.container(border=True, gap=None, height="stretch", key=f"sample-{name}"):
+                    page.button(f"**{sample.title}**", partial(_open, PREFIX + name), type="tertiary")
+                    text.caption(sample.about)
+
+
+def _open(source: str | tuple[str, ...], streaming: bool = False, **settings: Any) -> None:
     from wall_e_core.api import as_recipe
 
     recipe = as_recipe(source) if isinstance(source, str) else Recipe.parse({"dataset": {"path": source}})
-    recipe = recipe.edit("dataset", **settings, **({"type": "BaseIterableDataset"} if streaming else {}))
-    attempts.open_data(recipe)
+    if streaming:
+        settings["type"] = "BaseIterableDataset"
+    attempts.open_data(recipe.edit("dataset", **settings))
 
 
-def samples(count: int | None = None, streaming: bool = False) -> None:
-    shown = list(SAMPLES.items())[:count]
-    for start in range(0, len(shown), SAMPLES_IN_A_ROW):
-        for (name, sample), column in zip(shown[start:], st.columns(SAMPLES_IN_A_ROW), strict=False):
-            with column.container(border=True, gap=None, height="stretch"):
-                page.button(
-                    f"**{sample.title}**",
-                    partial(_open, PREFIX + name, streaming),
-                    type="tertiary",
-                    icon=":material/play_circle:",
-                )
-                text.caption(sample.about)
-    text.caption("The samples were written and labelled by a language model for this project.")
-
-
-def _upload(streaming: bool) -> None:
+def _upload() -> None:
     files = st.file_uploader(
-        "Data files, or a recipe. Several files are joined, or become splits if named train, valid and test.",
+        "Drop data files or a recipe. Several files are joined, or become splits if named train, valid and test.",
         accept_multiple_files=True,
         key=f"upload-{tab.current().uploads}",
     )
-    if files:
-        # A new key empties the uploader, which frees its memory and keeps it from loading the files again.
-        tab.current().uploads += 1
+    if not files:
+        return
+    # A new key empties the uploader, which frees its memory and keeps it from loading the files again.
+    tab.current().uploads += 1
 
-        def load() -> None:
-            paths = [str(path) for path in snapshots.save_uploads([(file.name, file.getvalue()) for file in files])]
-            recipes = [path for path in paths if path.lower().endswith((".yaml", ".yml"))]
-            _open((recipes or paths)[0] if recipes or len(paths) == 1 else tuple(paths), streaming)
+    def load() -> None:
+        paths = tuple(map(str, snapshots.save_uploads([(file.name, file.getvalue()) for file in files])))
+        recipes = [path for path in paths if path.lower().endswith(RECIPE_ENDINGS)]
+        if recipes:
+            _open(recipes[0])
+        else:
+            _open(paths[0] if len(paths) == 1 else paths)
 
-        page.act(load)
+    page.act(load)
 
 
-def _path(streaming: bool) -> None:
-    with st.form("path", border=False):
+def _typed() -> None:
+    with st.form("path", border=False), st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
         typed = st.text_input(
-            "A file, folder, glob, saved dataset or recipe YAML on this machine", placeholder="data/train.jsonl"
+            "Or type a path, a pattern or a Hub id",
+            state.choices().considered or "",
+            placeholder="data/train.jsonl, or stanfordnlp/imdb",
+            key="typed-source",
         )
-        if st.form_submit_button("Load", type="primary") and typed.strip():
-            # Windows' "Copy as path" adds quotes.
-            page.act(partial(_open, typed.strip().strip('"'), streaming))
+        is_submitted = st.form_submit_button("Load", type="primary")
+    # Windows' "Copy as path" adds quotes.
+    name = typed.strip().strip('"')
+    if is_submitted and name:
+        page.act(partial(_open_or_ask, name))
 
 
-@remembered
-def _describe(name: str, config: str | None, revision: str | None, retries: int) -> Any:
-    from wall_e_core.sources import hub
+def _open_or_ask(name: str) -> None:
+    state.choose(considered=None, opening=None)
+    if _is_on_hub(name) or _size(name) > LARGE_BYTES:
+        state.choose(considered=name)
+    else:
+        _open(name)
+
+
+def _is_on_hub(name: str) -> bool:
+    from wall_e_core import sources
+    from wall_e_core.config.source import DatasetConfig
+
+    return sources.is_hub(DatasetConfig(path=name))
+
+
+def _size(name: str) -> int:
+    """0 for what is no data on disk. Loading says why."""
+    from wall_e_core.config.source import DatasetConfig
+    from wall_e_core.sources import local
 
     try:
-        return hub.describe(name, config=config, revision=revision)
-    except WallEError as error:
-        return error
+        return local.size(DatasetConfig(path=name))
+    except (WallEError, OSError):
+        return 0
 
 
-def _ask_again() -> None:
-    tab.current().hub_retries += 1
-
-
-def _hub(streaming: bool) -> None:
-    name = st.text_input("Dataset id", placeholder="stanfordnlp/imdb").strip()
-    if not name:
-        return text.caption("Type an id and press Enter. For a private or gated dataset, run `hf auth login` first.")
-    from wall_e_core.sources import hub
-
-    def look_up(config: str | None, revision: str | None) -> Any:
-        with st.spinner("Asking the Hub"):
-            return _describe(name, config, revision, tab.current().hub_retries)
-
-    first, second, third = st.columns(3)
-    found = look_up(None, None)
-    if not isinstance(found, WallEError):
-        revision = third.selectbox(
-            "Revision", found.revisions, index=None, placeholder="default", accept_new_options=True
-        )
-        found = look_up(None, revision)
-    if not isinstance(found, WallEError):
-        config = first.selectbox(
-            "Config", found.configs, index=found.configs.index(found.config) if found.config in found.configs else 0
-        )
-        found = look_up(config, revision)
-    if isinstance(found, WallEError):
-        text.error(found)
-        with st.container(horizontal=True):
-            st.button("Try again", on_click=_ask_again)
-            page.button("Open a downloaded copy", partial(_open, name, streaming, only_local=True))
-        return None
-    split = second.selectbox("Split to load", list(found.splits), index=None, placeholder="all")
-    size = found.splits[split] if split else found.download_bytes
-    load = partial(_open, found.id, config=config, split=split, revision=revision)
-    large = size > hub.LARGE_DOWNLOAD and not streaming
-    text.note(
-        f"The download is {size / 1e6:,.1f} MB.",
-        "A stream previews it without downloading it." * large,
-        tone="warning" if large else "note",
-    )
-    with st.container(horizontal=True):
-        if large:
-            page.button("Stream it", partial(load, True), type="primary")
-        page.button(
-            "Download it all" if large else "Load from the Hub",
-            partial(load, streaming),
-            type="secondary" if large else "primary",
-        )
-    return None
+def _options(name: str) -> None:
+    if _is_on_hub(name):
+        hub_picker.draw(name, _open, streaming=False)
+        return
+    advice = "A stream previews its first rows at once, and the export reads the rest."
+    text.note(f"This is {_size(name) / 1e9:,.1f} GB, which takes a while to read whole.", advice)
+    with page.toolbar("large"):
+        page.button("Stream it", partial(_open, name, streaming=True), type="primary")
+        page.button("Read it all", partial(_open, name))

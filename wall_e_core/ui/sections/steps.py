@@ -1,44 +1,169 @@
-"""The parts of the Transform page."""
+"""Transform's list of steps, and what can be done to the one that is open."""
 
 import contextlib
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
-import numpy as np
 import streamlit as st
 
 from wall_e_core import steps
 from wall_e_core.config.recipe import StepConfig
 from wall_e_core.errors import WallEError
-from wall_e_core.explore.changes import Changes, changes
-from wall_e_core.pipeline import Run, Stage, following
+from wall_e_core.pipeline import Run, following
+from wall_e_core.steps import renaming
 from wall_e_core.steps.python import Python
-from wall_e_core.steps.records import Edit
 from wall_e_core.storage import values
-from wall_e_core.storage.tables import ROW, gather
-from wall_e_core.storage.text import show
-from wall_e_core.ui import attempts, cases, forms, page, state, tab, text
-from wall_e_core.ui.memory import remembered
-from wall_e_core.ui.sections import python_step, rows
+from wall_e_core.storage.tables import WHOLE
+from wall_e_core.ui import attempts, forms, needs, page, state, tab, text, waiting, words
+from wall_e_core.ui.sections import filters, python_step, splitting, step_effect
+from wall_e_core.ui.tab import StepDraft
 
-SHOWN_DROPS = 20
-
-
-def _set_steps(run: Run, new: list[StepConfig]) -> None:
-    state.update(run.recipe.replace(steps=new))
-    _discard()
+TITLE_CHARACTERS = 120
 
 
-def _discard() -> None:
+@dataclass(frozen=True)
+class Standing:
+    """How far the recipe runs. The split counts as one more step."""
+
+    done: int
+    """The number of steps whose result is there."""
+    obstacle: page.Obstacle | None = None
+    """What keeps the next one from having its result."""
+
+
+def standing(run: Run) -> Standing:
+    if obstacle := page.obstacle(needs.rows):
+        done = run.steps_done
+        # The step that leaves no rows has its result, but is the one to mend.
+        while done and not run.after(done).size:
+            done -= 1
+        return Standing(done, obstacle)
+    return Standing(len(run.recipe.steps) + 1)
+
+
+def opened(run: Run, so_far: Standing) -> int:
+    """The step that the user chose; else the one that is stuck; else the last."""
+    chosen, count = state.choices().step, len(run.recipe.steps)
+    if chosen is not None and chosen <= count:
+        return chosen
+    return so_far.done if so_far.obstacle else max(count - 1, 0)
+
+
+def _open(index: int | None) -> None:
     tab.current().step_draft = None
+    state.choose(step=index, dropped_row=None, dropped_page=1)
 
 
-@remembered
-def _changes(before: Stage, after: Stage, focus: int | None) -> Changes:
-    return changes(before.table, after.table, focus)
+def step_list(run: Run, so_far: Standing) -> None:
+    count, draft = len(run.recipe.steps), tab.current().step_draft
+    is_adding = draft is not None and draft.index == count
+    open_one = None if is_adding else opened(run, so_far)
+    entries = []
+    for index in range(count + 1):
+        is_off = index < count and not run.recipe.steps[index].enabled
+        title = "Split" if index == count else f"{index + 1}. {_title(run, index)}"
+        outcome = "switched off" if is_off else _outcome(run, index, so_far)
+        entry = text.entry(text.tag("b", title), outcome, pick=str(index), is_open=index == open_one, quiet=is_off)
+        entries.append(entry)
+    text.draw_live(text.pane(*entries, above=15, stay="steps"), "steps", lambda pick: _open(int(pick)))
 
 
-def _draft(run: Run, index: int) -> None:
+def _title(run: Run, index: int) -> str:
+    config = run.recipe.steps[index]
+    try:
+        step = run.step(index)[0] if following.names_rows(config) else steps.parse(config)
+    except WallEError:
+        return words.spelled_out(config.kind)
+    return text.clip(step.describe(), TITLE_CHARACTERS)
+
+
+def _outcome(run: Run, index: int, so_far: Standing) -> object:
+    if index > so_far.done:
+        return "not run"
+    if index == so_far.done:
+        return "running…" if isinstance(so_far.obstacle, waiting.StillWorking) else text.badge("error")
+    if index < len(run.recipe.steps):
+        return f"{run.after(index).size:,} rows in → {run.after(index + 1).size:,} out"
+    if list(run.rows.splits) == [WHOLE]:
+        return "none"
+    return ", ".join(f"{name}: {size:,}" for name, size in run.rows.sizes.items())
+
+
+def adder(run: Run, so_far: Standing) -> None:
+    count, draft = len(run.recipe.steps), tab.current().step_draft
+
+    def choose(kind: str | None) -> None:
+        tab.current().step_draft = StepDraft(count, kind) if kind else None
+
+    def about(kind: str) -> str:
+        return f"{words.spelled_out(kind)}: {_about(kind)}".replace("`", "")
+
+    forms.bound(
+        partial(st.selectbox, options=list(steps.STEPS), format_func=about, index=None, icon=":material/add:"),
+        "Add a step",
+        draft.kind if draft and draft.index == count else None,
+        choose,
+        placeholder="Add a step",
+        label_visibility="collapsed",
+        disabled=so_far.done < count,
+    )
+
+
+def _about(kind: str) -> str:
+    return (steps.STEPS[kind].__doc__ or "").splitlines()[0]
+
+
+def detail(run: Run, so_far: Standing) -> None:
+    """The step that is being edited, or else the one that is open."""
+    draft, index = tab.current().step_draft, opened(run, so_far)
+    if draft and draft.index <= min(so_far.done, len(run.recipe.steps)):
+        _editor(run, draft)
+        return
+    is_split = index == len(run.recipe.steps)
+    if is_split:
+        if not run.recipe.steps:
+            text.note("There are no steps yet.", "Add one on the left, or drop and edit rows on the Explore page.")
+        text.title("Split")
+    else:
+        text.title(f"{index + 1}. {_title(run, index)}")
+        _actions(run, index, can_edit=index <= so_far.done)
+    if so_far.obstacle and index >= so_far.done:
+        page.show_obstacle(so_far.obstacle)
+    if is_split:
+        splitting.controls(run)
+    elif index == so_far.done and isinstance(so_far.obstacle, WallEError):
+        python_step.failure(run, index, so_far.obstacle)
+    elif index < so_far.done and run.recipe.steps[index].enabled:
+        step_effect.draw(run, index)
+
+
+def _actions(run: Run, index: int, *, can_edit: bool) -> None:
+    every = list(run.recipe.steps)
+    config, others = every[index], every[:index] + every[index + 1 :]
+
+    def rearrange(new: list[StepConfig], then_open: int | None) -> None:
+        state.update(renaming.with_steps(run.recipe, new))
+        _open(then_open)
+
+    def switch(on: bool) -> None:
+        rearrange([*others[:index], config.replace(enabled=on), *others[index:]], then_open=index)
+
+    def button(label: str, icon: str, action: partial[None], *, possible: bool = True) -> None:
+        key = page.once(f"{label}-{index}")
+        page.button(label, action, icon=f":material/{icon}:", key=key, disabled=not possible, size="small")
+
+    with page.toolbar("step-actions"):
+        forms.bound(st.toggle, "On", config.enabled, switch, key="step-on")
+        button("Edit", "edit", partial(_edit, run, index), possible=can_edit and config.kind in steps.STEPS)
+        for label, icon, to in (("Up", "arrow_upward", index - 1), ("Down", "arrow_downward", index + 1)):
+            moved = [*others[:to], config, *others[to:]]
+            button(label, icon, partial(rearrange, moved, to), possible=0 <= to < len(every))
+        button("Delete", "delete", partial(rearrange, others, None))
+        again = "Shows what the cache reuses."
+        st.button("Run again", on_click=state.forget_run, icon=":material/refresh:", help=again, size="small")
+
+
+def _edit(run: Run, index: int) -> None:
     config = run.recipe.steps[index]
     options = config.options
     if following.names_rows(config):
@@ -46,168 +171,40 @@ def _draft(run: Run, index: int) -> None:
         options = {name: value for name, value in options.items() if name not in ("row", "rows", "records")}
         with contextlib.suppress(WallEError):
             options = run.step(index)[0].model_dump(mode="json", exclude_defaults=True)
-    tab.current().step_draft = tab.StepDraft(index, config.kind, options)
+    tab.current().step_draft = StepDraft(index, config.kind, options)
 
 
-def step_list(run: Run) -> bool:
-    """Draw every step. Returns whether all of them ran."""
-    working = True
-    for index, config in enumerate(run.recipe.steps):
-        with st.container(border=True, key=f"step-{index}"):
-            _header(run, index, config)
-            draft = tab.current().step_draft
-            if draft and draft.index == index and working:
-                editor(run, draft)
-            if working and config.enabled:
-                try:
-                    _effect(run, index)
-                except WallEError as error:
-                    page.explain(error)
-                    working = False
-    return working
-
-
-def _header(run: Run, index: int, config: StepConfig) -> None:
-    every = list(run.recipe.steps)
-    without = every[:index] + every[index + 1 :]
-    try:
-        title = (run.step(index)[0] if following.names_rows(config) else steps.parse(config)).describe()
-    except WallEError:
-        title = config.kind
-    with st.container(horizontal=True, vertical_alignment="center"):
-        text.draw(text.tag("b" if config.enabled else "s", f"{index + 1}. {text.clip(title, 200)}"))
-
-        def switch(on: bool) -> None:
-            _set_steps(run, [*every[:index], config.replace(enabled=on), *every[index + 1 :]])
-
-        forms.bound(st.toggle, "On", config.enabled, switch, key=f"on-{index}")
-        small: dict[str, Any] = {"type": "tertiary"}
-        for label, icon, to in (("Up", "arrow_upward", index - 1), ("Down", "arrow_downward", index + 1)):
-            moved = [*without[:to], config, *without[to:]]
-            st.button(
-                label,
-                icon=f":material/{icon}:",
-                key=page.once(f"{label}-{index}"),
-                disabled=not 0 <= to < len(every),
-                on_click=_set_steps,
-                args=(run, moved),
-                **small,
-            )
-        st.button(
-            "Edit",
-            icon=":material/edit:",
-            key=f"edit-{index}",
-            on_click=_draft,
-            args=(run, index),
-            disabled=config.kind not in steps.STEPS,
-            **small,
-        )
-        st.button(
-            "Delete",
-            icon=":material/delete:",
-            key=page.once(f"delete-{index}"),
-            on_click=_set_steps,
-            args=(run, without),
-            **small,
-        )
-
-
-def _effect(run: Run, index: int) -> None:
-    before, after = run.after(index), run.after(index + 1)
-    cached = "cache hit" if after.miss is None else f"cache miss: {after.miss}"
-    text.draw(text.chips([f"{before.size:,} rows in → {after.size:,} out", f"fingerprint {after.key[:12]}", cached]))
-    for note in after.notes:
-        text.note(note, tone="warning")
-    step = run.step(index)[0]
-    if isinstance(step, Python):
-        python_step.anatomy(step, before, after)
-    focus = step.row if isinstance(step, Edit) else None
-    found = _changes(before, after, focus)
-    is_last = index == len(run.recipe.steps) - 1
-    if found.added or found.removed:
-        text.draw(text.chips([*(f"+ {name}" for name in found.added), *(f"− {name}" for name in found.removed)]))
-    if found.cells:
-        with st.expander(
-            f"Before and after: {found.rows_changed:,} of the first {found.rows_compared:,} rows changed",
-            expanded=is_last,
-        ):
-            pairs = [
-                (c, *_excerpts("" if c.column in found.added else show(c.before), show(c.after))) for c in found.cells
-            ]
-            text.draw(
-                text.table(
-                    ["Row", "Column", "Before", "After"], ([c.row, c.column, *cases.diff(a, b)] for c, a, b in pairs)
-                )
-            )
-    if after.dropped.num_rows:
-        with st.expander(f"Dropped {text.count(after.dropped.num_rows, 'row')}", expanded=is_last):
-            _dropped(before, after)
-
-
-def _excerpts(before: str, after: str) -> tuple[str, str]:
-    """Both texts from shortly before their first difference."""
-    same = next(
-        (at for at, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), min(len(before), len(after))
-    )
-    start = max(same - 100, 0)
-    first, second = ("…" * bool(start) + text.clip(whole[start:], 400) for whole in (before, after))
-    return first, second
-
-
-def _dropped(before: Stage, after: Stage) -> None:
-    entries = after.dropped
-    text.caption(entries["reason"][0].as_py(), f". The first {SHOWN_DROPS}:" * (len(entries) > SHOWN_DROPS))
-    positions = np.flatnonzero(np.isin(before.table[ROW], entries[ROW][:SHOWN_DROPS]))
-    text.draw(rows.rows_table(gather(before.table, positions)))
-
-
-def adder(run: Run) -> None:
-    count, draft = len(run.recipe.steps), tab.current().step_draft
-    if draft and draft.index != count:
-        draft = None
-
-    def choose(kind: str | None) -> None:
-        tab.current().step_draft = tab.StepDraft(count, kind) if kind else None
-
-    def about(kind: str) -> str:
-        return f"{kind}: {(steps.STEPS[kind].__doc__ or '').splitlines()[0]}"
-
-    with st.container(border=True):
-        forms.bound(
-            st.selectbox,
-            "Add a step",
-            draft and draft.kind,
-            choose,
-            options=list(steps.STEPS),
-            format_func=about,
-            index=None,
-            placeholder="Choose what to do",
-        )
-        if draft:
-            editor(run, draft)
-
-
-def editor(run: Run, draft: tab.StepDraft) -> None:
-    index, model, options = draft.index, steps.STEPS[draft.kind], draft.options
+def _editor(run: Run, draft: StepDraft) -> None:
+    index, model = draft.index, steps.STEPS[draft.kind]
     table = run.after(index).table
     columns = values.column_names(table)
     choices = {"column": columns, "columns": columns, "field": list(values.fields(table.schema))}
+    text.draw(text.tag("span", f"{index + 1}. ", text.message(_about(draft.kind)), kind="we-title"))
+    form = partial(forms.fields, model, draft.options, change=draft.options.__setitem__, choices=choices)
+    form = partial(form, key=f"draft-{index}-{draft.kind}")
     if model is Python:
-        python_step.chooser(options)
-    forms.fields(
-        model, options, model.model_fields, options.__setitem__, key=f"draft-{index}-{draft.kind}", choices=choices
-    )
-    if model is Python:
-        python_step.required_signature(options)
+        python_step.form(draft.options, form)
+    else:
+        form(_asked_for(draft))
 
     def apply() -> None:
-        settings = model.parse(options).model_dump(mode="json", exclude_defaults=True)
+        settings = model.parse(draft.options).model_dump(mode="json", exclude_defaults=True)
         every = list(run.recipe.steps)
         enabled = index == len(every) or every[index].enabled
         every[index : index + 1] = [run.keyed_step(model.kind, enabled=enabled, **settings)]
-        new = run.recipe.replace(steps=every)
-        attempts.attempt("Trying the step", new, partial(Run.after, count=index + 1), then=_discard)
+        new = renaming.with_steps(run.recipe, every)
+        attempts.attempt("Trying the step", new, partial(Run.after, count=index + 1), then=partial(_open, index))
 
-    with st.container(horizontal=True):
+    with page.toolbar("step-editor"):
         page.button("Apply step", apply, type="primary")
-        st.button("Discard", on_click=_discard)
+        st.button("Discard", on_click=_open, args=(state.choices().step,))
+    if refusal := tab.current().refusal:
+        python_step.failure(run, index, refusal.error)
+
+
+def _asked_for(draft: StepDraft) -> list[str]:
+    """The step's settings, without those that its test has no use for."""
+    names = list(steps.STEPS[draft.kind].model_fields)
+    if "test" not in names:
+        return names
+    return ["action", "column", "test", *filters.TEST_NEEDS[draft.options.get("test", "contains")]]

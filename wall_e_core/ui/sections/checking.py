@@ -1,0 +1,82 @@
+"""The report, for every page that shows findings."""
+
+import dataclasses
+from functools import partial
+
+import streamlit as st
+
+from wall_e_core import checks
+from wall_e_core.checks import Finding, Report, against
+from wall_e_core.config.recipe import ExportConfig
+from wall_e_core.pipeline import Run
+from wall_e_core.ui import needs, page, state, text, waiting, words
+
+LISTED_FINDINGS = 4
+
+
+def report_for(run: Run) -> Report:
+    tokens = needs.tokens().tokens if run.recipe.preset else None
+    checked = run.recipe.checks
+    # Accepting a finding, or writing the card, changes nothing that is checked.
+    bare = run.recipe.edit("checks", accepted=()).edit("dataset", metadata={})
+    bare = bare.replace(export=ExportConfig(source_columns=bare.export.source_columns))
+    evaluation = None
+    if checked.against:
+        waiting.prepare("Reading the evaluation set", checked.against, lambda: _evaluation_key(run))
+        evaluation = _evaluation_key(run)
+    identity = (bare, run.rows, tokens, evaluation)
+    report = waiting.result("Checking", identity, partial(checks.run_checks, run.for_recipe(bare)))
+    findings = [
+        dataclasses.replace(finding, accepted=checked.accepts(finding.code, finding.severity))
+        for finding in report.findings
+    ]
+    return dataclasses.replace(report, findings=findings)
+
+
+def _evaluation_key(run: Run) -> str | None:
+    evaluation = against.load(run)
+    return evaluation.rows.key if evaluation else None
+
+
+def report_if_wanted(run: Run) -> Report | None:
+    """For another page than Check. Large data is checked only once the user has asked for it."""
+    if needs.is_small(run) or state.choices().check_all:
+        return report_for(run)
+    return None
+
+
+def name_of(finding: Finding) -> str:
+    return f"{finding.code}:{finding.severity}"
+
+
+def choose_finding(name: str) -> None:
+    state.choose(finding=name, finding_page=1, previewing_fixes=False)
+
+
+def open_finding(name: str) -> None:
+    """For a callback on another page."""
+    choose_finding(name)
+    page.go("check")
+
+
+def entry(finding: Finding, *, is_open: bool = False) -> text.Html:
+    badge = text.badge("accepted" if finding.accepted else finding.severity)
+    size = f" · {text.count(finding.count, 'row')}" if finding.count else ""
+    title = text.join([badge, " ", words.finding(finding.code), text.tag("small", size)])
+    return text.entry(title, "", pick=name_of(finding), is_open=is_open, quiet=finding.accepted)
+
+
+def open_findings(run: Run) -> None:
+    """The first few, as links to the Check page."""
+    report = report_if_wanted(run)
+    if report is None:
+        st.button("Check every row", on_click=partial(state.choose, check_all=True), icon=page.PAGES["check"].icon)
+        return
+    unaccepted = [finding for finding in report.findings if not finding.accepted]
+    if not unaccepted:
+        text.note(f"The checks found nothing that is open, over {report.covers}.", tone="done")
+        return
+    lines = [entry(finding) for finding in unaccepted[:LISTED_FINDINGS]]
+    if more := unaccepted[LISTED_FINDINGS:]:
+        lines.append(text.link(f"and {len(more)} more", name_of(more[0])))
+    text.draw_live(text.join([text.tag("b", "Open findings"), *lines]), "open-findings", open_finding)

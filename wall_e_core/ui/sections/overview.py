@@ -1,0 +1,60 @@
+"""What the data is, as Wall-E understood it."""
+
+from wall_e_core import suggestion
+from wall_e_core.explore.summary import type_name
+from wall_e_core.pipeline import Run
+from wall_e_core.presets.base import column_names
+from wall_e_core.storage import values
+from wall_e_core.storage.tables import ROW, WHOLE
+from wall_e_core.ui import page, text, words
+from wall_e_core.ui.sections import rows
+
+
+def figures(run: Run) -> None:
+    """Of the source, and of whatever else is computed by now."""
+    source, reading = run.after(0), run.source.reading
+    shown: dict[str, object] = {"Source": reading.name}
+    shown["Rows previewed" if run.recipe.dataset.streaming else "Rows"] = source.size
+    if reading.rejected_count:
+        shown["Lines set aside"] = reading.rejected_count
+    if run.has_rows:
+        if run.rows.size != source.size:
+            shown["After the steps"] = run.rows.size
+        sizes = ", ".join(f"{name} {size:,}" for name, size in run.rows.sizes.items())
+        shown["Splits"] = "none" if list(run.rows.splits) == [WHOLE] else sizes
+        task = rows.task(run)[0]
+        shown["Task"] = words.task(task) if task else "not known"
+    text.figures(shown)
+
+
+def columns(run: Run) -> None:
+    """Each with the part that it plays in the task."""
+    task, chosen = rows.task(run)
+    roles = {name: role for role, names in chosen.items() for name in column_names(names)}
+    schema, lines = run.rows.table.schema, []
+    for name, field in values.fields(schema).items():
+        if name in roles or name in values.column_names(run.rows.table):
+            is_used_in_part = any(used.startswith(f"{name}.") for used in roles)
+            unused = text.muted("" if is_used_in_part or not task else "not used")
+            role = text.tag("b", roles[name].replace("_", " ")) if name in roles else unused
+            lines.append([name, text.muted(type_name(field)), role])
+    text.draw(text.table(["Column", "Type", "Used as"], lines, kind="we-scroll short"))
+    suggested = suggestion.suggest(run.profile)
+    if suggested and suggested[0] == task:
+        text.caption(f"{words.task(suggested[0])} is suggested because {suggested[1].why}.")
+    elif not task:
+        text.caption("No task fits these columns by itself. The rows can still be explored, cleaned and exported.")
+        page.link_to("tokenize", "Choose a task")
+
+
+def first_case(run: Run) -> None:
+    row = run.rows.splits[run.training_split or next(iter(run.rows.splits))].slice(0, 1)
+    if not len(row):
+        row = run.rows.table.slice(0, 1)
+    title = text.tag("b", f"Row {row[ROW][0].as_py()}")
+    text.draw(title, text.pane(rows.case(run, row), above=19, kind="we-case"))
+
+
+def first_rows(run: Run) -> None:
+    table = rows.rows_table(run.after(0).table.slice(0, 5), lead=lambda number: text.join([number]))
+    text.draw(text.tag("b", "The first rows, as they were read"), table)
