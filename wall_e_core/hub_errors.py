@@ -40,6 +40,10 @@ class Forbidden(WallEError):
     """The user may not do this, or a mirror does not carry the repository."""
 
 
+class CommitUnconfirmed(HubUnreachable):
+    """A commit was sent, and may have been made."""
+
+
 class RateLimited(HubUnreachable):
     """The Hub will answer again after `seconds`."""
 

@@ -65,12 +65,11 @@ def hub_tab(hub, new_tab, tmp_path):  # noqa: F811
 def test_load_from_the_hub_push_to_it_and_carry_on_offline(hub, hub_tab):  # noqa: F811
     rows = "".join(json.dumps({"text": f"Review number {n}.", "label": "ab"[n % 2]}) + "\n" for n in range(12))
     hub.add("ada/reviews", {"train.jsonl": rows.encode(), "test.jsonl": rows.splitlines()[0].encode()})
-    tab = hub_tab.open().click("Hugging Face Hub", "tab")
-    tab.fill("Dataset id", "ada/nothing").shows("Error:").fill("Dataset id", "ada/reviews").shows("The download is")
+    tab = hub_tab.path("ada/nothing").shows("Error:").type_source("ada/reviews").shows("The download is")
     tab.choose("Split to load", "train").click("Load from the Hub").shows("Review number 4.")
-    tab.go("Export").toggle("Push to the Hugging Face Hub").fill("Repository", "ada/cleaned").click("Push").shows(
-        "Pushed to"
-    )
+    # This Hub has no tokenizers.
+    tab.go("Export").toggle("Tokenized")
+    tab.toggle("Push to the Hugging Face Hub").fill("Repository", "ada/cleaned").click("Push").shows("Pushed to")
     repo = hub.repos["ada/cleaned"]
     assert repo.private
     repo.commit(repo.files | {"README.md": "Mine"})

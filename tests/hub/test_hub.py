@@ -111,7 +111,7 @@ def test_a_preview_fetches_a_small_part(server, name):
     server.add(REPO, {name: data})
     assert to_rows(next(stream(config()).tables()).slice(0, 2)) == [{"text": text} for text in texts[:2]]
     print(f"{server.bytes_sent:,} of {len(data):,} bytes")
-    assert server.bytes_sent < len(data) / 3
+    assert server.bytes_sent < 8_000_000 < len(data) / 5
 
 
 def test_a_stream_reads_train_and_lists_a_bad_line_once(server):

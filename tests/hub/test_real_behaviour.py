@@ -275,3 +275,10 @@ def test_importing_sets_no_variable():
     environment = {name: value for name, value in os.environ.items() if name != "HF_UPDATE_DOWNLOAD_COUNTS"}
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=True)
     assert done.stdout.strip() == "True"
+
+
+def test_the_command_states_a_large_download_as_a_note(server):
+    server.add(REPO, CSVS)
+    server.claimed_sizes["train.csv"] = downloads.LARGE_DOWNLOAD + 10**6
+    done = subprocess.run([COMMAND, "inspect", REPO], capture_output=True, text=True, check=True)
+    assert done.stderr.startswith("Note: acme/pets is large. The download is 501.0 MB, and the disk has")

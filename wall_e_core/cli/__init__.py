@@ -4,12 +4,13 @@ import atexit
 import gc
 import os
 import sys
+import warnings
 from collections.abc import Callable
 
 import typer
 
 from wall_e_core.cli import batch, cache, check, diff, export, inspect, serve
-from wall_e_core.cli.terminal import ARGUMENTS, reporting
+from wall_e_core.cli.terminal import ARGUMENTS, format_warning, reporting
 
 ALLOCATIONS_PER_COLLECTION = 200_000
 HELP_OPTIONS = ["-h", "--help"]
@@ -51,6 +52,7 @@ def _configure_process() -> None:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     # `datasets` would report each dataset that it loads to a counter outside the Hub, even from a mirror.
     os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
+    warnings.formatwarning = format_warning
     # The libraries make millions of objects that never die. Searching them for garbage, while importing and again at
     # exit, adds about a second to a command.
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)

@@ -14,7 +14,7 @@ from typing import Any
 
 import typer
 
-from wall_e_core.errors import NoSafePreset, WallEError, first_line
+from wall_e_core.errors import NoSafePreset, WallEError, WallEWarning, first_line
 from wall_e_core.progress import Progress
 
 ARGUMENTS = ContextVar[list[str]]("the command line")
@@ -39,6 +39,15 @@ def say(text: object = "", *, error: bool = False) -> None:
 def notify(notices: Iterable[str]) -> None:
     for notice in notices:
         say(f"Note: {notice}", error=True)
+
+
+def format_warning(
+    message: Warning | str, category: type[Warning], filename: str, lineno: int, line: str | None = None
+) -> str:
+    """Our own warnings, such as that of a large download, read like any other note."""
+    if issubclass(category, WallEWarning):
+        return f"Note: {literal(message)}\n"
+    return f"{filename}:{lineno}: {category.__name__}: {message}\n"
 
 
 def print_json(result: dict[str, Any]) -> None:

@@ -23,6 +23,11 @@ def attempt(
     title: str, new: Recipe, needs: Callable[["Run"], object], then: Callable[[], object] = lambda: None
 ) -> None:
     """Change the recipe once `needs` has been computed for it, and call `then`. That may be some drawings later."""
+    if new.dataset.streaming and new.steps != state.run().recipe.steps:
+        from wall_e_core.pipeline import stepping
+
+        # The preview could run any step, but the export would then refuse it.
+        stepping.row_steps(new, stepping.IN_A_STREAM)
     _try(title, state.run_for(new), needs, then)
 
 

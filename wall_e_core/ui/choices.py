@@ -75,3 +75,5 @@ class Choices(Settings):
     folder: str | None = None
     export_key: str | None = None
     """The work of the last export."""
+    push_key: str | None = None
+    """The work of the last push."""

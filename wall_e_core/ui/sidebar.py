@@ -36,7 +36,12 @@ def _facts() -> dict[str, str]:
     facts = {}
     # The page has already said what is wrong with the recipe, or what it waits for.
     with contextlib.suppress(WallEError, waiting.StillWorking):
-        facts["Data"] = needs.source().source.reading.name
+        reading = needs.source().source.reading
+        facts["Data"] = reading.name
+        if reading.config:
+            facts["Config"] = reading.config
+        if reading.split:
+            facts["Streamed split"] = reading.split
         run = needs.rows()
         facts["Rows"] = _row_count(run)
         _split_picker(run)

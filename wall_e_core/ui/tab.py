@@ -102,8 +102,6 @@ class Tab:
     """The settings of each preset that was tried on this data."""
     tried_step: str | None = None
     """Stands for the batch on which one training step was asked for."""
-    push_changes: Any = None
-    """What a push would replace, as the user was shown it."""
 
 
 def current() -> Tab:

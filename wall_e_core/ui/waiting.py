@@ -78,7 +78,7 @@ def begin(title: str, key: str, compute: Callable[[], object]) -> Work:
     """Start the work or join it, and follow it unless it ends at once. It replaces this tab's work of that title."""
     for other in followed():
         if other.key == key:
-            return _watched(other)
+            return watch(other)
         if other.title == title:
             dismiss(other)
     earlier = work.find(key)
@@ -87,10 +87,11 @@ def begin(title: str, key: str, compute: Callable[[], object]) -> Work:
     started = work.start(title, key, compute)
     if not started.ended.wait(QUIET_SECONDS) or started.cancelled:
         follow(started)
-    return _watched(started)
+    return watch(started)
 
 
-def _watched(wanted: Work) -> Work:
+def watch(wanted: Work) -> Work:
+    """Have the page drawn again when the work ends."""
     if wanted.running:
         tab.current().drawing.awaited.add(wanted.key)
     return wanted

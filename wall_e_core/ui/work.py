@@ -79,6 +79,12 @@ def report(doing: str, share: float | None) -> None:
     work.doing, work.share = doing, share
 
 
+def too_late_to_cancel() -> None:
+    """For work that fails after its last chance to stop: its error is shown, and not that it was cancelled."""
+    if work := _in_this_thread.get():
+        work.stopping = False
+
+
 def unexpected(error: BaseException) -> WallEError:
     """For a fault of ours, which is logged."""
     logging.getLogger(__name__).error("Wall-E failed", exc_info=error)

@@ -22,9 +22,7 @@ from wall_e_core.storage.text import byte_size
 
 LARGE_DOWNLOAD = 500_000_000
 FILES_AT_ONCE = 4
-SMALLER_WAYS = (
-    "Read it as a stream (--stream, or BaseIterableDataset), or load one split (--split NAME, or split=NAME)."
-)
+SMALLER_WAYS = "Read it as a stream (--stream, or BaseIterableDataset), or load one split (--split NAME)."
 
 
 def missing(repo_id: str, commit: str, sizes: Mapping[str, int]) -> dict[str, int]:

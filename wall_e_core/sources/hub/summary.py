@@ -19,6 +19,9 @@ class HubInfo:
     """The same for all splits together."""
     revisions: tuple[str, ...]
     notes: tuple[str, ...]
+    split: str | None = None
+    revision: str | None = None
+    """These two as they were asked for, which an address may do itself."""
 
 
 def describe(name: str, *, config: str | None = None, revision: str | None = None) -> HubInfo:
@@ -43,6 +46,8 @@ def describe(name: str, *, config: str | None = None, revision: str | None = Non
         download_bytes=sum(missing.values()),
         revisions=revisions,
         notes=tuple(catalog.notes),
+        split=asked.split,
+        revision=asked.revision,
     )
 
 

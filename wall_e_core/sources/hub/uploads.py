@@ -51,7 +51,7 @@ def _send_commit(api: hf.HfApi, repo: hf.DatasetInfo, operations: list[hf.Commit
     except hub_errors.RateLimited:
         raise
     except HubUnreachable as error:
-        raise HubUnreachable(f"The commit was not confirmed. {error.problem}", look) from None
+        raise hub_errors.CommitUnconfirmed(f"The commit was not confirmed. {error.problem}", look) from None
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 import contextlib
 import json
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
@@ -30,7 +31,9 @@ def tables(job: ReadJob, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -
     target = pa.schema(fields)
     yield pa.Table.from_batches([], target)
     filled = (pa.Table.from_batches([batch]) for batch in batches if batch.num_rows)
-    for group in regrouping.by_bytes(filled, limits.BLOCK_BYTES):
+    # The first batch goes alone, so that a stream's preview fetches little.
+    first = ([table] for table in islice(filled, 1))
+    for group in chain(first, regrouping.by_bytes(filled, limits.BLOCK_BYTES)):
         table = pa.concat_tables(group)
         table.validate(full=True)
         table = exact_types.restored(table).rename_columns(target.names)

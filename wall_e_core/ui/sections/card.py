@@ -14,11 +14,11 @@ from wall_e_core.export.save import run_contents
 from wall_e_core.export.stored_recipe import is_tokenized
 from wall_e_core.pipeline import Run
 from wall_e_core.ui import forms, needs, page, state, text, waiting, words
+from wall_e_core.ui.sections import card_values
 
 CODE_HEIGHT = 600
-EXAMPLES = {"task": "translation", "language": "en, fr", "license": "cc-by-4.0"}
 # The keys of the front matter that the Hub shows above a card.
-TAGS = ("task_categories", "language", "license", "tags")
+TAGS = ("task_categories", "language", "language_bcp47", "license", "tags")
 # A card may come from the data. With these off, it can't make the browser run or fetch anything.
 MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")
 
@@ -35,20 +35,19 @@ class Preview:
 def fields(run: Run) -> None:
     metadata = {**run.source.reading.metadata, **run.recipe.dataset.metadata}
 
-    def change(name: str, typed: str) -> None:
-        is_list = name == "language" and "," in typed
-        value = [part.strip() for part in typed.split(",")] if is_list else typed
+    def change(name: str, value: str | list[str]) -> None:
         state.edit("dataset", metadata={**run.recipe.dataset.metadata, name: value})
 
-    def shown(name: str) -> str:
-        value = metadata.get(name) or ""
-        return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
-
-    forms.bound(st.text_area, "Description", shown("description"), partial(change, "description"), height=80)
+    description, task = (str(metadata.get(name) or "") for name in ("description", "task"))
+    forms.bound(st.text_area, "Description", description, partial(change, "description"), height=80)
     with page.controls("card-fields"):
-        for (name, example), column in zip(EXAMPLES.items(), st.columns(len(EXAMPLES), gap="xsmall"), strict=True):
-            with column:
-                forms.bound(st.text_input, name.title(), shown(name), partial(change, name), placeholder=example)
+        first, second = st.columns(2, gap="xsmall")
+        with first:
+            forms.bound(st.text_input, "Task", task, partial(change, "task"), placeholder="translation")
+        with second:
+            card_values.licence(metadata, partial(change, "license"))
+        card_values.languages(metadata, partial(change, "language"))
+    card_values.notices(metadata)
 
 
 def _preview(run: Run, findings: Any) -> Preview:

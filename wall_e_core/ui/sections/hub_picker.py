@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import streamlit as st
 
@@ -10,9 +10,74 @@ from wall_e_core.errors import WallEError
 from wall_e_core.ui import page, tab, text
 from wall_e_core.ui.memory import remembered
 
+if TYPE_CHECKING:
+    from wall_e_core.sources.hub import HubInfo
+
+# Opens a source, as a stream or not, with more settings of the dataset.
+Open = Callable[..., None]
+
+
+def draw(name: str, open_source: Open) -> None:
+    """The config, split and revision of the dataset that `name` stands for, and the ways to load it."""
+    config_slot, split_slot, revision_slot = st.columns(3)
+    try:
+        found = _look_up(name)
+        revision = revision_slot.selectbox(
+            "Revision", found.revisions, index=None, placeholder=found.revision or "default", accept_new_options=True
+        )
+        found = _look_up(name, revision=revision)
+        config = config_slot.selectbox("Config", found.configs, index=_position(found.config, found.configs) or 0)
+        found = _look_up(name, config=config, revision=revision)
+    except WallEError as error:
+        text.error(error)
+        with st.container(horizontal=True):
+            st.button("Try again", on_click=_ask_again)
+            page.button("Open a downloaded copy", partial(open_source, name, only_local=True))
+        return
+    splits = tuple(found.splits)
+    split = split_slot.selectbox(
+        "Split to load", splits, index=_position(found.split, splits), placeholder=found.split or "all"
+    )
+    load = partial(open_source, name, config=config, split=split, revision=revision)
+    _ways_to_load(found, split or found.split, load)
+
+
+def _ways_to_load(found: "HubInfo", split: str | None, load: Open) -> None:
+    from wall_e_core.sources.hub import downloads
+
+    size = found.splits.get(split or "", found.download_bytes)
+    fits = downloads.fits(size)
+    stream = partial(load, streaming=True)
+    if fits and size <= downloads.LARGE_DOWNLOAD:
+        text.note(downloads.size_and_room(size))
+        with page.toolbar("hub"):
+            page.button("Load from the Hub", load, type="primary")
+            page.button("Stream it", stream)
+        return
+    advice = "A stream previews it without downloading it."
+    if size > min(found.splits.values()):
+        advice += " Or choose a smaller split."
+    text.note(downloads.size_and_room(size), advice, tone="warning")
+    with page.toolbar("hub"):
+        page.button("Stream it", stream, type="primary")
+        page.button("Download it all", load, disabled=not fits)
+
+
+def _position(chosen: str | None, options: tuple[str, ...]) -> int | None:
+    return options.index(chosen) if chosen in options else None
+
+
+def _look_up(name: str, *, config: str | None = None, revision: str | None = None) -> "HubInfo":
+    with st.spinner("Asking the Hub"):
+        answer = _answer(name, config, revision, tab.current().hub_retries)
+    if isinstance(answer, WallEError):
+        raise answer
+    return answer
+
 
 @remembered
-def _describe(name: str, config: str | None, revision: str | None, retries: int) -> Any:
+def _answer(name: str, config: str | None, revision: str | None, retries: int) -> "HubInfo | WallEError":
+    """A failure is remembered too, or every click would wait for the Hub again."""
     from wall_e_core.sources import hub
 
     try:
@@ -23,48 +88,3 @@ def _describe(name: str, config: str | None, revision: str | None, retries: int)
 
 def _ask_again() -> None:
     tab.current().hub_retries += 1
-
-
-def draw(name: str, open_source: Callable[..., None], *, streaming: bool) -> None:
-    from wall_e_core.sources import hub
-
-    def look_up(config: str | None, revision: str | None) -> Any:
-        with st.spinner("Asking the Hub"):
-            return _describe(name, config, revision, tab.current().hub_retries)
-
-    first, second, third = st.columns(3)
-    found = look_up(None, None)
-    if not isinstance(found, WallEError):
-        revision = third.selectbox(
-            "Revision", found.revisions, index=None, placeholder="default", accept_new_options=True
-        )
-        found = look_up(None, revision)
-    if not isinstance(found, WallEError):
-        config = first.selectbox(
-            "Config", found.configs, index=found.configs.index(found.config) if found.config in found.configs else 0
-        )
-        found = look_up(config, revision)
-    if isinstance(found, WallEError):
-        text.error(found)
-        with st.container(horizontal=True):
-            st.button("Try again", on_click=_ask_again)
-            page.button("Open a downloaded copy", partial(open_source, name, streaming, only_local=True))
-        return None
-    split = second.selectbox("Split to load", list(found.splits), index=None, placeholder="all")
-    size = found.splits[split] if split else found.download_bytes
-    load = partial(open_source, found.id, config=config, split=split, revision=revision)
-    large = size > hub.LARGE_DOWNLOAD and not streaming
-    text.note(
-        f"The download is {size / 1e6:,.1f} MB.",
-        "A stream previews it without downloading it." * large,
-        tone="warning" if large else "note",
-    )
-    with st.container(horizontal=True):
-        if large:
-            page.button("Stream it", partial(load, True), type="primary")
-        page.button(
-            "Download it all" if large else "Load from the Hub",
-            partial(load, streaming),
-            type="secondary" if large else "primary",
-        )
-    return None

@@ -121,7 +121,7 @@ def _size(name: str) -> int:
 
 def _options(name: str) -> None:
     if _is_on_hub(name):
-        hub_picker.draw(name, _open, streaming=False)
+        hub_picker.draw(name, _open)
         return
     advice = "A stream previews its first rows at once, and the export reads the rest."
     text.note(f"This is {_size(name) / 1e9:,.1f} GB, which takes a while to read whole.", advice)
