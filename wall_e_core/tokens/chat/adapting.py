@@ -155,9 +155,8 @@ def _with_call_ids(talk: Adapted) -> Adapted:
         for at, (call, result) in enumerate(zip(calls, results, strict=False), index + 1):
             extra = {"name": call["function"]["name"], **result.extra, "tool_call_id": call["id"]}
             messages[at] = dataclasses.replace(result, extra=extra)
-    if messages == talk.messages:
-        return talk
-    return talk.changed("tool calls without ids of its kind", messages)
+    # Nothing that anyone wrote is changed, so there is nothing to report.
+    return dataclasses.replace(talk, messages=messages)
 
 
 def _content_as_reasoning(talk: Adapted) -> Adapted:
