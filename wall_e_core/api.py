@@ -13,12 +13,11 @@ from wall_e_core.config.load_config import load_cfg
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.contents.sensitive import hide_secrets
 from wall_e_core.errors import WallEWarning
-from wall_e_core.explore.summary import type_name
 from wall_e_core.export import export_run
 from wall_e_core.pipeline import Run
 from wall_e_core.pipeline.mixing import shares
 from wall_e_core.storage.paths import confined
-from wall_e_core.storage.values import column_names, to_rows
+from wall_e_core.storage.values import column_names, to_rows, type_name
 
 Named = Recipe | str | os.PathLike[str]
 

@@ -1,5 +1,6 @@
 """A push changes only what Wall-E wrote, and says what it changes."""
 
+import json
 import shutil
 import signal
 import threading
@@ -13,6 +14,7 @@ from hub_standin import WRITE_TOKEN, end_of_abandoned_calls
 
 from wall_e_core.errors import HubUnreachable, WallEError, WallEWarning
 from wall_e_core.export.push import push_folder
+from wall_e_core.export.readme import version_1
 from wall_e_core.sources.hub import client, uploads
 
 
@@ -199,7 +201,7 @@ def test_a_readme_in_the_first_releases_spelling_is_still_ours(push, hub):
     recipe = recipe_for("sample:intents").edit("dataset", metadata={"language": "zh-CN", "license": "cc-by-2.0"})
     push(recipe)
     repo = hub.repos["ada/data"]
-    text = repo.files["README.md"].decode()
+    text = version_1.readme(json.loads(repo.files["dataset_card.json"]))
     now = "language:\n- zh\nlanguage_bcp47:\n- zh-CN\nlicense: cc-by-2.0\n"
     assert now in text
     repo.commit(repo.files | {"README.md": text.replace(now, "license: other\n")})

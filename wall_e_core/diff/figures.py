@@ -9,12 +9,10 @@ import pyarrow.compute as pc
 from wall_e_core.checks import run_checks, saved_result
 from wall_e_core.diff.cells import class_names
 from wall_e_core.diff.versions import Version, is_token_ids
-from wall_e_core.explore.summary import type_name
-from wall_e_core.presets import PRESETS, RoleKind
-from wall_e_core.presets.task import LabelKind
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import shards
 from wall_e_core.storage.text import as_text
+from wall_e_core.storage.values import type_name
 
 # Checking takes far longer than comparing. Above this many rows, only an earlier check's result is used.
 CHECKED_ROWS = 50_000
@@ -51,11 +49,7 @@ def class_columns(version: Version) -> list[str]:
     choice = version.run.verdict.recognised
     if names or choice is None:
         return names
-    task = PRESETS[choice.preset].task
-    if task.label_kind is LabelKind.SCORE or not task.head.predicts_classes:
-        return []
-    chosen = [choice.guess.columns.get(role) for role in task.roles_of(RoleKind.LABEL)]
-    return [name for name in version.columns if name in chosen]
+    return [name for name in version.columns if name == choice.class_column]
 
 
 def class_counts(version: Version, name: str) -> Figures:

@@ -12,6 +12,7 @@ from wall_e_core.steps.filtering import Condition, lengths
 from wall_e_core.storage import sql, values
 from wall_e_core.storage.tables import Array, spread
 from wall_e_core.storage.text import as_text
+from wall_e_core.storage.values import type_name
 
 BINS = 30
 MAX_CLASSES = 200
@@ -45,28 +46,6 @@ class Summary:
 def charted(schema: pa.Schema) -> list[str]:
     """Every column, with a nested one replaced by its fields."""
     return [name for name, field in values.fields(schema).items() if not pa.types.is_struct(field.type)]
-
-
-def type_name(field: pa.Field) -> str:
-    """A column's type in a few words.
-
-    >>> type_name(pa.field("turns", pa.list_(pa.struct({"role": pa.string()}))))
-    'list of object'
-    """
-    kind = field.type
-    if names := values.class_names(field):
-        label = f"ClassLabel({len(names)})"
-        return f"list of {label}" if values.is_list(kind) else label
-    if values.is_list(kind):
-        return f"list of {type_name(kind.value_field)}"
-    feature = values.feature_of(field) or {}
-    if feature.get("_type"):
-        return str(feature["_type"])
-    if values.is_json(kind):
-        return "JSON"
-    if pa.types.is_struct(kind):
-        return "object"
-    return str(kind)
 
 
 def summarise(splits: dict[str, pa.Table], name: str) -> Summary:

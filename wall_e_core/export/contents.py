@@ -23,7 +23,8 @@ from wall_e_core.export.caveats import format_caveats, require_storable
 from wall_e_core.export.digest import ContentHash
 from wall_e_core.export.portable import StoredForm, features_of, stored_form
 from wall_e_core.export.provenance import Provenance
-from wall_e_core.export.readme import readme
+from wall_e_core.export.readme import Facts, readme
+from wall_e_core.export.readme.survey import Survey
 from wall_e_core.export.stored_recipe import stored_recipe
 from wall_e_core.pipeline.split import require_same_classes
 from wall_e_core.presets import Preset
@@ -45,6 +46,10 @@ class Contents:
     """None for a stream, of which only the card and a case are saved."""
     tables: Callable[[str], Iterator[pa.Table]]
     """A split's rows, in at least one table."""
+    bare_tables: Callable[[str], Iterator[pa.Table]] | None = None
+    """The examples without the source's columns, which are quicker to get."""
+    label: str | None = None
+    """Of rows without tokens: the column of classes, if it is not declared as one."""
     metadata: dict[str, Any]
     provenance: Provenance
     config: ExportConfig = field(default_factory=ExportConfig)
@@ -125,16 +130,51 @@ class Contents:
         described = [content_hash, self.stored.features, self.config.format, self.config.spreadsheet_safe]
         return xxhash.xxh3_64_hexdigest(repr(described).encode())
 
-    def readme(self, card: dict[str, Any], title: str) -> str:
+    def new_survey(self) -> Survey:
+        label = self.label
+        if self.preset:
+            label = self.preset.label_column if self.preset.label_names else None
+        elif label is None and self.sizes:
+            label = next((column.name for column in self.schema if class_names(column)), None)
+        return Survey(self.preset, label)
+
+    @cached_property
+    def _surveyed(self) -> Survey:
+        survey = self.new_survey()
+        for split, name in self.names.items():
+            for table in (self.bare_tables or self.tables)(split):
+                survey.add(name, table)
+        return survey
+
+    @cached_property
+    def _first_row(self) -> dict[str, Any] | None:
+        filled = (table for table in self._every_table() if table.num_rows)
+        return next((to_rows(table.slice(0, 1))[0] for table in filled), self.case)
+
+    def readme(self, card: dict[str, Any], title: str, survey: Survey | None = None) -> str:
+        """Without a `survey` from writing the rows, they are read for one."""
+        facts = Facts(
+            card=card,
+            made=self.provenance,
+            title=title,
+            sizes={self.names[split]: size for split, size in (self.sizes or {}).items()},
+            schema=self.schema if self.sizes else None,
+            example=self._first_row,
+            survey=survey or self._surveyed,
+            preset=self.preset,
+            hub_config=self._hub_config(card["provenance"].get("content_hash", "")),
+        )
+        return readme(facts)
+
+    def _hub_config(self, content_hash: str) -> dict[str, Any] | None:
         pattern = PATTERNS.get(self.config.format)
         if not (pattern and self.filled):
-            return readme(card, title, config=None)
-        config = {
+            return None
+        return {
             "config_name": "default",
-            "description": f"Revision {self.revision(card['provenance'].get('content_hash', ''))}",
+            "description": f"Revision {self.revision(content_hash)}",
             "data_files": [{"split": name, "path": pattern.format(name)} for name in self.filled],
         }
-        return readme(card, title, config)
 
     def script(self) -> str:
         files = script.Files(
@@ -180,11 +220,12 @@ def write(contents: Contents, out: str | Path, *, overwrite: bool, progress: Pro
 
 def fill(contents: Contents, place: Path, target: Path, progress: Progress) -> None:
     """Write the export's files in `place`, which is to become `target`."""
+    survey = contents.new_survey()
     if contents.sizes is None:
         _write_text(place / "dataset_case.txt", case_text(contents.case or {}))
         card = contents.card()
     else:
-        card = contents.card(**_write_data(contents, place, progress))
+        card = contents.card(**_write_data(contents, place, survey, progress))
         _write_text(place / script.FILE, contents.script())
     if contents.preset and script.carries_tokenizer(contents.preset):
         save_portably(contents.preset.tokenizer, place / "tokenizer")
@@ -195,11 +236,11 @@ def fill(contents: Contents, place: Path, target: Path, progress: Progress) -> N
     if contents.recipe:
         recipe = privacy.scrubbed_recipe(contents.recipe).replace(export=contents.config)
         _write_text(place / RECIPE, to_yaml(stored_recipe(recipe, contents.preset, contents.reading, target)))
-    _write_text(place / README, contents.readme(card, target.name))
+    _write_text(place / README, contents.readme(card, target.name, survey))
     formats.write_json(place / CARD_FILE, card)
 
 
-def _write_data(contents: Contents, place: Path, progress: Progress) -> dict[str, Any]:
+def _write_data(contents: Contents, place: Path, survey: Survey, progress: Progress) -> dict[str, Any]:
     """Write every split and its case. Returns what the card says of the files."""
     content = ContentHash()
     label = "Hashing" if contents.streamed else "Writing"
@@ -212,6 +253,7 @@ def _write_data(contents: Contents, place: Path, progress: Progress) -> dict[str
             if table.num_rows and done == before:
                 _write_text(place / contents.case_file(split), case_text(to_rows(table.slice(0, 1))[0], table.schema))
             content.update(split, table)
+            survey.add(contents.names[split], table)
             progress(label, done / total)
             done += table.num_rows
             yield table

@@ -1,6 +1,6 @@
 """How an export was made. The names of the fields are keys of the card, so they must not change."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,10 +31,17 @@ class SourceRecord:
     name: str
     digest: str
     lines_set_aside: int
+    license: Any = None
+    """As the source itself gives it."""
 
     @staticmethod
     def of(reading: Reading) -> "SourceRecord":
-        return SourceRecord(reading.name, reading.digest, reading.rejected_count)
+        return SourceRecord(
+            reading.name, reading.digest, reading.rejected_count, reading.license or reading.metadata.get("license")
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,14 +49,14 @@ class MixedRecord:
     """One source of a mixture."""
 
     source: SourceRecord
-    license: Any
     steps: tuple[StepConfig, ...]
+    removed_by_step: list[int]
     read: int
     share: Share
 
     def to_dict(self) -> dict[str, Any]:
-        described = {"license": self.license, "steps": _step_records(self.steps), "read": self.read}
-        return asdict(self.source) | asdict(self.share) | described
+        described = {"steps": _step_records(self.steps), "read": self.read}
+        return self.source.to_dict() | asdict(self.share) | described
 
 
 @dataclass(frozen=True)
@@ -132,11 +139,17 @@ class Provenance:
     covers: str | None = None
     """The rows that the figures cover, if not all."""
     findings_cover: str | None = None
+    # Only the README has these.
+    removed_by_step: list[int] | None = None
+    was_split: bool = False
+    """Whether the recipe's ratios made the splits."""
+    suggested_preset: str | None = None
+    """For rows that are exported without tokens."""
 
     def to_dict(self) -> dict[str, Any]:
         made: dict[str, Any] = {}
         if self.source:
-            made["source"] = asdict(self.source)
+            made["source"] = self.source.to_dict()
         if self.sources:
             made["sources"] = [source.to_dict() for source in self.sources]
             made["overlaps"] = [asdict(overlap) for overlap in self.overlaps or ()]
@@ -163,6 +176,7 @@ def _step_records(steps: tuple[StepConfig, ...]) -> list[dict[str, Any]]:
 def of_run(run: Run, recipe: Recipe, findings: Findings, *, tokenized: bool) -> Provenance:
     """`recipe` is the one that is stored."""
     mixture = run.mixture
+    suggested = None if tokenized else run.verdict.suggested
     runs = [origin.run for origin in mixture.origins] if mixture else [run]
     return Provenance(
         source=SourceRecord.of(run.source.reading),
@@ -173,7 +187,14 @@ def of_run(run: Run, recipe: Recipe, findings: Findings, *, tokenized: bool) -> 
         rows=RowAccount.of(sum(each.after(0).size for each in runs), drop_tally(run, tokenized=tokenized)),
         preset=_preset_record(run) if tokenized else None,
         covers=run.coverage if recipe.dataset.streaming else None,
+        removed_by_step=_removed_by_step(run),
+        was_split=bool(recipe.dataset.split_ratios) and len(run.cleaned.splits) == 1,
+        suggested_preset=suggested.preset if suggested else None,
     )
+
+
+def _removed_by_step(run: Run) -> list[int]:
+    return [run.after(done).size - run.after(done + 1).size for done in range(len(run.recipe.steps))]
 
 
 def drop_tally(run: Run, *, tokenized: bool) -> list[tuple[str, str, int]]:
@@ -192,10 +213,10 @@ def drop_tally(run: Run, *, tokenized: bool) -> list[tuple[str, str, int]]:
 def _mixed_records(run: Run, mixture: Mixture, *, tokenized: bool) -> list[MixedRecord]:
     records = []
     for origin, share in zip(mixture.origins, shares(run, mixture, tokenized=tokenized), strict=True):
-        reading = origin.run.source.reading
+        source = SourceRecord.of(origin.run.source.reading)
         record = MixedRecord(
-            source=SourceRecord.of(reading),
-            license=origin.config.license or reading.metadata.get("license"),
+            source=replace(source, name=origin.name, license=origin.config.license or source.license),
+            removed_by_step=_removed_by_step(origin.run),
             steps=origin.config.steps,
             read=origin.run.after(0).size,
             share=share,

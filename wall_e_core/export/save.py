@@ -52,9 +52,12 @@ def run_contents(run: Run, findings: Findings = None) -> Contents:
     if recipe.dataset.streaming:
         filled = (table for split in stage.splits for table in tables(split) if table.num_rows)
         return described(sizes=None, case=to_rows(next(filled).slice(0, 1))[0])
+    suggested = None if tokenized else run.verdict.suggested
     return described(
         sizes=stage.sizes,
         preset=run.preset if tokenized else None,
+        bare_tables=lambda split: shards(stage.splits[split]),
+        label=suggested.class_column if suggested else None,
         inputs=script.collated_columns(stage.table),
         dropped=partial(_dropped, run, tokenized=tokenized),
     )

@@ -102,6 +102,7 @@ def _contents(
         recipe=recipe,
         findings=findings,
         findings_cover=None if findings is None else findings_cover,
+        was_split=bool(recipe.dataset.split_ratios),
         rows=RowAccount.of(done.read, done.dropped),
         preset=PresetRecord.of(recipe, preset, done.engines, done.tokens) if preset else None,
     )

@@ -30,7 +30,7 @@ class TokenCounts:
             if not is_list(examples[name].type):
                 continue
             if name.endswith("input_ids"):
-                self._add_sequences(_unpadded_lengths(examples, name, preset))
+                self._add_sequences(unpadded_lengths(examples, name, preset))
             elif name in (preset.label_column, "rejected_labels"):
                 self._add_labels(pc.list_flatten(examples[name]))
 
@@ -63,7 +63,7 @@ class TokenCounts:
         return counts | {"mean": round(self.total / max(self.sequences, 1), 1)}
 
 
-def _unpadded_lengths(examples: pa.Table, ids: str, preset: Preset) -> Array:
+def unpadded_lengths(examples: pa.Table, ids: str, preset: Preset) -> Array:
     if not preset.length.fixed_padding:
         return _sequences(examples[ids]).lengths
     mask = ids.replace("input_ids", "attention_mask")

@@ -36,6 +36,8 @@ class Reading:
     rejected_count: int = 0
     metadata: dict[str, Any] = field(default_factory=dict)
     """The card's metadata, if the source is an export."""
+    license: str | None = None
+    """What a Hub dataset's card says."""
     config: str | None = None
     """The Hub dataset's config, unless it has only the default one."""
     split: str | None = None

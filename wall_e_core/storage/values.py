@@ -85,6 +85,28 @@ def class_names(field: pa.Field) -> list[str] | None:
     return list(inner["names"]) if inner.get("_type") == "ClassLabel" else None
 
 
+def type_name(field: pa.Field) -> str:
+    """A column's type in a few words.
+
+    >>> type_name(pa.field("turns", pa.list_(pa.struct({"role": pa.string()}))))
+    'list of object'
+    """
+    kind = field.type
+    if names := class_names(field):
+        label = f"ClassLabel({len(names)})"
+        return f"list of {label}" if is_list(kind) else label
+    if is_list(kind):
+        return f"list of {type_name(kind.value_field)}"
+    feature = feature_of(field) or {}
+    if feature.get("_type"):
+        return str(feature["_type"])
+    if is_json(kind):
+        return "JSON"
+    if pa.types.is_struct(kind):
+        return "object"
+    return str(kind)
+
+
 def column_names(table: pa.Table) -> list[str]:
     """The user's columns, without our bookkeeping."""
     return [name for name in table.column_names if name not in INTERNAL]

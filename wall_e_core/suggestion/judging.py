@@ -13,6 +13,7 @@ from wall_e_core.presets import PRESETS
 from wall_e_core.presets.base import column_names
 from wall_e_core.presets.guess import Evidence, Guess
 from wall_e_core.presets.shard import Shard
+from wall_e_core.presets.task import LabelKind, RoleKind
 from wall_e_core.profiling import Kind, Profile
 from wall_e_core.storage import ledger
 from wall_e_core.storage.tables import ROW, numbered
@@ -29,6 +30,15 @@ class Choice:
     preset: str
     guess: Guess
     unexplained: tuple[str, ...]
+
+    @property
+    def class_column(self) -> str | None:
+        """The one column that holds the classes, if the task has any."""
+        task = PRESETS[self.preset].task
+        if task.label_kind is LabelKind.SCORE or not task.head.predicts_classes:
+            return None
+        chosen = (self.guess.columns.get(role) for role in task.roles_of(RoleKind.LABEL))
+        return next((name for name in chosen if isinstance(name, str)), None)
 
     @property
     def flags(self) -> str:

@@ -48,6 +48,7 @@ class Catalog:
     features: list[Any] = field(default_factory=list)
     """As the card declares them."""
     metadata: dict[str, Any] = field(default_factory=dict)
+    license: str | None = None
     unsplit: bool = False
     """An export without splits, which the Hub calls train."""
     notes: list[str] = field(default_factory=list)
@@ -128,8 +129,18 @@ def _declared(tree: Tree, card: dict[str, Any], entries: list[dict[str, Any]], c
     _add_files(catalog, tree, entry)
     catalog.features = _declared_features(card, catalog.config)
     catalog.metadata = {key: value for key, value in export_card.items() if key not in CARD_KEYS}
+    catalog.license = _license(card)
     catalog.unsplit = export_card.get("splits") == NO_SPLIT
     return catalog
+
+
+def _license(card: dict[str, Any]) -> str | None:
+    given = card.get("license")
+    if given == "other":
+        given = card.get("license_name") or given
+    if isinstance(given, list):
+        return ", ".join(map(str, given))
+    return str(given) if given else None
 
 
 def _of_path(tree: Tree, path: str) -> Catalog:

@@ -199,7 +199,9 @@ def _new_reading(catalog: Catalog) -> Reading:
     if not catalog.ours:
         notes.append(BY_DATASETS)
     config = None if catalog.configs in ([], [DEFAULT_CONFIG]) else catalog.config
-    return Reading(catalog.id, catalog.commit, notes=notes, metadata=catalog.metadata, config=config)
+    return Reading(
+        catalog.id, catalog.commit, notes=notes, metadata=catalog.metadata, license=catalog.license, config=config
+    )
 
 
 def _store_built(folder: Path, catalog: Catalog, splits: dict[str, Iterator[pa.Table]]) -> None:
@@ -212,7 +214,11 @@ def _source(key: str, build: Callable[[Path], None], catalog: Catalog) -> Source
     folder = cache.entry(key, build)
     known = _new_reading(catalog)
     how = dataclasses.replace(
-        reading.saved_reading(folder), digest=known.digest, metadata=known.metadata, config=known.config
+        reading.saved_reading(folder),
+        digest=known.digest,
+        metadata=known.metadata,
+        license=known.license,
+        config=known.config,
     )
     features = CardFeatures(catalog.features, how.notes)
     splits = {name: features.added_to(table) for name, table in parts.read(folder).items()}

@@ -1,11 +1,11 @@
 """What the data is, as Wall-E understood it."""
 
 from wall_e_core import suggestion
-from wall_e_core.explore.summary import type_name
 from wall_e_core.pipeline import Run
 from wall_e_core.presets.base import column_names
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, WHOLE
+from wall_e_core.storage.values import type_name
 from wall_e_core.ui import page, text, words
 from wall_e_core.ui.sections import rows
 

@@ -8,12 +8,13 @@ import pyarrow as pa
 from wall_e_core import suggestion
 from wall_e_core.config.recipe import PresetConfig
 from wall_e_core.errors import WallEError
-from wall_e_core.explore.summary import charted, type_name
+from wall_e_core.explore.summary import charted
 from wall_e_core.explore.view import View
 from wall_e_core.pipeline import Run, Stage
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, gather
 from wall_e_core.storage.text import show
+from wall_e_core.storage.values import type_name
 from wall_e_core.ui import cases, cells, page, snapshots, state, text
 from wall_e_core.ui.memory import remembered
 from wall_e_core.ui.text import Html, tag

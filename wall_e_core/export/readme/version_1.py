@@ -1,4 +1,4 @@
-"""The card as the Hub shows it."""
+"""The README of the first release, which had no seal. It is written again only to recognise one on the Hub."""
 
 import re
 from typing import Any
@@ -7,20 +7,16 @@ import yaml
 
 from wall_e_core.config.formats import CARD_KEYS
 from wall_e_core.export import hub_values
-from wall_e_core.presets import PRESETS
-from wall_e_core.storage.text import show
+from wall_e_core.export.readme.facts import hub_category
+from wall_e_core.export.readme.markdown import literal
 
-# What a card's own `task` may name. Text to text is one preset, but two of the Hub's categories.
-HUB_TASKS = {name: preset.task.hub_category for name, preset in PRESETS.items()}
-HUB_TASKS |= {"translation": "translation", "summarization": "summarization"}
 SHOWN_LABELS = 200
 
 
-def readme(card: dict[str, Any], title: str, config: dict[str, Any] | None) -> str:
-    """`config` tells `load_dataset` where the files are, if it can read them."""
+def readme(card: dict[str, Any]) -> str:
     provenance = card["provenance"]
-    lines = ["---", yaml.safe_dump(_front_matter(card, config), allow_unicode=True, sort_keys=False) + "---", ""]
-    lines += [f"# {literal(card.get('name') or title)}", "", str(card.get("description") or ""), ""]
+    lines = ["---", yaml.safe_dump(_front_matter(card), allow_unicode=True, sort_keys=False) + "---", ""]
+    lines += [f"# {literal(card.get('name'))}", "", str(card.get("description") or ""), ""]
     facts = {key: value for key, value in card.items() if key not in (*CARD_KEYS, "description", "name")}
     facts |= {"rows": card["size"], "streaming": card["streaming"]}
     lines += _section("About", facts)
@@ -33,11 +29,12 @@ def readme(card: dict[str, Any], title: str, config: dict[str, Any] | None) -> s
     findings = provenance["findings"]
     if isinstance(findings, str) or not findings:
         return "\n".join([*lines, "## Checks", "", f"{(findings or 'nothing was found').capitalize()}.", ""])
-    listed = (
-        f"- {literal(f['code'])}: {f['severity']}, count {f['count']:,}" + ", accepted" * f["accepted"]
-        for f in findings
-    )
-    return "\n".join([*lines, "## Checks", "", *listed, ""])
+    return "\n".join([*lines, "## Checks", "", *map(_finding, findings), ""])
+
+
+def _finding(finding: dict[str, Any]) -> str:
+    line = f"- {literal(finding['code'])}: {finding['severity']}, count {finding['count']:,}"
+    return f"{line}, accepted" if finding["accepted"] else line
 
 
 def is_unedited(text: str, card: dict[str, Any]) -> bool:
@@ -45,7 +42,7 @@ def is_unedited(text: str, card: dict[str, Any]) -> bool:
 
     try:
         matter, body = _parts(text)
-        expected_matter, expected_body = _parts(readme(card, "", config=None))
+        expected_matter, expected_body = _parts(readme(card))
         uncompared = {"configs"}
         if hub_values.as_written_before(card, matter):
             uncompared.update(hub_values.KEYS)
@@ -61,13 +58,11 @@ def _parts(text: str) -> tuple[dict[str, Any], list[str]]:
     return yaml.safe_load(matter), body.strip().splitlines()[1:]
 
 
-def _front_matter(card: dict[str, Any], config: dict[str, Any] | None) -> dict[str, Any]:
+def _front_matter(card: dict[str, Any]) -> dict[str, Any]:
     matter: dict[str, Any] = {"tags": ["wall-e"]}
     matter |= hub_values.of(card).front_matter
-    if category := _hub_category(card):
+    if category := hub_category(card.get("task"), card["provenance"].get("preset")):
         matter["task_categories"] = [category]
-    if config:
-        matter["configs"] = [config]
     return matter
 
 
@@ -78,17 +73,3 @@ def _section(title: str, facts: dict[Any, Any]) -> list[str]:
         if value not in (None, "", [], {})
     ]
     return [f"## {title}", "", *items, ""] if items else []
-
-
-def literal(value: Any) -> str:
-    """A code span, inside which Markdown and HTML stay text."""
-    text = " ".join(show(value).splitlines())
-    fence = "`" * (max(map(len, re.findall(r"`+", text)), default=0) + 1)
-    return f"{fence} {text} {fence}" if "`" in text or not text.strip() else f"`{text}`"
-
-
-def _hub_category(card: dict[str, Any]) -> str | None:
-    task = str(card.get("task"))
-    if task in HUB_TASKS.values():
-        return task
-    return HUB_TASKS.get(task) or HUB_TASKS.get(card["provenance"].get("preset"))
