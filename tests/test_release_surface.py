@@ -52,7 +52,9 @@ def test_every_call_that_worked_still_binds(name):
 @pytest.mark.parametrize("part", ["flags", "settings"])
 def test_options_keep_their_defaults_and_no_new_one_is_required(part):
     current = as_stored(getattr(surface, part)())
-    assert list(lost(FROZEN[part], current)) == []
+    # An option that comes to repeat can still be given once.
+    losses = [loss for loss in lost(FROZEN[part], current) if not loss.endswith("/repeats: False became True")]
+    assert losses == []
     owners = {name.replace(" ", ".", 1).rpartition(".")[0] for name in FROZEN[part]}
     required = [name for name, option in current.items() if option["required"] and name not in FROZEN[part]]
     assert [name for name in required if name.replace(" ", ".", 1).rpartition(".")[0] in owners] == []

@@ -91,7 +91,7 @@ def test_a_result_does_not_outlive_its_evaluation_set(checked, tmp_path):
     assert "split-leakage" in check(recipe).passed and saved_result(Run(recipe)) == []
     write_jsonl(held, [{"text": sentence(3)}])
     assert saved_result(Run(recipe)) is None
-    assert found(check(recipe)) == {("split-leakage", "warning"): [3]}
+    assert found(check(recipe), "split-leakage") == {"warning": [3]}
 
 
 def test_accepting_a_note_leaves_the_warning_open(checked):

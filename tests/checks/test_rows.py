@@ -210,7 +210,7 @@ def test_leakage_into_an_evaluation_set_with_other_columns(checked, ratios):
     recipe = checked.recipe(chats()).edit("checks", against=held.dataset.path).edit("dataset", split_ratios=ratios)
     report = check(recipe)
     # Each question is also the answer in the row before.
-    assert found(report) == {("split-leakage", "warning"): [1, 2, 12, 13]}
+    assert found(report) == {(code, "warning"): [1, 2, 12, 13] for code in ("split-leakage", "benchmark-overlap")}
     assert_fix_works(report, "split-leakage")
 
 

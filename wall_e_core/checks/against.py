@@ -1,4 +1,4 @@
-"""The evaluation set that a recipe names, and the training rows whose text is in it."""
+"""The evaluation sets that a recipe names, and the training rows whose text is in one."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -49,10 +49,15 @@ class Overlap:
     """Whether only one of the input's several columns matches."""
 
 
-def load(run: Run) -> Run | None:
-    name = run.recipe.checks.against
-    if not name:
-        return None
+def load(run: Run) -> list[Run]:
+    return [_loaded(run, name) for name in run.recipe.checks.evaluation_sets]
+
+
+def evaluation_sets(subject: Subject) -> list[Subject]:
+    return subject.evaluation_sets()
+
+
+def _loaded(run: Run, name: str) -> Run:
     try:
         if name.lower().endswith((".yaml", ".yml")):
             recipe = load_cfg(confined(name))
@@ -68,7 +73,7 @@ def load(run: Run) -> Run | None:
 def is_comparable(subject: Subject, other: Subject) -> bool:
     if subject.pretokenized:
         return other.pretokenized
-    return bool(_text_columns(subject) and _text_columns(other))
+    return bool(text_columns(subject) and text_columns(other))
 
 
 def overlaps(subject: Subject, other: Subject) -> Iterator[Overlap]:
@@ -76,14 +81,14 @@ def overlaps(subject: Subject, other: Subject) -> Iterator[Overlap]:
     # Under the recipe's own split, any row may move to train once others are dropped.
     open_rows = subject.in_train | subject.split_by_ratios
     for ours, theirs, is_partial in _comparisons(subject, other):
-        evaluated = _only(theirs, _evaluated(other)[theirs.owners])
-        overlap = _compare(subject, ours, evaluated, open_rows, is_partial=is_partial)
+        held_out = _only(theirs, evaluated(other)[theirs.owners])
+        overlap = _compare(subject, ours, held_out, open_rows, is_partial=is_partial)
         if len(overlap.positions):
             open_rows[overlap.positions] = False
             yield overlap
 
 
-def _evaluated(other: Subject) -> Array:
+def evaluated(other: Subject) -> Array:
     """Of a source with several splits, those for training are no part of the evaluation."""
     held_out = [rows for name, rows in other.splits.items() if not is_named_for_training(name)]
     return np.logical_or.reduce(held_out or list(other.splits.values()))  # type: ignore[no-any-return]
@@ -91,26 +96,26 @@ def _evaluated(other: Subject) -> Array:
 
 def _comparisons(subject: Subject, other: Subject) -> Iterator[tuple[Texts, Texts, bool]]:
     """Our texts, theirs, and whether ours are only a part of the input."""
-    inputs = _inputs(subject)
-    their_inputs = _inputs(other)
+    our_inputs = inputs(subject)
+    their_inputs = inputs(other)
     if subject.pretokenized:
-        yield inputs, their_inputs, False
+        yield our_inputs, their_inputs, False
         return
-    every = _stacked([_as_one_text(their_inputs), *(_column(other, name) for name in _text_columns(other))])
-    parts = inputs.texts.num_columns
+    every = _stacked([_as_one_text(their_inputs), *(column(other, name) for name in text_columns(other))])
+    parts = our_inputs.texts.num_columns
     if parts > 1:
-        yield inputs, _likeliest_columns(subject, other), False
+        yield our_inputs, _likeliest_columns(subject, other), False
         if their_inputs.texts.num_columns == parts:
-            yield inputs, their_inputs, False
-    yield _as_one_text(inputs), every, False
-    for name in _text_columns(subject):
+            yield our_inputs, their_inputs, False
+    yield _as_one_text(our_inputs), every, False
+    for name in text_columns(subject):
         is_input = name in subject.input_columns
         is_whole_input = is_input and parts == 1 and not subject.conversational
         if not is_whole_input:
-            yield _distinctive(subject, _column(subject, name)), every, is_input and parts > 1
+            yield _distinctive(subject, column(subject, name)), every, is_input and parts > 1
 
 
-def _text_columns(side: Subject) -> list[str]:
+def text_columns(side: Subject) -> list[str]:
     return [name for name in values.column_names(side.table) if _holds_text(side.table.field(name).type)]
 
 
@@ -122,15 +127,15 @@ def _labelled(texts: pa.Table, owners: Array, *columns: str) -> Texts:
     """The texts that are not blank."""
     origins = np.empty(len(owners), object)
     origins.fill(columns)
-    filled = ~np.logical_and.reduce([is_blank(column) for column in texts.columns])
+    filled = ~np.logical_and.reduce([is_blank(part) for part in texts.columns])
     return _only(Texts(texts, owners, origins), filled)
 
 
-def _inputs(side: Subject) -> Texts:
+def inputs(side: Subject) -> Texts:
     return _labelled(side.shared(identity.input_texts), np.arange(len(side.rows)), *side.input_columns)
 
 
-def _column(side: Subject, name: str) -> Texts:
+def column(side: Subject, name: str) -> Texts:
     """Every text in the column, however deep: each turn of a conversation, say."""
     found, start = [_labelled(pa.table({"0": pa.array([], pa.string())}), np.arange(0), name)], 0
     for shard in side.pieces(side.table.select([name])):

@@ -45,7 +45,13 @@ th { white-space: nowrap; width: 1% } td span { white-space: pre-wrap; overflow-
 {{ cells(examples[at]) }}
 </td></tr>
 {% endfor %}
-{% if row in own %}
+{% if row in own and own[row].passages %}
+{% for passage in own[row].passages %}
+<tr><th>{% if loop.first %}Its text{% else %}Row {{ own[row].row }} of {{ own[row].source }}{% endif %}</th>
+<td><span dir="auto">{% for piece, is_shared in passage %}
+{% if is_shared %}<mark>{{ piece }}</mark>{% else %}{{ piece }}{% endif %}{% endfor %}</span></td></tr>
+{% endfor %}
+{% elif row in own %}
 <tr><th>matches row {{ own[row].row }} of {{ own[row].source }}</th><td>
 {{ cells(own[row].cells) }}
 </td></tr>

@@ -45,7 +45,7 @@ def subject_of(run: Run) -> Subject:
         profile=run.profile,
         preset=tokenized.preset if tokenized else _suggested_preset(run),
         tokenized=tokenized,
-        evaluation_set=partial(_evaluation_set, run),
+        evaluation_sets=partial(_evaluation_sets, run),
         new_step=run.keyed_step,
         why_empty=run.why_empty,
         progress=run.progress,
@@ -88,6 +88,5 @@ def _suggested_preset(run: Run) -> Preset | None:
     return preset
 
 
-def _evaluation_set(run: Run) -> Subject | None:
-    other = against.load(run)
-    return subject_of(other) if other else None
+def _evaluation_sets(run: Run) -> list[Subject]:
+    return [subject_of(other) for other in against.load(run)]

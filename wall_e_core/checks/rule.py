@@ -15,6 +15,8 @@ from wall_e_core.storage.tables import Array
 
 Severity = Literal["error", "warning", "note"]
 Stage = Literal["rows", "tokens", "batches"]
+# A text in pieces, each with whether another text shares it.
+Passage = tuple[tuple[str, bool], ...]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 MAX_LISTED = 1000
 EXCERPT_CHARACTERS = 80
@@ -36,6 +38,8 @@ class Match:
     """Those that matched."""
     cells: dict[str, str]
     """Each of its columns, as short text."""
+    passages: tuple[Passage, Passage] | None = None
+    """Where a training row only contains it: that row's text, and its own."""
 
     @property
     def column(self) -> str:

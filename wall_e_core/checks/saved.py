@@ -60,5 +60,4 @@ def _full_key(run: Run) -> str:
         config = run.preset.config
         # The name matters beside the files: it leads to the model's limits.
         tokens = [run.preset.ingredients(), config.tokenizer]
-    other = against.load(run)
-    return cache.fingerprint(_quick_key(run), tokens, other and other.rows.key)
+    return cache.fingerprint(_quick_key(run), tokens, [other.rows.key for other in against.load(run)])

@@ -55,7 +55,7 @@ class Subject:
     preset: Preset | None
     """The recipe's preset, or else the suggested one without a tokenizer."""
     tokenized: Tokenized | None
-    evaluation_set: Callable[[], "Subject | None"]
+    evaluation_sets: Callable[[], list["Subject"]]
     new_step: Callable[..., StepConfig]
     """Makes a step for a fix, from its kind and settings."""
     why_empty: Callable[[str], str]

@@ -23,7 +23,8 @@ LINE_WIDTH = 100
 def check(
     common: Common,
     against: Annotated[
-        str | None, Option(metavar="SOURCE", help="An evaluation set that must not overlap the training rows.")
+        list[str] | None,
+        Option(metavar="SOURCE", help="An evaluation set that must not overlap the training rows. Repeat as needed."),
     ] = None,
     accept: Annotated[
         list[str] | None, Option(metavar="CODE[:SEVERITY]", help="A finding that is known and fine. Repeat as needed.")
@@ -43,7 +44,9 @@ def check(
     if fail_on not in LEVELS:
         raise unknown("severity", fail_on, LEVELS)
     recipe = edited(common.recipe(), "batching", batch_size=batch_size, collator=collator)
-    recipe = edited(recipe, "checks", against=against, accepted=(*recipe.checks.accepted, *(accept or ())))
+    if against:
+        recipe = recipe.edit("checks", against=against if len(against) > 1 else against[0])
+    recipe = edited(recipe, "checks", accepted=(*recipe.checks.accepted, *(accept or ())))
     page = confined(html) if html else None
     if page and page.exists() and page.suffix.lower() not in (".html", ".htm"):
         raise WallEError(f"{html} exists and is not an HTML file.", "Give --html a name that ends in .html.")

@@ -95,7 +95,7 @@ def map_paths(recipe: Recipe, change: Callable[[str], str]) -> Recipe:
     if recipe.preset and recipe.preset.tokenizer:
         recipe = recipe.edit("preset", tokenizer=change(recipe.preset.tokenizer))
     if recipe.checks.against:
-        recipe = recipe.edit("checks", against=change(recipe.checks.against))
+        recipe = recipe.edit("checks", against=changed(recipe.checks.against))
     return recipe
 
 

@@ -106,8 +106,13 @@ class BatchConfig(Settings):
 class CheckConfig(Settings):
     accepted: tuple[str, ...] = ()
     """Findings that are known and fine: CODE, or CODE:SEVERITY for that severity alone."""
-    against: str | None = None
-    """An evaluation set that must not overlap the training rows."""
+    against: str | tuple[str, ...] | None = None
+    """An evaluation set or benchmark that must not overlap the training rows, or a list of them."""
+
+    @property
+    def evaluation_sets(self) -> tuple[str, ...]:
+        names = (self.against,) if isinstance(self.against, str) else self.against or ()
+        return tuple(dict.fromkeys(name for name in names if name))
 
     def accepts(self, code: str, severity: str) -> bool:
         return code in self.accepted or f"{code}:{severity}" in self.accepted

@@ -94,8 +94,7 @@ class Contents:
         sizes = self.sizes
         if sizes and not self.is_whole:
             sizes = {self.names[split]: size for split, size in sizes.items()}
-        made = self.provenance.to_dict()
-        made |= {key: privacy.scrubbed(made[key], self.recipe) for key in ("steps", "rows") if key in made}
+        made = privacy.scrubbed_provenance(self.provenance.to_dict(), self.recipe)
         card: dict[str, Any] = hide_secrets(
             full_card(sizes, self.metadata, {**made, "format": self.config.format, **written})
         )

@@ -19,9 +19,15 @@ SCANNED_AT_ONCE = 4096
 
 
 def redacted_kinds(recipe: Recipe | None) -> tuple[Kind, ...]:
-    configs = [step for step in recipe.steps if step.enabled and step.kind == Redact.kind] if recipe else []
+    if recipe is None:
+        return ()
+    configs = [step for step in _every_step(recipe) if step.enabled and step.kind == Redact.kind]
     wanted = {kind for config in configs for kind in Redact.parse(config.options).kinds}
     return tuple(kind for kind in KINDS if kind in wanted)
+
+
+def _every_step(recipe: Recipe) -> list[StepConfig]:
+    return [*(step for source in recipe.dataset.mix for step in source.steps), *recipe.steps]
 
 
 def scrubbed(value: Any, recipe: Recipe | None) -> Any:
@@ -30,9 +36,24 @@ def scrubbed(value: Any, recipe: Recipe | None) -> Any:
     return sensitive.redact(value, kinds=kinds) if kinds else value
 
 
+def scrubbed_provenance(made: dict[str, Any], recipe: Recipe | None) -> dict[str, Any]:
+    """The card's steps, and its reasons for dropping rows, which quote them."""
+    result = made | {key: scrubbed(made[key], recipe) for key in ("steps", "rows") if key in made}
+    if "sources" in made:
+        result["sources"] = [scrubbed_provenance(source, recipe) for source in made["sources"]]
+    return result
+
+
 def scrubbed_recipe(recipe: Recipe) -> Recipe:
     """A step may spell out a value, as an edit or a filter does."""
-    return recipe.replace(steps=[_scrubbed_step(step, recipe) for step in recipe.steps])
+
+    def cleaned(steps: tuple[StepConfig, ...]) -> list[StepConfig]:
+        return [_scrubbed_step(step, recipe) for step in steps]
+
+    result = recipe.replace(steps=cleaned(recipe.steps))
+    if recipe.dataset.mix:
+        result = result.edit("dataset", mix=[each.replace(steps=cleaned(each.steps)) for each in recipe.dataset.mix])
+    return result
 
 
 def _scrubbed_step(step: StepConfig, recipe: Recipe) -> StepConfig:
@@ -44,9 +65,9 @@ def recipe_caveats(recipe: Recipe | None) -> list[str]:
     if recipe is None:
         return []
     return [
-        f"Step {number} ({step.kind}) spells out a value that is redacted. {RECIPE} has a placeholder there, "
+        f"A step ({step.kind}) spells out a value that is redacted. {RECIPE} has a placeholder there, "
         "so running it again may give other rows."
-        for number, step in enumerate(recipe.steps, 1)
+        for step in _every_step(recipe)
         if _scrubbed_step(step, recipe) != step
     ]
 

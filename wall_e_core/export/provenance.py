@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from wall_e_core.config.collators import COLLATORS, collator_name
+from wall_e_core.config.load_config import exists
 from wall_e_core.config.recipe import Recipe, StepConfig
 from wall_e_core.pipeline import Run
 from wall_e_core.pipeline.mixing import Mixture
@@ -13,6 +14,7 @@ from wall_e_core.pipeline.token_counts import TokenCounts
 from wall_e_core.presets import Preset
 from wall_e_core.sources.model import Reading
 from wall_e_core.storage import ledger
+from wall_e_core.storage.paths import confined
 from wall_e_core.storage.tables import ROW, shards
 from wall_e_core.tokens.tokenizer import Tokenizer
 
@@ -158,6 +160,8 @@ class Provenance:
             made |= self.recipe.dataset.model_dump(mode="json", include={"seed", "split_ratios"})
             made |= self.recipe.dataset.model_dump(mode="json", include=SPLIT_OPTIONS, exclude_defaults=True)
         made["findings"] = NO_CHECK if self.findings is None else self.findings
+        if self.findings is not None and self.recipe and self.recipe.checks.evaluation_sets:
+            made["checked_against"] = [_without_folders(name) for name in self.recipe.checks.evaluation_sets]
         if self.rows:
             made["rows"] = asdict(self.rows)
         if self.findings_cover:
@@ -167,6 +171,11 @@ class Provenance:
         if self.covers:
             made["covers"] = self.covers
         return made
+
+
+def _without_folders(source: str) -> str:
+    """A path by its last part. A Hub id stays whole."""
+    return Path(source).name if exists(confined(source)) else source
 
 
 def _step_records(steps: tuple[StepConfig, ...]) -> list[dict[str, Any]]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from wall_e_core.contents.sensitive import hide_secrets
 from wall_e_core.explore.view import View
 from wall_e_core.storage import values
 from wall_e_core.storage.text import show
@@ -69,7 +70,7 @@ def _special(value: Any, field: pa.Field | None, view: View) -> Html | None:
 
 def marked(text: str, view: View, limit: int = MAX_CHARACTERS) -> Html:
     """The text with the search's matches marked. A short excerpt starts near the first."""
-    pieces = view.marked(text)
+    pieces = view.marked(hide_secrets(text))
     if len(pieces) > 1:
         lead, is_match = pieces[0]
         if not is_match and len(lead) > limit // 4:
@@ -107,8 +108,8 @@ def diff(before: str, after: str) -> tuple[Html, Html]:
     >>> diff("an old oak", "an oak")
     ('an <del>old </del>oak', 'an oak')
     """
-    old = DIFF_UNIT.findall(clip(before, MAX_CHARACTERS))
-    new = DIFF_UNIT.findall(clip(after, MAX_CHARACTERS))
+    old = DIFF_UNIT.findall(clip(hide_secrets(before), MAX_CHARACTERS))
+    new = DIFF_UNIT.findall(clip(hide_secrets(after), MAX_CHARACTERS))
     matcher = difflib.SequenceMatcher(None, old[:MAX_DIFF_WORDS], new[:MAX_DIFF_WORDS])
     left, right = list[str](), list[str]()
     for change, old_start, old_end, new_start, new_end in matcher.get_opcodes():

@@ -4,7 +4,7 @@ from typing import Any
 
 # By the setting's name, or by STEP.NAME where a step means something of its own by it.
 SETTINGS = {
-    "against": "Evaluation set: a path or Hub id",
+    "against": "A path or Hub id on each line",
     "batched": "Pass batches of rows",
     "cast.to": "New type",
     "convert-chat.to": "New layout",
@@ -77,6 +77,9 @@ OPTIONS = {
     "sampler.sequential": "as stored",
     "target_lists.first": "use the first",
     "target_lists.join": "join them",
+    "what.both": "personal data and secrets",
+    "what.personal-data": "personal data",
+    "what.secret": "secrets",
     "test.between": "is a number between",
     "test.empty": "is empty",
     "test.length": "has a length between",
@@ -97,6 +100,7 @@ FINDINGS = {
     "answer-span-mismatch": "Answers are not where they claim to be",
     "attention-holes": "The attention mask has holes",
     "bad-conversation": "Malformed conversations",
+    "benchmark-overlap": "Benchmark items inside training rows",
     "class-imbalance": "Rare or missing classes",
     "conflicting-labels": "One input has different labels",
     "content-lost": "Part of a turn is lost",
@@ -128,6 +132,7 @@ FINDINGS = {
     "prompt-trained": "The prompt is trained on",
     "ragged-batch": "Rows of unequal length break the batch",
     "repeated-choice": "A choice is offered twice",
+    "secret": "API keys or private keys",
     "span-misaligned": "Spans do not line up with the tokens",
     "special-token-in-text": "Special tokens inside the text",
     "split-leakage": "Training rows leak into evaluation",

@@ -3,6 +3,7 @@
 from wall_e_core.checks.rule import SEVERITIES
 from wall_e_core.checks.rules import (
     batches,
+    benchmarks,
     chat,
     labels,
     lengths,
@@ -26,6 +27,7 @@ RULES = (
     repeats.near_duplicates,
     repeats.conflicting_labels,
     repeats.split_leakage,
+    benchmarks.benchmark_overlap,
     labels.label_mapping,
     labels.label_out_of_range,
     labels.class_imbalance,

@@ -176,17 +176,18 @@ def conflicting_labels(subject: Subject) -> Iterator[Fault]:
 def split_leakage(subject: Subject) -> Iterator[Fault]:
     """A training input that is also, exactly or nearly, in another split or in the evaluation set.
     A note for near copies across the recipe's own split, and where only one of the input's columns matches."""
-    other = subject.evaluation_set()
-    if len(subject.splits) == 1 and other is None:
+    others = subject.shared(against.evaluation_sets)
+    if len(subject.splits) == 1 and not others:
         raise Skip("There is one split, and no evaluation set is named.")
     require_training_split(subject)
-    if other and not against.is_comparable(subject, other):
-        raise WallEError(
-            f"{other.name} can't be compared with these rows: both must hold text, or both token ids.",
-            "Name another evaluation set, or check the data before it is tokenized.",
-        )
+    for other in others:
+        if not against.is_comparable(subject, other):
+            raise WallEError(
+                f"{other.name} can't be compared with these rows: both must hold text, or both token ids.",
+                "Name another evaluation set, or check the data before it is tokenized.",
+            )
     across = list(_across_splits(subject)) if len(subject.splits) > 1 else []
-    outside = list(_in_evaluation_set(subject, other)) if other else []
+    outside = [fault for other in others for fault in _in_evaluation_set(subject, other)]
     if not subject.split_by_ratios or subject.recipe.dataset.streaming:
         yield from across + outside
         return

@@ -34,8 +34,7 @@ def report_for(run: Run) -> Report:
 
 
 def _evaluation_key(run: Run) -> str | None:
-    evaluation = against.load(run)
-    return evaluation.rows.key if evaluation else None
+    return " ".join(each.rows.key for each in against.load(run))
 
 
 def report_if_wanted(run: Run) -> Report | None:

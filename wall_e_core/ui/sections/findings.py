@@ -6,8 +6,7 @@ from functools import partial
 import streamlit as st
 
 from wall_e_core.checks import Finding, Report, fixing
-from wall_e_core.checks.rule import MAX_LISTED, SEVERITIES
-from wall_e_core.config.recipe import CheckConfig
+from wall_e_core.checks.rule import MAX_LISTED, SEVERITIES, Passage
 from wall_e_core.errors import WallEError
 from wall_e_core.explore.view import View
 from wall_e_core.pipeline import Run
@@ -55,12 +54,13 @@ def the_rest(report: Report) -> None:
 
 
 def evaluation_set(run: Run) -> None:
-    def change(name: str, value: str | None) -> None:
-        state.edit("checks", **{name: value})
+    def change(typed: str) -> None:
+        lines = [line.strip() for line in typed.splitlines() if line.strip()]
+        state.edit("checks", against=lines or None)
 
-    is_set = bool(run.recipe.checks.against)
-    with st.expander("Check for leakage into another dataset", expanded=is_set, type="compact"):
-        forms.fields(CheckConfig, dict(run.recipe.checks), ["against"], change, key="checks", per_row=1)
+    names = run.recipe.checks.evaluation_sets
+    with st.expander("Check against benchmarks or test sets", expanded=bool(names), type="compact"):
+        forms.bound(partial(st.text_area, height=68), words.setting("against"), "\n".join(names), change)
 
 
 def is_previewing(run: Run, report: Report) -> bool:
@@ -152,6 +152,9 @@ def _rows(run: Run, finding: Finding) -> None:
 
 def _row_and_partner(run: Run, finding: Finding, row: int) -> list[text.Html]:
     partner, match = finding.partners.get(row), finding.matches.get(row)
+    if match and match.passages:
+        titles = (text.link(f"Row {row}", f"explore:{row}"), f"Row {match.row} of {match.source}")
+        return [text.box(title, _shared(passage)) for title, passage in zip(titles, match.passages, strict=True)]
     drawn = [_row(run, finding, row, as_tokens=finding.stage != "rows" and partner is None)]
     if partner is not None:
         drawn.append(_row(run, finding, partner, as_tokens=False, lead="It matches row"))
@@ -159,6 +162,10 @@ def _row_and_partner(run: Run, finding: Finding, row: int) -> list[text.Html]:
         title = text.muted(f"Row {match.row} of {match.source}, which matches in {match.column}")
         drawn.append(text.tag("div", title, *(text.box(name, cell) for name, cell in match.cells.items())))
     return drawn
+
+
+def _shared(passage: Passage) -> text.Html:
+    return text.join(text.tag("mark", piece) if is_shared else piece for piece, is_shared in passage)
 
 
 def _row(run: Run, finding: Finding, number: int, *, as_tokens: bool, lead: str = "Row") -> text.Html:

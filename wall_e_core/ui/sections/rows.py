@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from wall_e_core import suggestion
 from wall_e_core.config.recipe import PresetConfig
+from wall_e_core.contents.sensitive import hide_secrets
 from wall_e_core.errors import WallEError
 from wall_e_core.explore.summary import charted
 from wall_e_core.explore.view import View
@@ -118,7 +119,7 @@ def case(run: Run, row: pa.Table, view: View = cells.PLAIN, faulty: Iterable[str
 
 
 def raw_json(row: pa.Table) -> Html:
-    written = text.clip(show(values.to_rows(row)[0], indent=2), RAW_CHARACTERS)
+    written = text.clip(show(hide_secrets(values.to_rows(row)[0]), indent=2), RAW_CHARACTERS)
     return tag("details", tag("summary", text.muted("Raw JSON")), tag("div", written, kind="we-mono we-text"))
 
 
