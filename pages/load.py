@@ -37,8 +37,8 @@ else:
     left, right = st.columns(2, gap="medium")
     with left:
         overview.columns(run)
-        findings = st.container(gap="xxsmall")
         exporting.button(run)
+        findings = st.container(gap="xxsmall")
     with right:
         overview.first_case(run)
 

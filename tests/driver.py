@@ -84,6 +84,10 @@ class Tab:
         self.page.goto(f"{self.url}/{path}")
         return self.settle()
 
+    def reload(self):
+        self.page.reload()
+        return self.settle()
+
     def go(self, title):
         self.page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
         expect(self.main.get_by_role("heading", level=1)).to_have_text(title)
@@ -138,3 +142,23 @@ class Tab:
         for text in texts:
             expect(self.main).to_contain_text(text)
         return self
+
+    def in_sight(self, *things):
+        """Each text or locator is wholly inside the window, without scrolling."""
+        for thing in things:
+            locator = self.main.get_by_text(thing) if isinstance(thing, str) else thing
+            expect(locator.filter(visible=True).first).to_be_in_viewport(ratio=0.99)
+        return self
+
+    def error_in_sight(self, text):
+        return self.in_sight(self.page.get_by_role("alert").filter(has_text=text))
+
+    def button(self, name):
+        return self.main.get_by_role("button", name=name).filter(visible=True).first
+
+    def downloaded(self, name="Export"):
+        """The file that one click gives."""
+        with self.page.expect_download() as started:
+            self.button(name).click()
+        self.settle()
+        return started.value.path()

@@ -1,4 +1,7 @@
+import json
 import os
+import secrets
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from driver import QUIET, Tab, chromium_path, serving
@@ -13,7 +16,7 @@ def browser():
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=chromium_path(), args=QUIET)
         # One profile for all tests, so that the app's scripts are fetched once.
-        yield chromium.new_context(viewport={"width": 1280, "height": 900})
+        yield chromium.new_context(viewport={"width": 1280, "height": 800})
 
 
 @pytest.fixture(scope="package")
@@ -23,7 +26,7 @@ def app_folder(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def app_url(browser, app_folder):
-    with serving(app_folder) as url:
+    with serving(app_folder, "--allow-code") as url:
         yield url
 
 
@@ -46,3 +49,23 @@ def new_tab(browser):
 @pytest.fixture
 def tab(new_tab, app_url):
     return new_tab(app_url)
+
+
+@pytest.fixture
+def opened(tab, app_folder):
+    """Opens a page on a recipe, as a link does, and gives the tab a way to read the recipe that it holds now."""
+    links = app_folder / "home/links"
+
+    def stored():
+        name = parse_qs(urlsplit(tab.page.url).query)["r"][0]
+        return json.loads((links / f"{name}.json").read_bytes())["recipe"]
+
+    def open_recipe(page, path, **sections):
+        recipe = {**sections, "dataset": {"path": str(path), **sections.get("dataset", {})}}
+        name = secrets.token_hex(10)
+        links.mkdir(parents=True, exist_ok=True)
+        (links / f"{name}.json").write_text(json.dumps({"recipe": recipe}))
+        tab.recipe = stored
+        return tab.open(f"{page}?r={name}")
+
+    return open_recipe

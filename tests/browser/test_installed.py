@@ -48,8 +48,8 @@ def test_the_wheel_runs_the_app_and_the_main_job(tmp_path, new_tab):
 
     elsewhere.mkdir()
     with serving(elsewhere, "sample:translation", command=shutil.which("wall-e", path=python.parent)) as url:
-        tab = new_tab(url).open("tokenize").shows("▁bakery")
-        tab.go("Export").click("Export").shows("Wrote")
+        tab = new_tab(url).open("tokenize").shows("bakery")
+        tab.go("Export").downloaded()
         colour = tab.main.get_by_test_id("stBaseButton-primary").evaluate("e => getComputedStyle(e).backgroundColor")
         assert int(colour.strip("rgb()").split(",")[0]) < 60, "the theme is missing"
     assert "labels" in datasets.load_from_disk(elsewhere / "exports/translation/dataset").column_names

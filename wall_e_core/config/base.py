@@ -7,6 +7,13 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from wall_e_core.errors import WallEError, unknown
 
 
+class InvalidSetting(WallEError):
+    """It keeps its parts, so that a form can call the setting what its label does."""
+
+    name: str | None = None
+    reason: str = ""
+
+
 class Settings(BaseModel):
     """Immutable, validated settings."""
 
@@ -36,7 +43,10 @@ class Settings(BaseModel):
         else:
             reason = first["msg"]
         subject = f"The setting {setting} is" if setting else "The settings are"
-        return WallEError(f"{subject} not valid: {reason}.", "Correct it and try again.")
+        invalid = InvalidSetting(f"{subject} not valid: {reason}.", "Correct it and try again.")
+        invalid.name = next((part for part in reversed(first["loc"]) if isinstance(part, str)), None)
+        invalid.reason = reason
+        return invalid
 
     @classmethod
     def setting_names(cls) -> list[str]:

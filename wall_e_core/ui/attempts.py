@@ -43,7 +43,7 @@ def _try(title: str, candidate: "Run", needs: Callable[["Run"], object], then: C
         return _Success(candidate, then)
 
     key = memory.key(title, candidate.recipe)
-    earlier = _pending_work()
+    earlier = pending_work()
     if earlier and (earlier.key != key or not earlier.running):
         waiting.dismiss(earlier)
     waiting.begin(title, key, compute)
@@ -53,7 +53,7 @@ def _try(title: str, candidate: "Run", needs: Callable[["Run"], object], then: C
 
 def conclude() -> None:
     """Make the pending change, or refuse it, if its work has ended."""
-    pending, trial = state.choices().pending, _pending_work()
+    pending, trial = state.choices().pending, pending_work()
     if pending is None or (trial and trial.running):
         return
     state.choose(pending=None)
@@ -69,6 +69,6 @@ def conclude() -> None:
         trial.result.then()
 
 
-def _pending_work() -> work.Work | None:
+def pending_work() -> work.Work | None:
     pending = state.choices().pending
     return work.find(pending.work_key) if pending else None

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from wall_e_core.explore.summary import Bar, Summary
 from wall_e_core.steps.filtering import Condition
 from wall_e_core.storage.tables import WHOLE
-from wall_e_core.ui.text import Html, count, join, kinds, link, muted, tag
+from wall_e_core.ui.text import Html, count, join, key, kinds, link, muted, tag
 
 # The lines that fit over a column. With more classes, the last line says so.
 SMALL_LINES = 4
@@ -60,7 +60,7 @@ def whole(summary: Summary, chosen: Collection[Condition]) -> Html:
         counts = " / ".join(f"{size:,}" for size in bar.counts.values())
         body = join([tag("span", bar.label), tag("span", *filled), tag("span", counts)])
         lines.append(_bar(summary, index, body, size=sum(bar.counts.values()), chosen=chosen))
-    keys = [tag("span", split, kind=f"we-key {_series(at)}") for at, split in enumerate(splits) if split != WHOLE]
+    keys = [key(split, _series(at)) for at, split in enumerate(splits) if split != WHOLE]
     return join([tag("div", *keys, kind="we-legend"), tag("div", *lines, kind="we-whole")])
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from wall_e_core.config.recipe import PresetConfig
 from wall_e_core.errors import WallEError
-from wall_e_core.ui import page, state, tab, text, waiting
+from wall_e_core.ui import attempts, page, state, tab, text, waiting
 from wall_e_core.ui.sections import sources
 
 if TYPE_CHECKING:
@@ -18,6 +18,8 @@ SMALL_BYTES = 4 << 20
 
 def source() -> "Run":
     if state.recipe() is None:
+        if loading := attempts.pending_work():
+            raise waiting.StillWorking(loading)
         text.note("This page needs data. Start with a sample, or load your own.")
         sources.samples(4)
         page.link_to("load", "Load your own data")
@@ -51,9 +53,9 @@ def _tie_steps_to_their_rows() -> None:
 def steps() -> "Run":
     """The rows after every step, before they are split."""
     run = source()
-    identity = (run.source.key, run.recipe.steps)
+    identity = (run.source.key, run.recipe.steps, run.recipe.dataset.replace(metadata={}))
     with _mended_on("transform", "Open the steps"):
-        waiting.prepare("Applying the steps", identity, lambda: run.cleaned)
+        waiting.prepare("Applying the steps", identity, lambda: run.cleaned, retry=False)
         if not run.cleaned.size:
             raise WallEError("The steps leave no rows.", "Undo the last change, or switch a step off.")
     return run

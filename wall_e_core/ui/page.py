@@ -8,8 +8,9 @@ from typing import Any, NoReturn
 
 import streamlit as st
 
+from wall_e_core.config.base import InvalidSetting
 from wall_e_core.errors import WallEError
-from wall_e_core.ui import state, tab, text, waiting
+from wall_e_core.ui import state, tab, text, waiting, words
 
 Action = Callable[[], Any]
 
@@ -187,6 +188,10 @@ def explain(error: WallEError, *, reveal: bool = False) -> None:
         text.note(error.problem, error.next_step)
         st.button("Resume", on_click=waiting.dismiss, args=(error.work,), type="primary", key=key)
         return
+    if isinstance(error, InvalidSetting) and error.name:
+        draft = tab.current().step_draft
+        label = words.setting(error.name, draft.kind if draft else None)
+        error = WallEError(f"“{label}” is not valid: {error.reason}.", error.next_step)
     text.error(error, reveal=reveal)
     if isinstance(error, TokenizerUnreachable):
         train = partial(state.edit, "preset", tokenizer=TRAINED, revision=None)

@@ -165,6 +165,7 @@ def fresh_run(new: Recipe) -> "Run":
 
 def forget_run() -> None:
     tab.current().run = None
+    tab.current().lasting_failures.clear()
 
 
 def allows_code() -> bool:

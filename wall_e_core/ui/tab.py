@@ -79,6 +79,8 @@ class Tab:
     run: "Run | None" = None
     memory: dict[str, Any] = field(default_factory=dict)
     """The results of `remembered` functions."""
+    lasting_failures: dict[str, WallEError] = field(default_factory=dict)
+    """By the key of the work, which is not run again at every click."""
     drawing: Drawing = field(default_factory=Drawing)
 
     acting: str | None = None

@@ -13,7 +13,7 @@ from wall_e_core.presets.task import Head
 from wall_e_core.storage.text import show
 from wall_e_core.tokens.ragged import IGNORE
 from wall_e_core.ui.sheets import KINDS, PAD, TRAINED, Sheet, sheets
-from wall_e_core.ui.text import Html, clip, join, kinds, link, muted, pane, tag, visible
+from wall_e_core.ui.text import Html, clip, join, key, kinds, link, muted, pane, tag, visible
 
 MAX_SEQUENCES = 1024
 # In pixels. The rows share the picture's height, and lose their names when they get too thin.
@@ -36,9 +36,9 @@ def picture(batch: Batch, preset: Preset, zoom: Zoom) -> Html:
     """Sequences by positions. A click picks zoom:SEQUENCE:POSITION."""
     drawn = [sheet for sheet in sheets(batch, preset) if sheet.holds_tokens]
     present = {KINDS[kind] for sheet in drawn for kind in np.unique(sheet.kinds)}
-    keys = [tag("span", label, kind=f"we-key {kind}") for kind, label in KEYS.items() if kind in present]
+    keys = [key(label, kind) for kind, label in KEYS.items() if kind in present]
     if any(sheet.starts.any() for sheet in drawn):
-        keys.append(tag("span", "a packed row starts", kind="we-key starts"))
+        keys.append(key("a packed row starts", "starts"))
     legend = tag("div", *keys, muted("Click to zoom in."), kind="we-legend") if keys else ""
     pictures = [_sheet_picture(sheet, batch, zoom) for sheet in drawn]
     return join([legend, tag("div", *pictures, kind="we-sides")])

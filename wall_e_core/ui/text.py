@@ -156,6 +156,11 @@ def badge(tone: str) -> Html:
     return tag("span", tone.title(), kind=f"we-badge {tone}")
 
 
+def key(label: object, kind: str) -> Html:
+    """An entry of a picture's legend."""
+    return tag("span", tag("i", kind=f"we-key {kind}"), label)
+
+
 def link(label: object, pick: str, title: str | None = None) -> Html:
     """For `draw_live`."""
     return tag("button", label, kind="we-link", data_pick=pick, title=title)

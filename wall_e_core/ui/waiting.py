@@ -51,9 +51,22 @@ def long_work(title: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
     return decorate
 
 
-def prepare(title: str, identity: object, compute: Callable[[], object]) -> None:
-    """Return once `compute` has run. It is for what keeps its own result, as a run keeps its stages."""
-    work.forget(_succeeded(title, memory.key(title, identity), compute))
+def prepare(title: str, identity: object, compute: Callable[[], object], *, retry: bool = True) -> None:
+    """Return once `compute` has run. It is for what keeps its own result, as a run keeps its stages.
+
+    Without `retry`, a failure is given again until the identity changes or the run is forgotten.
+    """
+    here, key = tab.current(), memory.key(title, identity)
+    if key in here.lasting_failures:
+        raise here.lasting_failures[key]
+    if not retry:
+        here.lasting_failures.clear()
+    try:
+        work.forget(_succeeded(title, key, compute))
+    except WallEError as error:
+        if not retry and not isinstance(error, Cancelled):
+            here.lasting_failures[key] = error
+        raise
 
 
 def _succeeded(title: str, key: str, compute: Callable[[], object]) -> Work:
@@ -74,12 +87,15 @@ def _succeeded(title: str, key: str, compute: Callable[[], object]) -> Work:
     return wanted
 
 
-def begin(title: str, key: str, compute: Callable[[], object]) -> Work:
-    """Start the work or join it, and follow it unless it ends at once. It replaces this tab's work of that title."""
+def begin(title: str, key: str, compute: Callable[[], object], *, replacing: bool = True) -> Work:
+    """Start the work or join it, and follow it unless it ends at once.
+
+    With `replacing`, this tab's other work of that title is stopped, as its result is no longer wanted.
+    """
     for other in followed():
         if other.key == key:
             return watch(other)
-        if other.title == title:
+        if replacing and other.title == title:
             dismiss(other)
     earlier = work.find(key)
     if earlier and earlier.stopping:

@@ -23,6 +23,7 @@ LISTED_BATCHES = 40
 LISTED_ROWS = 5
 # Zooming in leaves a little of what comes before the click in sight.
 POSITIONS_BEFORE_A_CLICK = 2
+FEWEST_POSITIONS = 6
 
 
 @remembered
@@ -143,7 +144,7 @@ def zoom_for(loader: Loader, batch: Batch) -> Zoom:
         owners = [owner for sheet in sheets.sheets(batch, loader.preset)[:1] for owner in sheet.owners]
         sequence = next((index for index, owner in enumerate(owners) if owner in marked), 0)
     widest = max((sheet.width for sheet in sheets.sheets(batch, loader.preset)), default=0)
-    position = chosen.zoom_position if chosen.zoom_position < widest else 0
+    position = min(chosen.zoom_position, max(widest - FEWEST_POSITIONS, 0))
     return Zoom(sequence=sequence, position=position, marked=marked)
 
 

@@ -50,7 +50,8 @@ def _begin(run: Run, *, overwrite: bool = False) -> None:
     while (earlier := work.find(key)) and not earlier.running:
         key = memory.key(key)
     state.choose(folder=path, export_key=key)
-    waiting.follow(waiting.begin("Exporting", key, partial(_export, run, path, overwrite=overwrite)))
+    export = partial(_export, run, path, overwrite=overwrite)
+    waiting.follow(waiting.begin("Exporting", key, export, replacing=False))
 
 
 def _folder(run: Run) -> str:

@@ -8,7 +8,7 @@ import streamlit as st
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.config.samples import PREFIX, SAMPLES
 from wall_e_core.errors import WallEError
-from wall_e_core.ui import attempts, page, snapshots, state, tab, text, work
+from wall_e_core.ui import attempts, page, snapshots, state, tab, text
 from wall_e_core.ui.sections import hub_picker
 
 SAMPLES_IN_A_ROW = 4
@@ -24,7 +24,7 @@ def picker(unreadable: Recipe | None = None) -> None:
             _upload()
             _typed()
         chosen = state.choices()
-        if chosen.pending and (loading := work.find(chosen.pending.work_key)):
+        if loading := attempts.pending_work():
             text.working(loading.title)
         elif failed := chosen.opening or unreadable:
             from wall_e_core.ui.sections import reading

@@ -9,15 +9,16 @@ from wall_e_core.explore.changes import Change, Changes, changes
 from wall_e_core.pipeline import Run, Stage
 from wall_e_core.steps.base import Step
 from wall_e_core.steps.python import Python
-from wall_e_core.steps.records import Edit
+from wall_e_core.steps.records import Edit, Pick
 from wall_e_core.steps.rows import Deduplicate
 from wall_e_core.storage.tables import ROW, Array, gather
 from wall_e_core.storage.text import show
-from wall_e_core.ui import cases, cells, forms, page, state, text, waiting
+from wall_e_core.ui import cases, cells, forms, page, state, text, waiting, words
 from wall_e_core.ui.memory import remembered
 from wall_e_core.ui.sections import python_step, rows
 
 PAGE_ROWS = 5
+REASON_CHARACTERS = 120
 EXCERPT_CHARACTERS = 400
 CHARACTERS_BEFORE_A_CHANGE = 100
 
@@ -35,6 +36,13 @@ def _dropped_positions(before: Stage, after: Stage) -> Array:
 @waiting.long_work("Finding the repeated rows")
 def _originals(step: Deduplicate, before: Stage, split: str) -> Array:
     return step.originals(before.splits[split])
+
+
+def in_words(step: Step) -> Step:
+    """For showing. A fix gives its finding's code as the reason for dropping rows."""
+    if isinstance(step, Pick) and step.why in words.FINDINGS:
+        return step.model_copy(update={"why": words.finding(step.why).lower()})
+    return step
 
 
 def draw(run: Run, index: int) -> None:
@@ -81,7 +89,8 @@ def _dropped(step: Step, before: Stage, after: Stage) -> None:
     opened = chosen.dropped_row if chosen.dropped_row in listed else listed[0]
     assert opened is not None
     with page.toolbar("dropped"):
-        text.draw(text.tag("b", f"Dropped {text.count(len(positions), 'row')}: "), after.dropped["reason"][0].as_py())
+        reason = text.clip(in_words(step).drop_reason(), REASON_CHARACTERS)
+        text.draw(text.tag("b", f"Dropped {text.count(len(positions), 'row')}: "), reason)
         forms.pager("dropped-page", number, pages, lambda page_number: state.choose(dropped_page=page_number))
 
     def picked(pick: str) -> None:

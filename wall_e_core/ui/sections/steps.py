@@ -74,7 +74,7 @@ def _title(run: Run, index: int) -> str:
         step = run.step(index)[0] if following.names_rows(config) else steps.parse(config)
     except WallEError:
         return words.spelled_out(config.kind)
-    return text.clip(step.describe(), TITLE_CHARACTERS)
+    return text.clip(step_effect.in_words(step).describe(), TITLE_CHARACTERS)
 
 
 def _outcome(run: Run, index: int, so_far: Standing) -> object:

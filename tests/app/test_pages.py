@@ -1,0 +1,141 @@
+"""Every page for every kind of data, and the ways out of a broken recipe. These need no browser."""
+
+import html
+import re
+
+import pytest
+from helpers import BERT, EXAMPLES, REPOSITORY, example, recipe_for, write_jsonl
+from planting import labelled
+from streamlit.testing.v1 import AppTest
+
+from wall_e_core.checks.rules import RULES
+from wall_e_core.ui import snapshots, waiting
+from wall_e_core.ui.page import PAGES
+from wall_e_core.ui.sections import sources
+
+SCRIPT = f"""
+from pathlib import Path
+from wall_e_core.ui import shell
+shell.draw(Path({str(REPOSITORY / "pages")!r}))
+"""
+PATIENCE = 300
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch, tmp_path):
+    """No page is drawn again here when work ends, so each waits for it."""
+    monkeypatch.setattr(waiting, "QUIET_SECONDS", PATIENCE)
+    monkeypatch.chdir(tmp_path)
+
+
+class App:
+    def __init__(self, recipe=None):
+        self.test = AppTest.from_string(SCRIPT, default_timeout=PATIENCE)
+        if recipe:
+            self.test.query_params["r"] = snapshots.save({"recipe": recipe.model_dump(mode="json")})
+        self.test.run()
+
+    def go(self, name):
+        self.test.switch_page(str(REPOSITORY / "pages" / f"{name}.py")).run()
+        assert not self.test.exception
+        assert "Unexpected" not in self.text
+        return self
+
+    @property
+    def markup(self):
+        return "".join(element.proto.body for element in self.test.main.get("html"))
+
+    @property
+    def text(self):
+        without_code = re.sub(r"<(style|script).*?</\1>", "", self.markup, flags=re.DOTALL)
+        return html.unescape(re.sub(r"<[^>]*>", "", without_code))
+
+    @property
+    def has_error(self):
+        return 'role="alert"' in self.markup
+
+    def widget(self, kind, label):
+        return next(widget for widget in self.test.get(kind) if widget.label.startswith(label))
+
+    def set(self, kind, label, value):
+        self.widget(kind, label).set_value(value).run()
+        return self
+
+    def click(self, label):
+        self.widget("button", label).click().run()
+        return self
+
+    def labels(self):
+        kinds = ("selectbox", "number_input", "checkbox", "text_input", "text_area")
+        return [widget.label for kind in kinds for widget in self.test.get(kind)]
+
+
+@pytest.mark.parametrize("preset", EXAMPLES)
+def test_every_page_draws_every_task_in_the_users_words(preset):
+    app = App(example(preset))
+    for name in PAGES:
+        app.go(name)
+        assert not app.has_error, app.text
+        assert "`" not in app.text
+        assert not [label for label in app.labels() if "_" in label]
+        if name == "batches":
+            assert ("Share of tokens hidden" in app.labels()) == (preset == "masked-lm")
+        if name in ("load", "tokenize", "check"):
+            assert not [rule.code for rule in RULES if "-" in rule.code and rule.code in app.text]
+
+
+def test_the_suggested_task_applies_on_a_cold_link():
+    app = App(recipe_for("sample:intents")).go("batches")
+    assert "renamed" in app.text
+    assert app.widget("button", "Undo").disabled
+
+
+def test_settings_follow_a_rename_and_a_broken_one_can_be_reached(tmp_path):
+    rows = [row | {"shop": index % 3} for index, row in enumerate(labelled())]
+    recipe = recipe_for(write_jsonl(tmp_path / "a.jsonl", rows), "classification", BERT, columns={"label": "label"})
+    app = App(recipe.edit("dataset", split_ratios=(0.5, 0.5), stratify="label")).go("transform")
+    app.set("selectbox", "Add a step", "rename").set("selectbox", "Column", "label")
+    app.set("text_input", "New name", "kind").click("Apply step")
+    assert not any(app.go(name).has_error for name in PAGES)
+    assert app.go("load").widget("selectbox", "Balance the classes of").value == "kind"
+
+    app.go("transform").set("selectbox", "Add a step", "remove").set("multiselect", "Columns", ["kind"])
+    app.click("Apply step")
+    assert all(app.go(name).has_error for name in PAGES)
+    app.go("load").set("selectbox", "Balance the classes of", None)
+    assert not app.go("explore").has_error
+    assert app.go("tokenize").has_error
+    assert not app.set("selectbox", "Column for label", "shop").go("batches").has_error
+
+
+def test_a_failing_step_leaves_load_whole_and_can_be_deleted():
+    app = App(recipe_for("sample:intents").with_step("lowercase", column="txet"))
+    assert "There is no column 'txet'" in app.text
+    assert "Rows32" in app.text
+    assert "The first rows" in app.text
+    assert not app.go("transform").click("Delete").go("explore").has_error
+
+
+def test_a_source_that_is_gone_can_be_replaced(tmp_path):
+    app = App(recipe_for(write_jsonl(tmp_path / "a.jsonl", labelled())))
+    (tmp_path / "a.jsonl").unlink()
+    assert all(app.go(name).has_error for name in PAGES)
+    assert not app.go("load").click("**Chat**").has_error
+
+
+def test_a_large_file_is_offered_as_a_stream(tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "LARGE_BYTES", 100)
+    app = App()
+    app.widget("text_input", "Or type a path").set_value(str(write_jsonl(tmp_path / "a.jsonl", labelled())))
+    assert "Rows previewed24" in app.click("Load").click("Stream it").text
+    for name in ("explore", "tokenize", "batches", "check"):
+        assert "the first 24 source rows of the stream" in app.go(name).text
+
+
+def test_no_old_result_stays_beside_a_new_error(tmp_path):
+    app = App(example("classification")).go("export").click("Export")
+    assert "Wrote 32 of 32" in app.text
+    (tmp_path / "taken").write_text("Not a folder")
+    app.set("text_input", "Folder", "taken").click("Export")
+    assert app.has_error
+    assert "Done" not in app.text
