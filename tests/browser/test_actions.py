@@ -2,11 +2,7 @@
 
 import json
 import shutil
-from urllib.parse import parse_qs, urlsplit
 
-import pytest
-import yaml
-from driver import serving
 from helpers import BERT, REPOSITORY, write_jsonl
 from planting import each, sentence
 from playwright.sync_api import expect

@@ -23,7 +23,9 @@ def test_the_batch_that_is_fine_at_one_row_and_broken_at_two(tab):
 
 def test_a_row_is_marked_in_a_large_batch_and_leads_to_its_tokens(opened):
     tab = opened("batches", "sample:intents", batching={"batch_size": 32, "sampler": "sequential"})
-    tab.fill("Batch holding row", 24).in_sight(tab.main.locator(".we-track.marked"), tab.main.locator("tbody.marked th"))
+    tab.fill("Batch holding row", 24).in_sight(
+        tab.main.locator(".we-track.marked"), tab.main.locator("tbody.marked th")
+    )
     tab.main.locator("tbody.marked").get_by_role("button", name="row 24").click()
     tab.shows("The bell is broken.").settle().click("Open in Explore").shows("Row 24")
 

@@ -18,6 +18,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from wall_e_core.config.names import is_loopback
 
 COOKIE = "wall_e_token"
+EVERY_INTERFACE = ("0.0.0.0", "::")
+# The close code for a socket that breaks a server's policy.
+POLICY_VIOLATION = 1008
 FIRST_PAGE_NEEDS = ("wall_e_core.ui.shell", "wall_e_core.ui.sections.sources", "numpy", "PIL.Image")
 
 
@@ -46,7 +49,7 @@ class Guard:
         if answer is None:
             await self.app(scope, receive, send)
         elif scope["type"] == "websocket":
-            await send({"type": "websocket.close", "code": 1008})
+            await send({"type": "websocket.close", "code": POLICY_VIOLATION})
         else:
             await answer(scope, receive, send)
 
@@ -75,12 +78,20 @@ def _turn_away(request: HTTPConnection) -> Response | None:
 async def lifespan(app: st.App) -> AsyncIterator[None]:
     # These load while the browser is still fetching its scripts.
     _PRELOADING.start()
-    address = st.get_option("server.address") or "localhost"
-    host = "localhost" if address in ("0.0.0.0", "::") else f"[{address}]" if ":" in address else address
-    url, token = f"http://{host}:{st.get_option('server.port')}/", os.environ.get("WALL_E_TOKEN")
-    print(f"Wall-E is at {url}{'?token=YOUR_TOKEN' if token else ''} (Ctrl+C stops it)", flush=True)
+    url, token = _own_url(), os.environ.get("WALL_E_TOKEN")
+    printed, opened = url, url
+    if token:
+        printed, opened = f"{url}?token=YOUR_TOKEN", f"{url}?token={quote(token)}"
+    print(f"Wall-E is at {printed} (Ctrl+C stops it)", flush=True)
     if not (os.environ.get("WALL_E_NO_BROWSER") or st.get_option("server.headless")):
-        asyncio.get_running_loop().run_in_executor(
-            None, webbrowser.open, url + (f"?token={quote(token)}" if token else "")
-        )
+        asyncio.get_running_loop().run_in_executor(None, webbrowser.open, opened)
     yield
+
+
+def _own_url() -> str:
+    host = st.get_option("server.address")
+    if not host or host in EVERY_INTERFACE:
+        host = "localhost"
+    elif ":" in host:
+        host = f"[{host}]"
+    return f"http://{host}:{st.get_option('server.port')}/"

@@ -38,10 +38,11 @@ def form(run: Run) -> None:
     with st.expander("Push to the Hugging Face Hub"), st.form("push", border=False):
         name = st.text_input("Repository", placeholder="your-name/your-dataset").strip()
         public = st.checkbox(ALLOW_PUBLIC)
-        text.caption(
+        about = (
             "Pushes Parquet files with the card and cases, using the login of `hf auth login`. Dropped rows are "
             "never pushed. Private unless you tick the box."
         )
+        text.caption(text.message(about))
         last = work.find(state.choices().push_key)
         pushed = st.form_submit_button("Push", disabled=bool(last and last.running))
         confirmed = st.session_state.get("confirm-push", False)
