@@ -53,7 +53,7 @@ class TypeEvidence:
     """The value that keeps a column of numbers from being one."""
 
     def see(self, values: pa.Array) -> None:
-        # A look at the first few spares a pass over a column of prose, and shows what is usual in one of numbers.
+        # The first few spare a pass over a column of prose, and show what is usual in one of numbers.
         if not self.count:
             self._examine(values.slice(0, FIRST_LOOK))
             values = values.slice(FIRST_LOOK)
@@ -83,12 +83,15 @@ class TypeEvidence:
         if not self.possible:
             return
         values = numerals.tidied(values).drop_null()
+        if not len(values):
+            return
+        are_first = not self.count
         self.count += len(values)
-        # Each pattern takes a while to compile, which adds up over many columns. These two cases need only one.
-        if len(values) and not matches(values, SHORT_INTEGER).false_count:
+        # Two shortcuts, since compiling every pattern adds up over many columns.
+        if not matches(values, SHORT_INTEGER).false_count:
             self.possible.discard(Notation.BOOLEAN)
             return
-        if self.count == len(values) > 0 and not matches(values, STARTS_LIKE_A_VALUE).true_count:
+        if are_first and not matches(values, STARTS_LIKE_A_VALUE).true_count:
             self.possible.clear()
         for notation in list(self.possible):
             misfits = numerals.misfits(values, notation)

@@ -18,8 +18,11 @@ Row = list[str]
 # How much a sign counts, for a header or against one.
 CERTAIN, STRONG, CLEAR, FAIR, SOME, WEAK = 4, 3, 2, 1.5, 1, 0.5
 VOTING_COLUMNS = 200
-# A title has at most this many lines, and is judged by the rows up to the second number.
-TITLE_LINES, ROWS_AROUND_TITLE = 30, 80
+TITLE_LINES = 30
+ROWS_AROUND_TITLE = 80
+# How far the header may be below a title's line, and below a lone name that would then be a title.
+HEADER_BELOW_TITLE = 5
+HEADER_BELOW_NAME = 3
 LONGEST_USUAL_NAME = 24
 SENTENCE_ENDS = ".!?。！？"
 QUESTION_MARKS = "?？"
@@ -56,7 +59,8 @@ def _is_title(row: Row, below: Sequence[Row], width: int, *, set_apart: bool) ->
     sparse = filled < usually_filled
     if row[0].startswith("#") and (sparse or not fits_table):
         return True
-    header_follows = any(_count_filled(later) >= usually_filled and _is_usual_header(later) for later in below[:5])
+    headers = filter(_is_usual_header, below[:HEADER_BELOW_TITLE])
+    header_follows = any(_count_filled(later) >= usually_filled for later in headers)
     could_be_header = names_one_column(row, below) or (fits_table and any(map(_is_usual_name, row)))
     if could_be_header and not header_follows:
         return False
@@ -73,7 +77,8 @@ def _is_title(row: Row, below: Sequence[Row], width: int, *, set_apart: bool) ->
 def names_one_column(row: Row, below: Sequence[Row]) -> bool:
     """Whether `row` is a lone name such as "text", so that any delimiter below it is part of a value."""
     lone_name = len(row) == 1 and row[0].strip().isidentifier() and _is_usual_name(row[0])
-    return lone_name and not any(len(later) > 1 and _is_usual_header(later) for later in below[:3])
+    headers = filter(_is_usual_header, below[:HEADER_BELOW_NAME])
+    return lone_name and not any(len(later) > 1 for later in headers)
 
 
 def _count_filled(row: Row) -> int:
