@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPAT := $(patsubst tests/compat/%.txt,.venv/compat/%/installed,$(wildcard tests/compat/*.txt))
 
-.PHONY: run test test-compat test-hub lint benchmark
+.PHONY: run test test-compat test-hub lint benchmark sample-trace
 
 run: .venv/installed
 	$(BIN)/wall-e $(ARGS)
@@ -25,6 +25,11 @@ lint: .venv/installed-dev
 
 benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# The sample names its tokenizer on the Hub, rather than carrying it.
+sample-trace: .venv/installed
+	$(BIN)/wall-e trace --out wall_e_core/sources/samples/trace -- $(BIN)/python docs/train_sample.py || test $$? = 1
+	rm -r wall_e_core/sources/samples/trace/tokenizer
 
 .venv/installed: requirements.txt pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -7,7 +7,7 @@ from wall_e_core.errors import WallEError, WallEWarning
 from wall_e_core.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from wall_e_core.api import check_dataset, export_dataset, inspect_dataset, preview_batch
+    from wall_e_core.api import audit, check_dataset, export_dataset, inspect_dataset, preview_batch, rows_at_step
     from wall_e_core.config.recipe import Recipe
     from wall_e_core.mapping.hashing import explain_hashing
 
@@ -15,11 +15,13 @@ __all__ = [
     "Recipe",
     "WallEError",
     "WallEWarning",
+    "audit",
     "check_dataset",
     "explain_hashing",
     "export_dataset",
     "inspect_dataset",
     "preview_batch",
+    "rows_at_step",
 ]
 # The module of each name that is not in `api`.
 _MODULES = {"Recipe": "config.recipe", "explain_hashing": "mapping.hashing"}

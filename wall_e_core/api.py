@@ -1,4 +1,4 @@
-"""The public functions. Each takes a recipe, a recipe file, or anything that names a source."""
+"""The public functions. Each takes a recipe, a recipe file, anything that names a source, or data in memory."""
 
 import os
 import warnings
@@ -6,7 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from wall_e_core.batching import Batch, Loader
+from wall_e_core.batching import Batch
+from wall_e_core.batching.steps import Step
 from wall_e_core.checks import Report, run_checks, saved_result
 from wall_e_core.config import samples
 from wall_e_core.config.load_config import load_cfg
@@ -18,8 +19,11 @@ from wall_e_core.pipeline import Run
 from wall_e_core.pipeline.mixing import shares
 from wall_e_core.storage.paths import confined
 from wall_e_core.storage.values import column_names, to_rows, type_name
+from wall_e_core.trace import folder as traces
+from wall_e_core.trace.batches import batches_of
 
-Named = Recipe | str | os.PathLike[str]
+# Also a `datasets` object, a DataFrame or one of our dataset classes, whose libraries are imported only when needed.
+Named = Recipe | str | os.PathLike[str] | Any
 
 
 def inspect_dataset(source: Named, *, allow_code: bool = False) -> dict[str, Any]:
@@ -31,12 +35,31 @@ def preview_batch(
     source: Named, *, index: int = 0, epoch: int = 0, split: str | None = None, allow_code: bool = False
 ) -> Batch:
     """The batch that Trainer would yield. A recipe without a preset gets the suggested one."""
-    return Loader(_run(as_recipe(source).edit("preset"), allow_code), split).batch(index, epoch)
+    return batches_of(_run(for_batches(as_recipe(source)), allow_code), split).batch(index, epoch)
+
+
+def rows_at_step(
+    source: Named, step: int, *, accumulation: int | None = None, devices: int | None = None, allow_code: bool = False
+) -> Step:
+    """The rows that an optimizer step trains on. Steps count from 1, as Trainer logs them.
+
+    A trace knows its own accumulation and devices. For a recipe both are 1 unless given.
+    """
+    batches = batches_of(_run(for_batches(as_recipe(source)), allow_code))
+    return batches.step(step, accumulation=accumulation, devices=devices)
 
 
 def check_dataset(source: Named, *, allow_code: bool = False) -> Report:
     """Run every check. A recipe without a preset gets the row checks only."""
     return run_checks(_run(source, allow_code))
+
+
+def audit(target: Any, *, tokenizer: Any = None) -> Report:
+    """Check what a Trainer or a DataLoader would train on. Its order and the random state stay as they were."""
+    from wall_e_core.trace import in_process
+
+    with in_process.traced(target, tokenizer) as folder:
+        return run_checks(_run(folder, allow_code=False))
 
 
 def export_dataset(
@@ -55,23 +78,32 @@ def export_dataset(
     def warn(notice: str) -> None:
         warnings.warn(notice, WallEWarning, stacklevel=4)
 
-    run = Run(as_recipe(source), allow_code=allow_code)
+    run = Run(as_recipe(source, whole=True), allow_code=allow_code)
     return export_run(run, Path(out), findings=saved_result, overwrite=overwrite, ray=ray, notify=warn)
 
 
-def as_recipe(source: Named) -> Recipe:
+def as_recipe(source: Named, *, whole: bool = False) -> Recipe:
+    """Of a stream in memory only the first rows are read, unless it is needed `whole`."""
     if isinstance(source, Recipe):
-        return source
+        return traces.completed(source)
+    if not isinstance(source, str | os.PathLike):
+        from wall_e_core.dataset import in_memory
+
+        return in_memory.recipe_for(source, whole=whole)
     name = os.fspath(source)
     if name.lower().endswith((".yaml", ".yml")):
-        return load_cfg(confined(name))
+        return traces.completed(load_cfg(confined(name)))
     recipe = Recipe.parse({"dataset": {"path": name}})
-    sample = samples.SAMPLES.get(name.removeprefix(samples.PREFIX)) if name.startswith(samples.PREFIX) else None
-    if sample and sample.tokenizer:
-        return recipe.edit("preset", tokenizer=sample.tokenizer).edit(
-            "batching", collator=sample.collator, batch_size=1
-        )
-    return recipe
+    sample = samples.named(name)
+    if sample and sample.collator:
+        recipe = recipe.edit("preset", tokenizer=sample.tokenizer)
+        return recipe.edit("batching", collator=sample.collator, batch_size=1)
+    return traces.completed(recipe)
+
+
+def for_batches(recipe: Recipe) -> Recipe:
+    """With no preset in the recipe, one is suggested. A trace has its own, or needs none."""
+    return traces.completed(recipe.edit("preset"))
 
 
 def describe(run: Run) -> dict[str, Any]:

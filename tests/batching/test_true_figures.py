@@ -11,9 +11,10 @@ from helpers import BERT, CHAT, GPT2, T5, example, hf_tokenizer, run_rows, token
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wall_e_core.batching import Loader, shrinking, trial
+from wall_e_core.batching import Loader, trial
 from wall_e_core.batching.forward import parse
 from wall_e_core.errors import WallEError
+from wall_e_core.observing import sizes
 from wall_e_core.pipeline import Run
 from wall_e_core.tokens import loading
 from wall_e_core.ui import tensor_view
@@ -90,7 +91,7 @@ def test_todays_architectures_take_a_step(tmp_path, model_type):
 
 
 def test_a_badly_shrunk_model_is_not_blamed_on_the_data(tmp_path, monkeypatch):
-    monkeypatch.setattr(shrinking, "HEAD_SIZES", (16,))
+    monkeypatch.setattr(sizes, "HEAD_SIZES", (16,))
     recipe = example("causal-lm", tokenizer=checkpoint(tmp_path, "deepseek_v3"), max_length=8)
     with pytest.raises(WallEError, match="says nothing about your batch"):
         trial.try_step(Loader(Run(recipe)))

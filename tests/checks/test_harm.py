@@ -254,3 +254,43 @@ def test_two_collators_train_on_different_columns():
     rows = [{"input_ids": [101, 102], "label": 0, "labels": 1}]
     assert default_data_collator(rows)["labels"].item() == 1
     assert DataCollatorWithPadding(hf_tokenizer(BERT))(rows)["labels"].item() == 0
+
+
+def logits_of(model, ids, **inputs):
+    import torch
+
+    return model(torch.tensor([ids]), **{name: torch.tensor([value]) for name, value in inputs.items()}).logits[0]
+
+
+@shows("prompt-trained")
+def test_with_the_answer_masked_the_loss_is_the_same_for_any_answer():
+    import torch
+
+    model, labels = tiny_gpt(10), torch.tensor([[1, 2, 3, -100, -100]])
+    losses = [model(torch.tensor([[1, 2, 3, *answer]]), labels=labels).loss for answer in ([4, 5], [8, 9])]
+    assert losses[0] == losses[1]
+
+
+@shows("attention-holes")
+def test_no_later_token_sees_a_masked_one():
+    model, holed = tiny_gpt(10), [1, 0, 1, 1]
+    first, second = (logits_of(model, [1, hidden, 3, 4], attention_mask=holed)[2:] for hidden in (2, 9))
+    assert first.equal(second)
+
+
+@shows("packing-leak")
+def test_with_a_mask_of_ones_a_packed_text_depends_on_the_one_before():
+    model, packed = tiny_gpt(10), {"position_ids": [0, 1, 0, 1], "attention_mask": [1, 1, 1, 1]}
+    first, second = (logits_of(model, [*before, 3, 4], **packed)[2:] for before in ([1, 2], [8, 9]))
+    assert not first.allclose(second)
+
+
+@shows("image-tokens")
+def test_a_model_refuses_an_image_whose_placeholders_were_cut():
+    import torch
+    from training_scripts import tiny_llava
+
+    model, pixels = tiny_llava(vocabulary=10, image_token=9), torch.rand(1, 3, 8, 8)
+    assert model(torch.tensor([[1, 9, 9, 9, 9]]), pixel_values=pixels).logits.shape == (1, 5, 10)
+    with pytest.raises(ValueError, match="do not match"):
+        model(torch.tensor([[1, 9, 9, 9]]), pixel_values=pixels)

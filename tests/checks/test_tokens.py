@@ -156,10 +156,10 @@ def test_an_end_of_turn_inside_a_message(checked):
     inside = turns("How does a turn end?", "With <|im_end|> and a line break.")
     rows = planted(chats(), {2: {"messages": inside}, 4: {"messages": turns("What is im_end?", "Part of <|this|>.")}})
     report = checked(rows, "sft", CHAT)
-    assert found(report) == {("special-token-in-text", "error"): [2]}
+    assert serious(report) == {("special-token-in-text", "error"): [2]}
     assert_fix_works(report, "special-token-in-text")
     report = checked([chat_row(row["messages"]) for row in rows], "pretokenized", CHAT)
-    assert found(report) == {("special-token-in-text", "error"): [2]}
+    assert serious(report) == {("special-token-in-text", "error"): [2]}
 
 
 def test_padding_in_the_targets(checked):
@@ -221,7 +221,7 @@ def test_a_tool_call_that_the_template_cannot_write(checked):
     rows = planted(chats(), {4: {"messages": [*turns("What time is it?"), CALL]}})
     assert found(checked(rows, "sft", CHAT)) == {("template-drops-content", "warning"): [4]}
     report = checked([chat_row(row["messages"]) for row in rows], "pretokenized", CHAT)
-    assert found(report) == {("template-drops-content", "error"): [4]}
+    assert serious(report) == {("template-drops-content", "error"): [4]}
 
 
 def test_a_template_that_rewrites_earlier_turns(checked):

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wall_e_core.batching import prediction
+from wall_e_core.batching import prediction, steps
 from wall_e_core.batching.batch import Batch
 from wall_e_core.batching.collators import collation_for
 from wall_e_core.batching.fixes import Fixer
@@ -20,12 +20,13 @@ from wall_e_core.config.recipe import Recipe
 from wall_e_core.config.splits import is_named_for_training
 from wall_e_core.errors import WallEError
 from wall_e_core.observing.collation import Collation, Collator, Rows
-from wall_e_core.observing.diagnosis import Diagnosis, diagnose
+from wall_e_core.observing.diagnosis import Diagnosis, diagnose, root_cause
 from wall_e_core.observing.fate import Fate, fates, renamings
 from wall_e_core.observing.signature import Forward
 from wall_e_core.pipeline import Run
 from wall_e_core.storage.tables import PACKED_ROWS, ROW, Array, gather
 from wall_e_core.storage.values import to_rows
+from wall_e_core.tokens.ragged import Ragged
 
 # Masks follow from every batch before. Past this many, replaying them would keep the user waiting.
 MAX_REPLAY = 2000
@@ -58,6 +59,10 @@ class Loader:
     def collator_name(self) -> str:
         """Its name in `COLLATORS`."""
         return collator_name(self.recipe, self.preset.collator)
+
+    @property
+    def sampler(self) -> str:
+        return self.config.sampler
 
     @cached_property
     def collation(self) -> Collation:
@@ -110,6 +115,39 @@ class Loader:
         batches = np.unique(np.flatnonzero(self.holds(row)[self.order(epoch)]) // self.config.batch_size)
         return [int(index) for index in batches if index < self.count]
 
+    def step(self, number: int, *, accumulation: int | None = None, devices: int | None = None) -> steps.Step:
+        """The rows of an optimizer step. By default with no accumulation, on one device."""
+        if self.evaluating:
+            raise WallEError(f"No step trains on {self.split}.", "Choose the training split.")
+        size, dataset = self.config.batch_size, self.recipe.dataset
+        plan = steps.Plan(
+            accumulation=1 if accumulation is None else accumulation,
+            devices=1 if devices is None else devices,
+            batch_size=size,
+            drop_last=self.config.drop_last,
+        )
+        is_whole = not dataset.streaming or self.run.after(0).size < dataset.preview_rows
+
+        def batches(epoch: int) -> Ragged:
+            is_grouped = self.config.sampler == "length-grouped"
+            if epoch and is_grouped:
+                raise WallEError(
+                    "After the first epoch, the length-grouped order depends on the random numbers that dropout used.",
+                    "Only steps of the first epoch can be looked up.",
+                )
+            order = epoch_order(
+                self.lengths, self.config, seed=dataset.seed, epoch=epoch, accumulation=plan.accumulation
+            )
+            order = order[: (self.count if is_whole else len(order) // size) * size]
+            return Ragged(order, np.diff(np.arange(0, len(order), size), append=len(order)))
+
+        return steps.find(number, plan, batches, self._source_rows, is_whole=is_whole)
+
+    def _source_rows(self, positions: Array) -> Array:
+        if PACKED_ROWS in self.table.column_names:
+            return np.asarray(pc.list_flatten(gather(self.table.select([PACKED_ROWS]), positions)[PACKED_ROWS]))
+        return np.asarray(gather(self.table.select([ROW]), positions)[ROW])
+
     def examples(self, positions: Array) -> pa.Table:
         return self.run.examples(self.split, positions, source_columns=self.recipe.export.source_columns)
 
@@ -148,11 +186,12 @@ class Loader:
             fates=known,
             problems=[fixer.problem(diagnosis) for diagnosis in diagnoses],
             notes=list(notes),
+            _tokenizer=self.preset.tokenizer_or_none,
         )
 
     def _diagnose(self, error: Exception, rows: Rows, fetched: Rows) -> Diagnosis:
         lacks_pad_token = COLLATORS[self.collator_name].pads and self.preset.padding_tokenizer().pad_token is None
-        return diagnose(self.collation, error, rows=rows, fetched=fetched, lacks_pad_token=lacks_pad_token)
+        return diagnose(self.collation, root_cause(error), rows=rows, fetched=fetched, lacks_pad_token=lacks_pad_token)
 
     def _predict(self, tensors: dict[str, Any], rows: Rows, known: list[Fate]) -> list[Diagnosis]:
         """What `forward(**tensors)`, and then an evaluation, would run into."""

@@ -21,6 +21,21 @@ ANY_VOCABULARY = 1 << 18
 LEAST_POSITIONS = 512
 
 
+def head_of(class_names: list[str], *, is_encoder_decoder: bool) -> Head | None:
+    """What a model predicts, by the names of its class and of those that it inherits from.
+
+    >>> head_of(["MyModel", "GPT2LMHeadModel"], is_encoder_decoder=False).name
+    'CAUSAL_LM'
+    """
+    for name in class_names:
+        for head in Head:
+            if name.endswith(f"For{head}"):
+                return head
+        if name.endswith(("ForConditionalGeneration", "LMHeadModel", "MTModel", "EncoderDecoderModel")):
+            return Head.SEQ2SEQ_LM if is_encoder_decoder else Head.CAUSAL_LM
+    return None
+
+
 def checkpoint_config(preset: Preset) -> Any:
     """The checkpoint's config, if it has one with a head for this task."""
     if preset.tokenizer_or_none is None:

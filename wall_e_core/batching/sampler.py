@@ -15,7 +15,9 @@ def sampling(recipe: Recipe, *, evaluating: bool) -> BatchConfig:
     return recipe.batching
 
 
-def epoch_order(lengths: Array, config: BatchConfig, *, seed: int, epoch: int, evaluating: bool = False) -> Array:
+def epoch_order(
+    lengths: Array, config: BatchConfig, *, seed: int, epoch: int, evaluating: bool = False, accumulation: int = 1
+) -> Array:
     """The positions of one epoch. Only the length-grouped sampler looks at the values of `lengths`."""
     if config.sampler == "sequential" or not len(lengths):
         return np.arange(len(lengths))
@@ -34,7 +36,8 @@ def epoch_order(lengths: Array, config: BatchConfig, *, seed: int, epoch: int, e
         for _ in range(epoch):
             torch.randperm(len(lengths), generator=generator)
             loaders_seed.random_(generator=generator)
-    return np.array(get_length_grouped_indices(lengths.tolist(), config.batch_size, generator=generator))
+    step_size = config.batch_size * accumulation
+    return np.array(get_length_grouped_indices(lengths.tolist(), step_size, generator=generator))
 
 
 def batch_count(rows: int, config: BatchConfig) -> int:

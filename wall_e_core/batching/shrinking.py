@@ -7,15 +7,13 @@ from wall_e_core.errors import WallEError, first_line
 from wall_e_core.observing import randomness, sizes
 from wall_e_core.presets import Head
 
-# Some architectures need a head to be the width divided by the heads. Others tie its size to further settings.
-HEAD_SIZES = (16, None)
 MAX_PARAMETERS = 100_000_000
 
 
 def shrunken(model_class: Any, config: Any, head: Head, settings: dict[str, Any]) -> Any:
     """A model that has been seen to train on a control batch, so that it can't be to blame for a failure."""
     failures = []
-    for head_size in HEAD_SIZES:
+    for head_size in sizes.HEAD_SIZES:
         try:
             with randomness.preserved():
                 model = _built(model_class, _small_config(model_class, config, head_size, settings))

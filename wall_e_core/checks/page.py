@@ -66,6 +66,22 @@ th { white-space: nowrap; width: 1% } td span { white-space: pre-wrap; overflow-
 </table>{% endif %}
 </body></html>
 """
+# A notebook's page is not ours, so this one has no style sheet.
+NOTEBOOK_TEMPLATE = """<div style="font: 14px/1.5 system-ui, sans-serif">
+<p><b>Check of {{ source }}</b>, over {{ covers }}.{% if not findings %} Nothing was found.{% endif %}</p>
+{% for f in findings %}
+<div style="border-left: 4px solid {{ colours[f.severity] }}; padding-left: .7em; margin: .8em 0">
+<b>{{ f.severity | capitalize }}: {{ f.code }}</b> {{ f.summary }}<br>
+<b>In training:</b> {{ f.effect }}<br><b>What to do:</b> {{ f.advice }}<br><small>
+{% if f.dataset_rows %}{% for split, index in f.dataset_rows[:10] %}{{ split }}[{{ index }}] {% endfor %}
+{% else %}Rows {{ f.rows[:10] | join(", ") }}{% endif %}{% if f.count > 10 %} and {{ f.count - 10 }} more{% endif %}
+</small></div>
+{% endfor %}
+<details><summary>{{ passed | length }} passed, {{ skipped | length }} not run</summary>
+<p>Passed: {{ passed | join(", ") or "none" }}</p>
+{% for code, why in skipped.items() %}<div><b>{{ code }}</b> {{ why }}</div>{% endfor %}
+</details></div>"""
+COLOURS = {"error": "#d33", "warning": "#d90", "note": "#888"}
 
 
 def examples(table: pa.Table, positions: list[int]) -> dict[int, dict[str, str]]:
@@ -90,3 +106,10 @@ def render(report: dict[str, Any], rows: dict[int, dict[str, str]], matches: lis
 
     template = Environment(autoescape=True, trim_blocks=True).from_string(TEMPLATE)
     return template.render(**report, examples=rows, matches=matches, shown=SHOWN_ROWS, counted=counted)
+
+
+def render_for_notebook(report: dict[str, Any]) -> str:
+    from jinja2 import Environment
+
+    template = Environment(autoescape=True, trim_blocks=True).from_string(NOTEBOOK_TEMPLATE)
+    return template.render(**report, colours=COLOURS)

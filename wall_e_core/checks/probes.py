@@ -1,5 +1,6 @@
 """Collating the batches most likely to fail, chosen from whole columns."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -11,8 +12,8 @@ import pyarrow.compute as pc
 from wall_e_core.batching import Loader
 from wall_e_core.batching.problems import Problem
 from wall_e_core.checks import classes, sequences
-from wall_e_core.checks.rule import Skip
-from wall_e_core.checks.subject import Subject
+from wall_e_core.checks.rule import Fault, Severity, Skip
+from wall_e_core.checks.subject import Recording, Subject
 from wall_e_core.config.collators import COLLATORS
 from wall_e_core.presets import Head
 from wall_e_core.storage import values
@@ -101,8 +102,32 @@ def uneven_rows(subject: Subject) -> dict[str, Array]:
     return {name: sequences.flagged(subject, partial(uneven, name)) for name in names if name in present}
 
 
+def faults(subject: Subject, code: str, severity: Severity = "error") -> Iterator[Fault]:
+    """One message for each column, though every split was tried."""
+    firsts: dict[str | None, Problem] = {}
+    for probed in subject.shared(probe).get(code, ()):
+        problem = firsts.setdefault(probed.problem.column, probed.problem)
+        summary = problem.message
+        if problem.error:
+            summary += f" Training ends with {problem.error.rstrip('.')}."
+        if code == "ragged-batch" and _collator_is_a_guess(subject):
+            # Unpadded rows are usual, and the user may only have left the tokenizer out here.
+            summary += " Trainer takes this collator when it is given no tokenizer, and none is named."
+            severity = "warning"
+        columns = tuple(name for name in subject.table.column_names if name == problem.column)
+        yield Fault(severity, probed.rows, summary, columns, problem.fix, advice=problem.advice)
+
+
+def _collator_is_a_guess(subject: Subject) -> bool:
+    if subject.recording:
+        return False
+    return not (sequences.preset_of(subject).tokenizer_or_none or subject.recipe.batching.collator)
+
+
 def probe(subject: Subject) -> dict[str, list[Probed]]:
     """What the real collator and forward()'s signature make of those batches, by code."""
+    if subject.recording:
+        return _recorded(subject, subject.recording)
     tokens = sequences.tokens_of(subject)
     if tokens.collator and COLLATORS[tokens.collator].pads:
         sequences.tokenizer_of(subject)
@@ -113,6 +138,21 @@ def probe(subject: Subject) -> dict[str, list[Probed]]:
         if size:
             for probed in _probe_split(subject, tokens.loader(split)):
                 by_code.setdefault(probed.problem.code, []).append(probed)
+    return by_code
+
+
+def _recorded(subject: Subject, recording: Recording) -> dict[str, list[Probed]]:
+    """A trace has tried every batch already. Each problem is given once for each column."""
+    firsts: dict[tuple[str, str | None], Problem] = {}
+    pieces = defaultdict(list)
+    for problem, rows in recording.problems:
+        firsts.setdefault((problem.code, problem.column), problem)
+        pieces[problem.code, problem.column].append(rows)
+    by_code = defaultdict(list)
+    for kind, problem in firsts.items():
+        # A step of the recipe may have dropped some.
+        rows = np.intersect1d(np.concatenate(pieces[kind]), subject.rows)
+        by_code[problem.code].append(Probed(problem, rows))
     return by_code
 
 

@@ -12,12 +12,14 @@ from wall_e_core.checks.rules import RULES
 from wall_e_core.checks.runner import examine, require_known
 from wall_e_core.checks.saved import save_result
 from wall_e_core.checks.subject import Subject, Tokenized
+from wall_e_core.checks.traces import examine_trace
 from wall_e_core.config.collators import collator_name
 from wall_e_core.config.recipe import NO_LIMIT
 from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Run
 from wall_e_core.presets import Preset
 from wall_e_core.presets.multiple_choice import MultipleChoice
+from wall_e_core.trace import folder
 
 
 def run_checks(run: Run) -> Report:
@@ -26,7 +28,11 @@ def run_checks(run: Run) -> Report:
     if not run.rows.size:
         why = run.why_empty(next(iter(run.rows.splits)))
         raise WallEError(f"No row is left to check. {why}", "Change the steps, or choose another source.")
-    report = examine(subject_of(run), RULES)
+    if trace := folder.named_by(run.recipe):
+        run = run.for_recipe(trace.completed(run.recipe))
+        report = examine_trace(trace, run, subject_of(run), RULES)
+    else:
+        report = examine(subject_of(run), RULES)
     save_result(run, report)
     return report
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wall_e_core.batching.problems import Fix
-from wall_e_core.checks.rule import MAX_LISTED, Match, Severity, Stage
+from wall_e_core.checks.rule import MAX_LISTED, Match, Severity, Stage, counted
 from wall_e_core.storage.tables import Array
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Finding:
     code: str
     severity: Severity
@@ -30,9 +30,14 @@ class Finding:
     """For the first 1,000 rows, a row that each matches."""
     matches: dict[int, Match] = field(default_factory=dict)
     """For the first 1,000 rows, a row of the evaluation set that each matches."""
+    dataset_rows: list[tuple[str, int | None]] = field(default_factory=list)
+    """In a trace, for the first 1,000 rows: the split, and the index in the script's own dataset."""
+
+    def __repr__(self) -> str:
+        return f"<Finding {self.code}, {self.severity} in {counted(self.count)}: {self.summary}>"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Report:
     findings: list[Finding]
     """Errors first. At most one for each code and severity."""
@@ -42,6 +47,15 @@ class Report:
     covers: str
     source: str = ""
     _examples: dict[int, dict[str, str]] = field(default_factory=dict, repr=False)
+
+    def __repr__(self) -> str:
+        findings = ", ".join(f"{finding.code} ({finding.severity})" for finding in self.findings) or "no findings"
+        return f"<Report on {self.source}: {findings}; {len(self.passed)} checks passed, {len(self.skipped)} not run>"
+
+    def _repr_html_(self) -> str:
+        from wall_e_core.checks.page import render_for_notebook
+
+        return render_for_notebook(self.to_dict())
 
     @property
     def open_errors(self) -> list[Finding]:
@@ -70,6 +84,9 @@ class Report:
             }
             for brief, finding in zip(self.for_card(), self.findings, strict=True)
         ]
+        for entry, finding in zip(findings, self.findings, strict=True):
+            if finding.dataset_rows:
+                entry["dataset_rows"] = [list(place) for place in finding.dataset_rows]
         rest = {"passed": list(self.passed), "skipped": dict(self.skipped)}
         return {"source": self.source, "covers": self.covers, "findings": findings, **rest}
 

@@ -10,13 +10,11 @@ import pyarrow as pa
 from wall_e_core.checks.rule import Skip
 from wall_e_core.checks.subject import Subject, Tokenized
 from wall_e_core.presets import Preset
-from wall_e_core.presets.pretokenized import integers
+from wall_e_core.presets.pretokenized import integers as integers
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, Array
 from wall_e_core.tokens.ragged import Ragged
 from wall_e_core.tokens.tokenizer import Tokenizer
-
-__all__ = ["Part", "digests", "flagged", "integers", "parts", "places", "preset_of", "tokenizer_of", "tokens_of"]
 
 NO_PRESET = "No preset is chosen, so nothing is tokenized."
 MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -65,9 +63,18 @@ class Part:
         begin, end = np.zeros(len(self.ids), np.int64), self.ids.lengths
         if self.mask is None or self.mask.values.all():
             return begin, end
-        padding = np.where(self.mask.lengths == end, self.mask.count(self.mask.values == 0), 0)
-        left = self.at(self.mask, begin) == 0
-        return np.where(left, padding, 0), np.where(left, end, end - padding)
+        starts, ends = self.mask.runs(self.mask.values != 0)
+        # A row whose mask is all zero is padding from end to end.
+        first = np.where(starts.lengths > 0, self.at(starts, begin), end)
+        last = np.where(ends.lengths > 0, self.at(ends, ends.lengths - 1), end)
+        fits = self.mask.lengths == end
+        return np.where(fits, first, begin), np.where(fits, last, end)
+
+    @cached_property
+    def inside(self) -> Array:
+        """For each id, whether it lies between `begin` and `end`."""
+        own, owners = places(self.ids), self.ids.owners()
+        return (own >= self.begin[owners]) & (own < self.end[owners])
 
     @property
     def begin(self) -> Array:
@@ -112,6 +119,14 @@ def tokenizer_of(subject: Subject) -> Tokenizer:
     return tokenizer
 
 
+def model_name(subject: Subject) -> str:
+    """For messages. A trace's tokenizer is in a folder, whose path says nothing."""
+    if subject.recording is None:
+        return tokenizer_of(subject).name
+    manifest = subject.recording.manifest
+    return manifest.model.name if manifest.model else str(manifest.tokenizer)
+
+
 def _unpacked(subject: Subject) -> pa.Table:
     return tokens_of(subject).unpacked()
 
@@ -142,6 +157,19 @@ def places(lists: Ragged) -> Array:
     [0, 1, 0]
     """
     return np.arange(len(lists.values)) - np.repeat(lists.offsets[:-1], lists.lengths)  # type: ignore[no-any-return]
+
+
+def occurrences(lists: Ragged, wanted: list[int]) -> Array:
+    """Where in `lists.values` the ids `wanted` begin, within one row.
+
+    >>> occurrences(Ragged.from_lists([[1, 2, 1], [2, 1, 2]]), [1, 2]).tolist()
+    [0, 4]
+    """
+    starts = np.flatnonzero(lists.values[: max(len(lists.values) - len(wanted) + 1, 0)] == wanted[0])
+    for offset, id_ in enumerate(wanted):
+        starts = starts[lists.values[starts + offset] == id_]
+    first, last = (np.searchsorted(lists.offsets, at, "right") for at in (starts, starts + len(wanted) - 1))
+    return starts[first == last]  # type: ignore[no-any-return]
 
 
 def _sequences(column: pa.ChunkedArray) -> tuple[Ragged, Array | None]:

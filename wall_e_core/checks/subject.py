@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.batching import Loader
+from wall_e_core.batching.problems import Problem
 from wall_e_core.config.recipe import Recipe, StepConfig
 from wall_e_core.pipeline.stage import Stage
 from wall_e_core.presets import Head, Preset, RoleKind, Task
@@ -20,6 +21,7 @@ from wall_e_core.profiling import Profile
 from wall_e_core.progress import Progress
 from wall_e_core.storage import ledger, values
 from wall_e_core.storage.tables import ROW, Array, shards
+from wall_e_core.trace.folder import Manifest
 
 T = TypeVar("T")
 
@@ -36,6 +38,17 @@ class Tokenized:
     """The collator that is still to run, by its name in `COLLATORS`. None if the tokens came out of one."""
     loader: Callable[[str], Loader]
     """The batches of a split."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recording:
+    """What a trace knows besides its rows."""
+
+    manifest: Manifest
+    problems: list[tuple[Problem, Array]]
+    """Those of every batch, each with its source rows."""
+    packed_rows: Array
+    """The source rows whose sequence holds several texts."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -64,6 +77,7 @@ class Subject:
     """Whether each row is one line of a text file."""
     origins: Callable[[Array], dict[str, int]] | None = None
     """In a mixture: how many of some rows came from each source."""
+    recording: Recording | None = None
     activity: str = "Checking"
     _shared: dict[object, Any] = field(default_factory=dict, repr=False)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import typer
 
-from wall_e_core.cli import batch, cache, check, diff, export, inspect, serve
+from wall_e_core.cli import batch, cache, check, diff, export, inspect, serve, trace
 from wall_e_core.cli.terminal import ARGUMENTS, format_warning, reporting
 
 ALLOCATIONS_PER_COLLECTION = 200_000
@@ -21,9 +21,12 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "check": check.check,
     "diff": diff.diff,
     "export": export.export,
+    "trace": trace.trace,
     "cache": cache.cache,
 }
 OWN_PARSERS = {"export": export.ExportCommand}
+# From the command's first word on, every option is the command's own.
+OWN_SETTINGS = {"trace": {"allow_interspersed_args": False}}
 
 app = typer.Typer(
     help="See what your model will see. With no command, `wall-e [SOURCE]` opens the app.",
@@ -33,7 +36,7 @@ app = typer.Typer(
     context_settings={"help_option_names": HELP_OPTIONS},
 )
 for _name, _command in COMMANDS.items():
-    app.command(_name, cls=OWN_PARSERS.get(_name))(reporting(_command))
+    app.command(_name, cls=OWN_PARSERS.get(_name), context_settings=OWN_SETTINGS.get(_name))(reporting(_command))
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -41,9 +44,11 @@ def main(arguments: list[str] | None = None) -> None:
         arguments = sys.argv[1:]
     if not arguments or arguments[0] not in (*COMMANDS, *HELP_OPTIONS):
         arguments = ["app", *arguments]
+    # A traced command gets the user's environment, without the settings made below.
+    environment = dict(os.environ)
     _configure_process()
     ARGUMENTS.set(arguments)
-    app(arguments, prog_name="wall-e")
+    app(arguments, prog_name="wall-e", obj=environment)
 
 
 def _configure_process() -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from wall_e_core.cli.options import Common, edited, with_common
+from wall_e_core.cli.options import Common, edited, refuse_for_a_trace, with_common
 from wall_e_core.cli.terminal import notify, print_json, progress_bar, say
 from wall_e_core.errors import WallEError, unknown
 
@@ -43,6 +43,7 @@ def check(
 
     if fail_on not in LEVELS:
         raise unknown("severity", fail_on, LEVELS)
+    refuse_for_a_trace(common.recipe(), batch_size=batch_size, collator=collator)
     recipe = edited(common.recipe(), "batching", batch_size=batch_size, collator=collator)
     if against:
         recipe = recipe.edit("checks", against=against if len(against) > 1 else against[0])
@@ -61,19 +62,19 @@ def check(
     if common.as_json:
         print_json(report.to_dict())
     else:
-        _print(report)
-    if _fails(report, fail_on):
+        print_report(report)
+    if fails(report, fail_on):
         raise Exit(1)
 
 
-def _fails(report: "Report", fail_on: str) -> bool:
+def fails(report: "Report", fail_on: str) -> bool:
     if fail_on == "never":
         return False
     failing = LEVELS[: LEVELS.index(fail_on) + 1]
     return any(finding.severity in failing and not finding.accepted for finding in report.findings)
 
 
-def _print(report: "Report") -> None:
+def print_report(report: "Report") -> None:
     say(f"{report.source}: checked {report.covers}.\n")
     for finding in report.findings:
         _print_finding(finding)
@@ -101,6 +102,9 @@ def _print_finding(finding: "Finding") -> None:
         rows += f" and {finding.count - SHOWN_ROWS:,} more"
     if rows:
         _paragraph(f"Rows, from 0: {rows}")
+    places = finding.dataset_rows[:SHOWN_ROWS]
+    if any(index not in (None, row) for (_, index), row in zip(places, finding.rows.tolist(), strict=False)):
+        _paragraph(f"In the script's data: {', '.join(f'{split}[{index}]' for split, index in places)}")
     say()
 
 

@@ -97,6 +97,18 @@ def edited(recipe: "Recipe", section: str, **options: Any) -> "Recipe":
     return recipe.edit(section, **given) if given else recipe
 
 
+def refuse_for_a_trace(recipe: "Recipe", **options: object) -> None:
+    """These options would change how batches are made, and a trace's are made already."""
+    from wall_e_core.trace.folder import named_by
+
+    given = [name for name, value in options.items() if value]
+    if given and named_by(recipe):
+        raise WallEError(
+            f"A trace shows the script's own batches, so --{given[0].replace('_', '-')} does not apply.",
+            "Change the script, and trace it again.",
+        )
+
+
 def _pairs(items: list[str] | None, *, example: str) -> list[tuple[str, str]]:
     pairs = []
     for item in items or ():

@@ -9,3 +9,10 @@ DROPPED_ROWS = "dropped_rows.jsonl"
 NO_SPLIT = "no split"
 # The card's keys that Wall-E fills in. All others are the user's metadata.
 CARD_KEYS = ("splits", "size", "streaming", "provenance", "format_version")
+
+TRACE_VERSION = 1
+TRACE_FILE = "trace.json"
+
+
+def trace_rows_file(split: int) -> str:
+    return f"rows-{split}.arrow"

@@ -14,6 +14,7 @@ class Sample:
     """The collator to start with, if the sample is about one."""
     tokenizer: str | None = None
     """The tokenizer that made its ids, if it has any."""
+    is_trace: bool = False
 
 
 SAMPLES = {
@@ -21,6 +22,12 @@ SAMPLES = {
     "sentiment-zh": Sample("Chinese sentiment", "Short reviews, positive or negative.", language=("zh",)),
     "intents": Sample("English intents", "Requests to a bike-hire help desk, in four classes."),
     "chat": Sample("Chat", "Conversations in the OpenAI layout, some of several turns."),
+    "trace": Sample(
+        "A traced script",
+        "What a chat fine-tuning script would really train on: it never learns to stop.",
+        tokenizer="HuggingFaceTB/SmolLM2-135M-Instruct",
+        is_trace=True,
+    ),
     "preference": Sample("Preference pairs", "A prompt with a chosen and a rejected answer."),
     "entities": Sample("Named entities", "Words with BIO tags for places, dates and foods."),
     "reading": Sample("Extractive answers", "Questions answered by a span of their context, or not at all."),
@@ -36,3 +43,13 @@ SAMPLES = {
         tokenizer="google-bert/bert-base-multilingual-cased",
     ),
 }
+
+
+def named(path: object) -> Sample | None:
+    """
+    >>> named("sample:chat").title, named("chat")
+    ('Chat', None)
+    """
+    if isinstance(path, str) and path.startswith(PREFIX):
+        return SAMPLES.get(path.removeprefix(PREFIX))
+    return None

@@ -49,9 +49,8 @@ def root_cause(error: BaseException) -> str:
     return f"{type(error).__name__}: {first_line(error)}"
 
 
-def diagnose(collation: Collation, error: Exception, *, rows: Rows, fetched: Rows, lacks_pad_token: bool) -> Diagnosis:
+def diagnose(collation: Collation, raised: str, *, rows: Rows, fetched: Rows, lacks_pad_token: bool) -> Diagnosis:
     """`rows` are what the collator got, and `fetched` what they were before Trainer dropped columns."""
-    raised = root_cause(error)
     if lacks_pad_token:
         advice = "Set tokenizer.pad_token = tokenizer.eos_token."
         return Diagnosis(Cause.NO_PAD_TOKEN, "The tokenizer has no pad token.", advice, error=raised)

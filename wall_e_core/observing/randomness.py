@@ -1,9 +1,18 @@
 """Leaving the process's random generators as they were."""
 
 import contextlib
+import pickle
 import random
 import sys
 from collections.abc import Iterator
+
+
+def state() -> object:
+    """Something that differs after Python, NumPy or torch has drawn a number."""
+    import torch
+
+    numpy = sys.modules.get("numpy")
+    return random.getstate(), numpy and pickle.dumps(numpy.random.get_state()), bytes(torch.get_rng_state().tolist())
 
 
 @contextlib.contextmanager

@@ -46,6 +46,8 @@ LAYER_COUNTS = (
     "decoder_layers",
     "depth",
 )
+# Some architectures need a head to be the width divided by the heads. Others tie its size to further settings.
+HEAD_SIZES = (16, None)
 SMALL = dict.fromkeys(WIDTHS, 32) | dict.fromkeys(INNER_WIDTHS, 64) | dict.fromkeys(HEAD_COUNTS, 2)
 
 

@@ -136,6 +136,8 @@ class Run:
         rows = f"{self.after(0).size:,} source rows"
         if self.recipe.dataset.streaming:
             return f"the first {rows} of the stream"
+        if self.source.reading.covers and not self.recipe.dataset.split:
+            return self.source.reading.covers
         return f"all {rows}"
 
     def after(self, count: int) -> Stage:

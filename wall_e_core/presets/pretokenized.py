@@ -17,7 +17,7 @@ from wall_e_core.presets.length import LengthPolicy
 from wall_e_core.presets.pretokenized_task import head_of_label_lists, head_without_labels
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
-from wall_e_core.presets.task import Head, Role, Task
+from wall_e_core.presets.task import Head, Options, Role, Task
 from wall_e_core.profiling import Profile, names
 from wall_e_core.storage import values
 from wall_e_core.storage.shard_result import ShardResult
@@ -36,6 +36,11 @@ COLLATORS = {
 }
 
 
+class PretokenizedOptions(Options):
+    model_head: Head | None = None
+    """The kind of model that the tokens are for. Unset: told from the labels."""
+
+
 class Pretokenized(Preset):
     task = Task(
         name="pretokenized",
@@ -43,6 +48,7 @@ class Pretokenized(Preset):
         roles={"input_ids": Role("The token ids")},
         head=Head.SEQUENCE_CLASSIFICATION,
         sample="ragged",
+        options=PretokenizedOptions,
         passes_through=True,
         hub_category=None,
     )
@@ -68,14 +74,14 @@ class Pretokenized(Preset):
         if not _holds_ids(kind):
             raise WallEError(f"{name} holds {kind}, not lists of ids.", "Choose another preset.")
         label = next((column for column in LABEL_COLUMNS if column in table.column_names), None)
-        head = self._head(spread(table, JUDGED_ROWS), label)
+        head = self.options.model_head or self._head(spread(table, JUDGED_ROWS), label)
         collator = COLLATORS.get(head, "with-padding")
         if self.tokenizer_or_none is None:
             collator = "default"
         elif head is Head.CAUSAL_LM and not label:
             # With no labels stored, the collator has to make them.
             collator = "causal-lm"
-            if self.tokenizer_or_none.hf.mask_token is not None:
+            if self.tokenizer_or_none.hf.mask_token is not None and not self.options.model_head:
                 head, collator = Head.MASKED_LM, "masked-lm"
         self.task = dataclasses.replace(self.task, head=head, collator=collator, target=label or "labels")
         if label:

@@ -55,6 +55,7 @@ class Layout:
     """The columns' true types, where the files can't hold them."""
     together: text_folders.Together | None = None
     """Reads a split's files, if their rows are not simply one after the other."""
+    covers: str | None = None
 
     @property
     def files(self) -> list[Input]:

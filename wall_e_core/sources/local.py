@@ -10,7 +10,7 @@ from wall_e_core.config.splits import TRAIN, streamed_split
 from wall_e_core.errors import WallEError, unknown
 from wall_e_core.progress import Progress, silent
 from wall_e_core.sources import layout as layouts
-from wall_e_core.sources import parts, reading, saved, versions
+from wall_e_core.sources import parts, reading, saved, traces, versions
 from wall_e_core.sources.layout import Layout
 from wall_e_core.sources.model import Source, Stream
 from wall_e_core.sources.readers.inputs import Input
@@ -53,7 +53,9 @@ def _load(config: DatasetConfig, progress: Progress) -> Source:
         reading.save_reading(folder, how)
 
     folder = cache.entry(key, build)
-    how = dataclasses.replace(reading.saved_reading(folder), paths=layout.paths, metadata=layout.metadata)
+    how = dataclasses.replace(
+        reading.saved_reading(folder), paths=layout.paths, metadata=layout.metadata, covers=layout.covers
+    )
     return Source(key, parts.read(folder), how, is_current)
 
 
@@ -110,6 +112,8 @@ def _layout_of(path: str | tuple[str, ...]) -> Layout:
             raise layouts.not_found(name)
         paths += found
     if len(paths) == 1 and paths[0].is_dir():
+        if traces.is_trace(paths[0]):
+            return traces.layout_of(paths[0])
         return saved.of_folder(paths[0]) or layouts.of_folder(paths[0])
     return layouts.of_files(paths)
 

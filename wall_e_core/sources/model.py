@@ -38,6 +38,8 @@ class Reading:
     """The card's metadata, if the source is an export."""
     license: str | None = None
     """What a Hub dataset's card says."""
+    covers: str | None = None
+    """What the rows are, if they may be only a part of something larger, as a trace's are."""
     config: str | None = None
     """The Hub dataset's config, unless it has only the default one."""
     split: str | None = None

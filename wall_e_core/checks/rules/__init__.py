@@ -2,6 +2,7 @@
 
 from wall_e_core.checks.rule import SEVERITIES
 from wall_e_core.checks.rules import (
+    attention,
     batches,
     benchmarks,
     chat,
@@ -9,6 +10,7 @@ from wall_e_core.checks.rules import (
     lengths,
     loss,
     privacy,
+    prompts,
     repeats,
     specials,
     structure,
@@ -53,6 +55,8 @@ RULES = (
     specials.special_token_in_text,
     loss.padding_in_labels,
     loss.labels_shifted,
+    prompts.prompt_trained,
+    attention.attention_holes,
     vocabulary.unknown_tokens,
     vocabulary.words_lost,
     specials.template_drops_content,
@@ -66,6 +70,8 @@ RULES = (
     batches.labels_overwritten,
     batches.no_pad_token,
     batches.no_eval_metrics,
+    attention.packing_leak,
+    attention.image_tokens,
 )
 
 

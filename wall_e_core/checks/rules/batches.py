@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wall_e_core.batching.problems import Fix, Problem
+from wall_e_core.batching.problems import Fix
 from wall_e_core.checks import classes, probes, sequences
 from wall_e_core.checks.rule import Fault, Severity, counted, rule
 from wall_e_core.checks.subject import Subject
@@ -17,26 +17,6 @@ from wall_e_core.storage import values
 from wall_e_core.storage.tables import Array
 
 MAX_CLASS_IDS = 200
-
-
-def _probed(subject: Subject, code: str, severity: Severity = "error") -> Iterator[Fault]:
-    """One message for each column, though every split was tried."""
-    firsts: dict[str | None, Problem] = {}
-    for probed in subject.shared(probes.probe).get(code, ()):
-        problem = firsts.setdefault(probed.problem.column, probed.problem)
-        summary = problem.message
-        if problem.error:
-            summary += f" Training ends with {problem.error.rstrip('.')}."
-        if code == "ragged-batch" and _collator_is_a_guess(subject):
-            # Unpadded rows are usual, and the user may only have left the tokenizer out here.
-            summary += " Trainer takes this collator when it is given no tokenizer, and none is named."
-            severity = "warning"
-        columns = tuple(name for name in subject.table.column_names if name == problem.column)
-        yield Fault(severity, probed.rows, summary, columns, problem.fix, advice=problem.advice)
-
-
-def _collator_is_a_guess(subject: Subject) -> bool:
-    return not (sequences.preset_of(subject).tokenizer_or_none or subject.recipe.batching.collator)
 
 
 @rule(
@@ -52,13 +32,15 @@ def ragged_batch(subject: Subject) -> Iterator[Fault]:
     """Lengths that the collator cannot stack, or columns of one row that differ in length. A warning for rows padded
     to several lengths inside `map`, or if no tokenizer is named; a note if only a batch size of 1 hides
     the fault."""
-    failures = list(_probed(subject, "ragged-batch"))
+    failures = list(probes.faults(subject, "ragged-batch"))
     yield from failures
     if subject.pretokenized:
         advice = "Give each of these columns one value for each id."
         for name, rows in subject.shared(probes.uneven_rows).items():
             summary = f"{name} is not as long as the ids in {counted(rows)}."
             yield Fault("error", rows, summary, (name,), "drop", advice=advice)
+    if subject.recording:
+        return
     tokens, name = sequences.tokens_of(subject), subject.roles.get("input_ids", "input_ids")
     if failures or name not in tokens.stage.table.column_names or not tokens.stage.sizes[subject.reference_split]:
         return
@@ -114,10 +96,25 @@ def label_type(subject: Subject) -> Iterator[Fault]:
         yield Fault("error", rows, f"{columns[0]} is not a finite number in {counted(rows)}.", columns, "drop")
         if not subject.tokenized:
             return
-    sequences.preset_of(subject)
-    if subject.pretokenized and columns and subject.head in (Head.SEQUENCE_CLASSIFICATION, Head.MULTIPLE_CHOICE):
+    if (
+        subject.pretokenized
+        and columns
+        and _model_picks_the_loss(subject)
+        and subject.head in (Head.SEQUENCE_CLASSIFICATION, Head.MULTIPLE_CHOICE)
+    ):
         yield from _stored_type(subject, columns[0])
-    yield from _probed(subject, "label-type")
+    yield from probes.faults(subject, "label-type")
+
+
+def _model_picks_the_loss(subject: Subject) -> bool:
+    """The models of transformers do so by the labels' type. A traced script may have a loss of its own."""
+    if subject.tokenized is None:
+        return False
+    if subject.recording is None:
+        return True
+    manifest = subject.recording.manifest
+    is_regression = manifest.model is not None and len(manifest.model.class_names) == 1
+    return manifest.head is not None and not (manifest.has_own_loss or is_regression)
 
 
 def _stored_type(subject: Subject, name: str) -> Iterator[Fault]:
@@ -165,7 +162,7 @@ def _as_class_ids(column: pa.ChunkedArray) -> range | None:
 )
 def forward_mismatch(subject: Subject) -> Iterator[Fault]:
     """The batch holds a key that `forward()` does not take or lacks one that it needs, or the collator fails."""
-    return _probed(subject, "forward-mismatch")
+    return probes.faults(subject, "forward-mismatch")
 
 
 @rule(
@@ -178,10 +175,13 @@ def forward_mismatch(subject: Subject) -> Iterator[Fault]:
 )
 def label_and_labels(subject: Subject) -> Iterator[Fault]:
     """Both `label` and `labels` exist. A note if they are equal."""
+    if subject.recording:
+        yield from probes.faults(subject, "label-and-labels")
+        return
     table = sequences.tokens_of(subject).stage.table
     if {"label", "labels"} <= set(table.column_names):
         # A collator that fails on the pair never gets as far as choosing.
-        summaries = (fault.summary for fault in _probed(subject, "label-and-labels"))
+        summaries = (fault.summary for fault in probes.faults(subject, "label-and-labels"))
         summary = next(summaries, "The rows hold both label and labels.")
         severity: Severity = "note" if table["label"].equals(table["labels"]) else "error"
         yield Fault(severity, probes.source_rows(table), summary, ("label", "labels"))
@@ -196,7 +196,7 @@ def label_and_labels(subject: Subject) -> Iterator[Fault]:
 )
 def no_labels(subject: Subject) -> Iterator[Fault]:
     """No label reaches `forward()`, as when its column has a name that Trainer drops."""
-    return _probed(subject, "no-labels")
+    return probes.faults(subject, "no-labels")
 
 
 @rule(
@@ -208,8 +208,8 @@ def no_labels(subject: Subject) -> Iterator[Fault]:
 )
 def labels_overwritten(subject: Subject) -> Iterator[Fault]:
     """The language-modelling collator replaces labels whose masking was stored."""
-    for fault in _probed(subject, "labels-overwritten"):
-        if subject.head is Head.CAUSAL_LM:
+    for fault in probes.faults(subject, "labels-overwritten"):
+        if subject.head is Head.CAUSAL_LM and not subject.recording:
             yield replace(fault, rows=subject.shared(probes.masked_rows))
         else:
             yield fault
@@ -225,8 +225,11 @@ def labels_overwritten(subject: Subject) -> Iterator[Fault]:
 )
 def no_pad_token(subject: Subject) -> Iterator[Fault]:
     """The tokenizer has no pad token. For data tokenized elsewhere, a note if the recipe pads with EOS instead."""
+    if subject.recording:
+        yield from probes.faults(subject, "no-pad-token")
+        return
     tokenizer = sequences.tokenizer_of(subject)
-    yield from _probed(subject, "no-pad-token")
+    yield from probes.faults(subject, "no-pad-token")
     if (
         subject.pretokenized
         and sequences.preset_of(subject).borrows_pad
@@ -245,4 +248,4 @@ def no_pad_token(subject: Subject) -> Iterator[Fault]:
 )
 def no_eval_metrics(subject: Subject) -> Iterator[Fault]:
     """Trainer cannot tell the labels from `forward()`'s signature."""
-    return _probed(subject, "no-eval-metrics", "warning")
+    return probes.faults(subject, "no-eval-metrics", "warning")

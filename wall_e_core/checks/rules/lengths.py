@@ -117,7 +117,7 @@ def too_long_for_model(subject: Subject) -> Iterator[Fault]:
     """More tokens than the model has usable positions. A warning for rotary positions, which raise nothing."""
     tokenizer, preset = sequences.tokenizer_of(subject), sequences.preset_of(subject)
     if (most := limits.positions(tokenizer)) is None:
-        raise Skip(f"No config gives a limit for {tokenizer.name}.")
+        raise Skip(f"No config gives a limit for {sequences.model_name(subject)}.")
     if not subject.pretokenized and max(preset.length.max_length, preset.length.max_target_length or 0) <= most:
         return
 
@@ -140,7 +140,7 @@ def too_long_for_model(subject: Subject) -> Iterator[Fault]:
     yield Fault(
         severity,
         rows,
-        f"{tokenizer.name} has {most:,} usable positions, too few for {counted(rows)}.",
+        f"{sequences.model_name(subject)} has {most:,} usable positions, too few for {counted(rows)}.",
         subject.text_columns,
         "drop" if subject.pretokenized else shorter,
         effect="The model runs at positions that it was never trained for." if severity == "warning" else None,

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.batching.problems import Fix
-from wall_e_core.checks import classes, sequences
+from wall_e_core.checks import classes, probes, sequences
 from wall_e_core.checks.probes import LABELLING_COLLATORS
 from wall_e_core.checks.rule import Fault, Severity, Skip, counted, rule
 from wall_e_core.checks.rules.lengths import longer
@@ -74,6 +74,10 @@ def no_trained_tokens(subject: Subject) -> Iterator[Fault]:
     that over 1% have no masked token."""
     require_head(subject, *SEQUENCE_HEADS)
     tokens = sequences.tokens_of(subject)
+    if subject.recording and subject.head is Head.MASKED_LM:
+        # By chance, a short row often has no masked token. Only a whole batch of them does harm.
+        yield from probes.faults(subject, "no-trained-tokens", "warning")
+        return
     dropped = np.asarray(subject.ledger("no-trained-tokens")[ROW])
     rows = np.union1d(dropped, sequences.flagged(subject, partial(_untrained, subject)))
     columns = subject.columns("label") or subject.text_columns
@@ -133,7 +137,7 @@ def eos_not_trained(subject: Subject) -> Iterator[Fault]:
     require_head(subject, Head.CAUSAL_LM, Head.SEQ2SEQ_LM)
     tokenizer, tokens = sequences.tokenizer_of(subject), sequences.tokens_of(subject)
     if tokenizer.hf.eos_token_id is None:
-        raise Skip(f"{tokenizer.name} has no end-of-sequence token.")
+        raise Skip(f"{sequences.model_name(subject)} has no end-of-sequence token.")
     ends, trained_rows, sizes = end_ids(sequences.preset_of(subject)), 0, list[Array]()
 
     def endless(part: Part) -> Array:
@@ -236,11 +240,13 @@ def _pad_ids(subject: Subject, labels: Ragged) -> Array:
     "labels-shifted",
     "tokens",
     "error",
+    "warning",
     effect="The model shifts the labels itself, so it learns to predict the wrong token, such as the one after next.",
     advice="Make labels a copy of input_ids, with -100 where nothing is to be learnt.",
 )
 def labels_shifted(subject: Subject) -> Iterator[Fault]:
-    """A causal model's labels are not the ids at their places: they were shifted by hand, or are another text."""
+    """A causal model's labels are not the ids at their places: they were shifted by hand, or are another text.
+    A warning for a traced script that may compute its own loss."""
     require_head(subject, Head.CAUSAL_LM)
     if sequences.tokens_of(subject).collator in LABELLING_COLLATORS:
         return
@@ -255,7 +261,20 @@ def labels_shifted(subject: Subject) -> Iterator[Fault]:
             pieces.append(part.rows[~same & (shifts == shift)])
     for shift, relation in relations.items():
         rows = np.concatenate(rows_by_shift[shift])
-        yield Fault("error", rows, f"The labels are {relation} the ids in {counted(rows)}.", subject.columns("label"))
+        summary = f"The labels are {relation} the ids in {counted(rows)}."
+        if _may_shift_by_itself(subject):
+            summary += " That is right only if the script computes the loss itself, and does not shift them again."
+            yield Fault("warning", rows, summary, subject.columns("label"))
+        else:
+            yield Fault("error", rows, summary, subject.columns("label"))
+
+
+def _may_shift_by_itself(subject: Subject) -> bool:
+    """Whether it is a traced script that was not seen to hand the labels to a causal model of transformers."""
+    if subject.recording is None:
+        return False
+    model = subject.recording.manifest.model
+    return subject.recording.manifest.head is None or model is None or "labels" not in (model.receives or ())
 
 
 def _is_exact_copy(part: Part, labels: Ragged) -> bool:

@@ -119,7 +119,7 @@ def _spelt_out(subject: Subject, severity: Severity, pieces: list[str], unreport
     yield Fault(severity, subject.rows[at], summary, columns, "drop", marks=pattern)
 
 
-def _assistant_turn(tokenizer: Tokenizer, content: str) -> list[int]:
+def assistant_turn(tokenizer: Tokenizer, content: str) -> list[int]:
     """The ids of one turn as the tokenizer's template writes it; empty if that cannot be told."""
     asked = [{"role": "user", "content": "a"}]
     try:
@@ -137,7 +137,7 @@ def _assistant_turn(tokenizer: Tokenizer, content: str) -> list[int]:
 
 def _surplus_specials(subject: Subject, tokenizer: Tokenizer) -> Iterator[Fault]:
     """The text is gone, but a string inside it leaves more special tokens than the frame accounts for."""
-    marks = [id_ for id_ in _assistant_turn(tokenizer, "b") if id_ in tokenizer.special_ids]
+    marks = [id_ for id_ in assistant_turn(tokenizer, "b") if id_ in tokenizer.special_ids]
     cls, sep = tokenizer.hf.cls_token_id, tokenizer.hf.sep_token_id
     severity: Severity = "warning"
 
@@ -189,15 +189,12 @@ def template_drops_content(subject: Subject) -> Iterator[Fault]:
         effect = "The preset writes what it can as plain text, in a form that the model has not met before."
         yield Fault("warning", np.asarray(entries[ROW]), summary, subject.text_columns, effect=effect)
         return
-    if not (subject.pretokenized and subject.head is Head.CAUSAL_LM and (empty := _assistant_turn(tokenizer, ""))):
+    if not (subject.pretokenized and subject.head is Head.CAUSAL_LM and (empty := assistant_turn(tokenizer, ""))):
         raise Skip("No chat template is in use.")
 
     def has_empty_turn(part: Part) -> Array:
-        starts = np.flatnonzero(part.ids.values[: max(len(part.ids.values) - len(empty) + 1, 0)] == empty[0])
-        for offset, id_ in enumerate(empty):
-            starts = starts[part.ids.values[starts + offset] == id_]
-        first, last = (np.searchsorted(part.ids.offsets, at, "right") - 1 for at in (starts, starts + len(empty) - 1))
-        return np.isin(np.arange(len(part.ids)), first[first == last])
+        owners = part.ids.owners()[sequences.occurrences(part.ids, empty)]
+        return np.isin(np.arange(len(part.ids)), owners)
 
     rows = sequences.flagged(subject, has_empty_turn)
     summary = f"An assistant turn is empty in {counted(rows)}, as when a template cannot write a tool call."

@@ -71,6 +71,9 @@ def identical_pair(subject: Subject) -> Iterator[Fault]:
     sides = [name for name in ("chosen_input_ids", "rejected_input_ids") if name in subject.table.column_names]
     if subject.has_pairs:
         yield from _conversation_faults(subject, "identical-pair")
+    elif subject.recording and subject.recording.manifest.has_pairs:
+        rows = sequences.flagged(subject, _equal_neighbours)
+        yield Fault("error", rows, f"Chosen and rejected have the same ids in {counted(rows)}.", ("input_ids",))
     elif len(sides) == 2:
 
         def same_ids(shard: Shard) -> Array:
@@ -81,6 +84,12 @@ def identical_pair(subject: Subject) -> Iterator[Fault]:
         yield Fault("error", rows, f"Chosen and rejected have the same ids in {counted(rows)}.", tuple(sides), "drop")
     else:
         raise Skip("The data holds no preference pairs.")
+
+
+def _equal_neighbours(part: sequences.Part) -> Array:
+    """Which sequences are the same as the one before them in their row."""
+    digests = sequences.digests(part.ids)
+    return np.concatenate([[False], (digests[1:] == digests[:-1]) & (part.rows[1:] == part.rows[:-1])])
 
 
 def _span_is_wrong(context: str, answer: Any, given: Any) -> bool:

@@ -51,7 +51,8 @@ def id_out_of_vocabulary(subject: Subject) -> Iterator[Fault]:
 
     rows = sequences.flagged(subject, outside)
     summary = (
-        f"{tokenizer.name} has ids from 0 to {size - 1:,}, but there is {listed(sorted(strays))} in {counted(rows)}."
+        f"{sequences.model_name(subject)} has ids from 0 to {size - 1:,}, "
+        f"but there is {listed(sorted(strays))} in {counted(rows)}."
     )
     yield Fault("error", rows, summary, subject.text_columns)
     yield from _padded_with_a_stray(subject, size)

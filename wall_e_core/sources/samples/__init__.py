@@ -4,6 +4,8 @@ import hashlib
 import json
 from pathlib import Path
 
+import pyarrow as pa
+
 from wall_e_core.config.samples import PREFIX, SAMPLES
 from wall_e_core.config.source import DatasetConfig
 from wall_e_core.errors import unknown
@@ -19,6 +21,8 @@ def load(config: DatasetConfig, progress: Progress = silent) -> Source:
     name = str(config.path).removeprefix(PREFIX)
     if name not in SAMPLES:
         raise unknown("sample", name, SAMPLES)
+    if SAMPLES[name].is_trace:
+        return _trace(PREFIX + name)
     content = (Path(__file__).parent / f"{name}.jsonl").read_bytes().replace(b"\r\n", b"\n")
     digest = "sha256:" + hashlib.sha256(content).hexdigest()
     sample = SAMPLES[name]
@@ -26,6 +30,16 @@ def load(config: DatasetConfig, progress: Progress = silent) -> Source:
     table = rows_to_table([json.loads(line) for line in content.splitlines()])
     reading = Reading(PREFIX + name, digest, metadata=metadata)
     return Source(cache.fingerprint(digest), {WHOLE: table}, reading)
+
+
+def _trace(name: str) -> Source:
+    from wall_e_core.sources import traces
+
+    layout = traces.layout_of(traces.SAMPLE)
+    contents = {split: file.path.read_bytes() for split, (file,) in layout.splits.items()}
+    digest = "sha256:" + hashlib.sha256(b"".join(contents.values())).hexdigest()
+    tables = {split: pa.ipc.open_file(content).read_all() for split, content in contents.items()}
+    return Source(cache.fingerprint(digest), tables, Reading(name, digest, notes=layout.notes, covers=layout.covers))
 
 
 def stream(config: DatasetConfig) -> Stream:
