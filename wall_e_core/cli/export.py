@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from itertools import pairwise
 from typing import Annotated, Any
 
@@ -34,6 +35,10 @@ def export(
     format: Annotated[
         str | None, Option(metavar="arrow|parquet|jsonl|csv", help="The format of the data files.")
     ] = None,
+    trainer: Annotated[
+        str | None,
+        Option("--for", metavar="trl|axolotl|llama-factory", help="Also write this trainer's layout and config."),
+    ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier export in OUT.")] = False,
     push: Annotated[str | None, Option(metavar="NAMESPACE/NAME", help="Then push it to the Hub, as Parquet.")] = None,
     public: Annotated[bool, Option("--public", help="Allow the push to be public.")] = False,
@@ -46,12 +51,14 @@ def export(
 ) -> None:
     """Write the dataset, its card and its recipe to OUT."""
     from wall_e_core.checks import saved_result
-    from wall_e_core.export import export_run
+    from wall_e_core.export import export_run, trainers
     from wall_e_core.pipeline import Run
 
     if push and format not in (None, "parquet"):
         raise WallEError("The Hub gets Parquet files.", "Leave out --format when pushing.")
-    recipe = edited(common.recipe(), "export", format="parquet" if push else format)
+    recipe = edited(common.recipe(), "export", format="parquet" if push else format, trainer=trainer)
+    if recipe.export.trainer and recipe.preset is None:
+        recipe = recipe.edit("preset")
     with progress_bar() as progress:
         run = Run(recipe, progress=progress, allow_code=common.allow_code)
         written = export_run(
@@ -75,10 +82,15 @@ def export(
     if card["size"] is not None:
         for entry in card["provenance"]["rows"]["dropped"]:
             notify([f"{entry['count']:,} rows dropped: {entry['reason']}."])
+    command = None
+    if handover := trainers.handover(run):
+        command = f"cd {shlex.quote(str(written / trainers.FOLDER))} && {handover.command}"
     if common.as_json:
-        print_json({"out": str(written), "card": card, "url": url})
+        print_json({"out": str(written), "card": card, "url": url, "command": command})
         return
     say(f"Wrote {written}: {_contents(card['size'])}.")
+    if command:
+        say(f"To train: {command}")
     if url:
         say(f"Pushed to {url}")
 

@@ -121,6 +121,8 @@ class CheckConfig(Settings):
 class ExportConfig(Settings):
     format: ExportFormat = "arrow"
     """The format of the data files."""
+    trainer: Literal["trl", "axolotl", "llama-factory"] | None = None
+    """Also write the data in this trainer's layout, with its config and the command to run."""
     tokenized: bool = True
     """Export the tokens; otherwise only the cleaned rows."""
     source_columns: bool = True

@@ -26,6 +26,7 @@ from wall_e_core.export.provenance import Provenance
 from wall_e_core.export.readme import Facts, readme
 from wall_e_core.export.readme.survey import Survey
 from wall_e_core.export.stored_recipe import stored_recipe
+from wall_e_core.export.trainers import Handover
 from wall_e_core.pipeline.split import require_same_classes
 from wall_e_core.presets import Preset
 from wall_e_core.progress import Progress
@@ -61,6 +62,8 @@ class Contents:
     case: dict[str, Any] | None = None
     """A stream's first row."""
     dropped: Callable[[], Iterable[dict[str, Any]]] | None = None
+    handover: Handover | None = None
+    """For the trainer that the recipe names."""
     streamed: bool = False
     """Whether the rows came from a stream, and are in their Parquet shards already."""
 
@@ -187,7 +190,7 @@ class Contents:
         return script.script(files, self.recipe, self.preset)
 
     def caveats(self) -> list[str]:
-        """What the files cannot hold exactly, and what the script cannot do."""
+        """What the files cannot hold exactly, what the script cannot do, and what a trainer will do otherwise."""
         found = privacy.recipe_caveats(self.recipe)
         if not self.sizes:
             return found
@@ -201,6 +204,8 @@ class Contents:
             found.append(f"load_export.py defines no train. {which_is_trained(self.sizes)}")
         elif self.training not in self.filled:
             found.append(f"The training split, {self.training}, has no rows.")
+        if self.handover:
+            found += self.handover.differences
         return found
 
 
@@ -232,6 +237,9 @@ def fill(contents: Contents, place: Path, target: Path, progress: Progress) -> N
         with (place / DROPPED_ROWS).open("w", encoding="utf-8", newline="\n") as file:
             for entry in contents.dropped():
                 file.write(formats.json_line(privacy.scrubbed(entry, contents.recipe)))
+    if contents.handover:
+        progress(f"Writing for {contents.handover.title}", None)
+        contents.handover.write(place, target)
     if contents.recipe:
         recipe = privacy.scrubbed_recipe(contents.recipe).replace(export=contents.config)
         _write_text(place / RECIPE, to_yaml(stored_recipe(recipe, contents.preset, contents.reading, target)))

@@ -19,13 +19,18 @@ WORK = ".work"
 # Even in four-byte characters, a file named after such a split stays under the limit of 255 bytes.
 SPLIT_NAME_LENGTH = 50
 OWN_FILES = re.compile(
-    r"dataset|tokenizer|dataset_card\.json|.+_case\.txt|README\.md|recipe\.yaml|load_export\.py|dropped_rows\.jsonl"
+    r"dataset|tokenizer|trainer|dataset_card\.json|.+_case\.txt|README\.md|recipe\.yaml|load_export\.py|dropped_rows\.jsonl"
     r"|__pycache__|\.DS_Store|Thumbs\.db"
 )
 # `datasets` leaves its own cache-*.arrow and tmp* files beside an Arrow export that was mapped.
 DATA_FILES = re.compile(
     r"\w+\.(jsonl|csv)|\w+-\d{5,}\.parquet|(data|cache)-.+\.arrow|(state|dataset_info|dataset_dict)\.json|tmp\w{8}"
     r"|\.DS_Store|Thumbs\.db"
+)
+TRAINER_FILES = re.compile(
+    r"README\.md|(sft|dpo|axolotl|llama-factory)\.yaml|chat_template\.jinja|\.DS_Store|Thumbs\.db"
+    r"|data/((train|validation)\.(jsonl|parquet)|README\.md|dataset_info\.json)"
+    r"|tokenized/(dataset_dict\.json|(train|validation)/((data|cache)-.+\.arrow|(state|dataset_info)\.json))"
 )
 
 
@@ -55,7 +60,11 @@ def _added_files(export: Path) -> list[str]:
     """The names of the files that Wall-E did not write."""
     added = [path.name for path in export.iterdir() if not OWN_FILES.fullmatch(path.name)]
     data = [path.name for path in (export / "dataset").rglob("*") if path.is_file()]
-    return added + [name for name in data if not DATA_FILES.fullmatch(name)]
+    added += [name for name in data if not DATA_FILES.fullmatch(name)]
+    for_trainer = [path.relative_to(export / "trainer") for path in (export / "trainer").rglob("*") if path.is_file()]
+    return added + [
+        f"trainer/{path.as_posix()}" for path in for_trainer if not TRAINER_FILES.fullmatch(path.as_posix())
+    ]
 
 
 def _is_export(folder: Path) -> bool:

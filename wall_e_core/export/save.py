@@ -10,8 +10,8 @@ from typing import Any
 import pyarrow as pa
 
 from wall_e_core.config.recipe import ExportConfig, Recipe
-from wall_e_core.errors import WallEWarning
-from wall_e_core.export import folder, hub_values, provenance, script
+from wall_e_core.errors import WallEError, WallEWarning
+from wall_e_core.export import folder, hub_values, provenance, script, trainers
 from wall_e_core.export.contents import Contents, dropped_entries, nothing_left, rejected_entries, write
 from wall_e_core.export.provenance import Findings, Provenance, SourceRecord
 from wall_e_core.export.stored_recipe import is_tokenized, settled_recipe
@@ -36,6 +36,8 @@ def run_contents(run: Run, findings: Findings = None) -> Contents:
     """What an export of `run` would hold. Of a stream, that is its card and its first case."""
     recipe, reading = settled_recipe(run), run.source.reading
     tokenized = is_tokenized(recipe)
+    _require_whole_data_for_a_trainer(recipe)
+    handover = trainers.handover(run)
     stage = run.tokens if tokenized else run.repeated_rows
     if not stage.size:
         raise nothing_left(provenance.drop_tally(run, tokenized=tokenized))
@@ -58,9 +60,15 @@ def run_contents(run: Run, findings: Findings = None) -> Contents:
         preset=run.preset if tokenized else None,
         bare_tables=lambda split: shards(stage.splits[split]),
         label=suggested.class_column if suggested else None,
+        handover=handover,
         inputs=script.collated_columns(stage.table),
         dropped=partial(_dropped, run, tokenized=tokenized),
     )
+
+
+def _require_whole_data_for_a_trainer(recipe: Recipe) -> None:
+    if recipe.export.trainer and recipe.dataset.streaming:
+        raise WallEError("A stream cannot be exported for a trainer.", "Load it as a Map dataset.")
 
 
 def _rows(run: Run, split: str) -> Iterator[pa.Table]:
@@ -108,6 +116,7 @@ def export_run(
     recipe, target = run.recipe, folder.target(out)
     tokenized = is_tokenized(recipe)
     # Refuse before the long work, not after it.
+    _require_whole_data_for_a_trainer(recipe)
     if streams_whole(recipe):
         stepping.row_steps(recipe, stepping.IN_A_STREAM)
     elif ray:

@@ -71,7 +71,7 @@ class ConvertChat(RowStep):
             # TRL parses the tools, so none are an empty list and not an empty string.
             return {"messages": _with_media(turns, "content", media), "tools": _json(tools or [])}
         if self.to == "sharegpt":
-            turns = [_sharegpt_turn(message) for message in messages]
+            turns = [sharegpt_turn(message) for message in messages]
             return {"conversations": _with_media(turns, "value", media), "tools": _bare(tools)}
         exchange = None if media else _one_exchange(messages, has_system=self.to == "alpaca")
         if exchange is None:
@@ -109,9 +109,9 @@ def _with_media(turns: list[dict[str, Any]], key: str, media: dict[int, Any]) ->
     return turns
 
 
-def _sharegpt_turn(message: Message) -> dict[str, Any]:
+def sharegpt_turn(message: Message) -> dict[str, Any]:
     """
-    >>> _sharegpt_turn(Message("assistant", "Yes", reasoning="Hm.", trained=False))
+    >>> sharegpt_turn(Message("assistant", "Yes", reasoning="Hm.", trained=False))
     {'from': 'gpt', 'value': '<think>\\nHm.\\n</think>\\n\\nYes', 'weight': 0}
     """
     turn: dict[str, Any] = {"from": SPEAKERS[message.role], "value": _thought(message) + message.content}

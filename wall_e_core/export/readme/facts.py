@@ -29,8 +29,6 @@ class Facts:
     preset: Preset | None
     hub_config: dict[str, Any] | None
     """Tells `load_dataset` where the files are, if it can read them."""
-    training: str | None = None
-    """How to train on it, for an export that was made for one trainer."""
 
     @property
     def task(self) -> Task | None:

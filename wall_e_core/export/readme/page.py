@@ -25,7 +25,6 @@ def readme(facts: Facts) -> str:
     blocks = [f"---\n{matter}---", f"# {plain(_title(facts))}", *_opening(facts)]
     sections = {
         "How to load it": data.loading(facts),
-        "How to train on it": [facts.training] if facts.training else [],
         "Splits": data.splits(facts),
         "Columns": data.columns(facts),
         "Classes": data.classes(facts),
