@@ -32,6 +32,9 @@ EXAMPLES = {
     "masked-lm": ("prose", BERT),
     "sft": ("chat", CHAT),
     "preference": ("preference", CHAT),
+    "unpaired-preference": ("feedback", CHAT),
+    "prompt-only": ("puzzles", CHAT),
+    "embedding": ("search", BERT),
     "pretokenized": ("ragged", MBERT),
 }
 

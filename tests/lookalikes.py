@@ -76,6 +76,7 @@ def makers(draw):
         "words": lambda: words,
         "words as text": lambda: " ".join(words),
         "tags": lambda: draw.choices(range(9), k=8),
+        "tag": lambda: draw.choice(["O", "B-LOC", "I-LOC"]),
         "tags as text": lambda: " ".join(draw.choices(["O", "B-LOC"], k=8)),
         "spans": lambda: [{"start": 0, "end": len(first), "label": draw.choice(["PER", "LOC"])}],
         "word spans": lambda: [{"start": draw.randrange(4), "end": 5, "type": "PER"}],

@@ -66,6 +66,7 @@ FITTING = {
 OPTIONAL_BUT_NEEDED = {
     "sft": ("prompt", "completion"),
     "preference": ("prompt",),
+    "unpaired-preference": ("prompt", "completion"),
     "token-classification": ("words", "tags"),
 }
 # Without the right kind of value in these roles there is nothing to work from, so the whole column is refused.

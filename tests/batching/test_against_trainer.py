@@ -11,8 +11,9 @@ from helpers import EXAMPLES, GPT2, example
 from wall_e_core import export_dataset
 from wall_e_core.batching import Loader, models, trial
 from wall_e_core.pipeline import Run
+from wall_e_core.presets import PRESETS
 
-TRAINER_PRESETS = [name for name in EXAMPLES if name != "preference"]
+TRAINER_PRESETS = [name for name in EXAMPLES if not PRESETS[name].task.trainer]
 STRATEGIES = {"random": "random", "sequential": "sequential", "length-grouped": "group_by_length"}
 QUIET = {"use_cpu": True, "report_to": [], "save_strategy": "no", "disable_tqdm": True}
 

@@ -294,3 +294,16 @@ def test_a_model_refuses_an_image_whose_placeholders_were_cut():
     assert model(torch.tensor([[1, 9, 9, 9, 9]]), pixel_values=pixels).logits.shape == (1, 5, 10)
     with pytest.raises(ValueError, match="do not match"):
         model(torch.tensor([[1, 9, 9, 9]]), pixel_values=pixels)
+
+
+@shows("span-misaligned")
+def test_a_span_outside_its_text_has_no_token():
+    encoding = hf_tokenizer(BERT)("Mara rowed")
+    assert (encoding.char_to_token(0), encoding.char_to_token(40)) == (1, None)
+
+
+@shows("unused-label")
+def test_an_answer_that_is_marked_bad_is_trained_like_any_other(checked):
+    rows = [{"prompt": "Is it red?", "completion": "Go away.", "label": False}]
+    labels = Run(checked.recipe(rows, "sft", GPT2)).tokens.table["labels"][0].as_py()
+    assert hf_tokenizer(GPT2).decode([label for label in labels if label >= 0]).startswith("Go away.")

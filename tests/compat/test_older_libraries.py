@@ -10,6 +10,7 @@ from helpers import BERT, CHAT, EXAMPLES, GPT2, REPOSITORY, example, hf_tokenize
 
 from wall_e_core.batching import Loader
 from wall_e_core.pipeline import Run
+from wall_e_core.presets import PRESETS
 
 ENVIRONMENTS = [file.stem for file in sorted(Path(__file__).parent.glob("*.txt"))]
 # One process opens every export, as importing the libraries takes longer than all the rest.
@@ -95,7 +96,7 @@ def decoded(row, like):
 
 def test_the_script_gives_the_batch_that_the_preview_shows(opened, exports):
     for name, recipe in exports[1].items():
-        if recipe.preset.name != "preference":
+        if not PRESETS[recipe.preset.name].task.trainer:
             shown = Loader(Run(recipe)).batch().tensors
             assert opened[name]["batch"] == {key: tensor.tolist() for key, tensor in shown.items()}, name
 

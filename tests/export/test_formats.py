@@ -101,8 +101,8 @@ def test_the_script_gives_the_batch_that_the_preview_shows(tmp_path, preset, for
     assert {name: len(rows) for name, rows in script["data"].items()} == run.tokens.sizes
     assert {name: list(rows) for name, rows in script["data"].items()} == rows_of(tmp_path / "out")
     shown = Loader(run).batch()
-    if preset == "preference":
-        assert script["train"][0]["chosen"] == shown.rows[0]["chosen"]
+    if run.preset.task.trainer:
+        assert all(script["train"][0][side] == shown.rows[0][side] for side in run.preset.task.sides)
         return
     assert shown.tensors
     for name, tensor in shown.tensors.items():

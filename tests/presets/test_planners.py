@@ -52,6 +52,7 @@ def trained(run):
 )
 def test_the_length_planner(name, now, tried, target, side, overlong):
     target = target if name == "seq2seq" else None
+    side = "right" if name == "unpaired-preference" else side
     whole = Run(example(name, max_length=ENOUGH))
     current = Run(example(name, max_length=now, truncation_side=side, overlong=overlong))
     cost = Planner(current.tokens.lengths, current.preset).cost(tried, target)
@@ -117,8 +118,10 @@ def assert_padding_figures_hold(loader, epoch):
     assert bool(strategies) == bool(loader.count)
     for strategy in strategies:
         applied = Loader(Run(strategy.recipe), loader.split)
-        masks = [applied.batch(index, epoch).tensors["attention_mask"] for index in range(applied.count)]
-        sizes = [mask.numel() for mask in masks]
+        batches = [applied.batch(index, epoch).tensors for index in range(applied.count)]
+        # An embedding batch has a mask for each column.
+        masks = [np.hstack([batch[name] for name in batch if name.endswith("attention_mask")]) for batch in batches]
+        sizes = [mask.size for mask in masks]
         assert (strategy.steps, strategy.largest_batch) == (len(masks), max(sizes, default=0)), strategy.name
         padded = sum(int((mask == 0).sum()) for mask in masks)
         assert np.isclose(strategy.padding_share, padded / max(sum(sizes), 1)), strategy.name

@@ -1,16 +1,22 @@
 import pytest
 from helpers import BERT, EXAMPLES, GPT2, T5, example, hf_tokenizer, run_rows, tokens_of
 
+from wall_e_core.errors import WallEError
 from wall_e_core.explore.length_planner import measure_fit
 from wall_e_core.explore.tokens import view_row
 from wall_e_core.pipeline import Run
+from wall_e_core.presets import PRESETS
 from wall_e_core.tokens import loading
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
 @pytest.mark.parametrize("side", ["right", "left"])
 def test_the_view_shows_exactly_what_is_exported(name, side):
-    run = Run(example(name, max_length=44 if name in ("sft", "preference") else 12, truncation_side=side))
+    run = Run(example(name, max_length=44 if PRESETS[name].task.conversational else 12, truncation_side=side))
+    if (name, side) == ("unpaired-preference", "left"):
+        with pytest.raises(WallEError, match="always cuts a row's end"):
+            _ = run.tokens
+        return
     row = run.tokens.table["__row__"][0].as_py()
     examples = [e for e, r in zip(tokens_of(run), run.tokens.table["__row__"].to_pylist(), strict=True) if r == row]
     view = view_row(run.preset, run.rows.table.slice(row, 1))

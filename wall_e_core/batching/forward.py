@@ -4,7 +4,7 @@ import ast
 import itertools
 import textwrap
 
-from wall_e_core.batching import models, preference
+from wall_e_core.batching import models, other_trainers
 from wall_e_core.errors import WallEError
 from wall_e_core.observing.signature import Forward
 from wall_e_core.presets import Preset
@@ -16,9 +16,9 @@ MAX_BRACKETS = 200
 def forward_for(preset: Preset, pasted: str | None = None) -> Forward:
     if pasted:
         return parse(pasted, f"your ModelFor{preset.task.head}")
-    if preset.task.collator == "preference":
-        parameters = ("input_ids", "attention_mask", "completion_mask")
-        return Forward("TRL's DPOTrainer", parameters, also_kept=preference.COLUMNS)
+    if trainer := preset.task.trainer:
+        kept = other_trainers.kept_columns(preset.task.sides)
+        return Forward(trainer.name, parameters=(), takes_kwargs=True, also_kept=kept)
     model = models.model_class(preset)
     owner = model.__name__
     if models.checkpoint_config(preset) is None:

@@ -24,6 +24,7 @@ from wall_e_core.observing.diagnosis import Diagnosis, diagnose, root_cause
 from wall_e_core.observing.fate import Fate, fates, renamings
 from wall_e_core.observing.signature import Forward
 from wall_e_core.pipeline import Run
+from wall_e_core.presets.task import OtherTrainer
 from wall_e_core.storage.tables import PACKED_ROWS, ROW, Array, gather
 from wall_e_core.storage.values import to_rows
 from wall_e_core.tokens.ragged import Ragged
@@ -31,10 +32,7 @@ from wall_e_core.tokens.ragged import Ragged
 # Masks follow from every batch before. Past this many, replaying them would keep the user waiting.
 MAX_REPLAY = 2000
 REPLAYS_PER_REPORT = 50
-TRL_NOTE = (
-    "TRL's DPOTrainer tokenizes prompt, chosen and rejected itself. Given the same max_length, it builds these "
-    "tensors: every chosen sequence, then every rejected one."
-)
+LATER_EPOCH_NOTE = "After the first epoch this trainer shuffles in its own way, so this order is one possible draw."
 
 
 class Loader:
@@ -64,6 +62,11 @@ class Loader:
     def sampler(self) -> str:
         return self.config.sampler
 
+    @property
+    def _other_trainer(self) -> OtherTrainer | None:
+        """The task's own trainer, unless another collator was chosen."""
+        return self.preset.task.trainer if self.collator_name == self.preset.task.collator else None
+
     @cached_property
     def collation(self) -> Collation:
         return collation_for(self.recipe, self.preset)
@@ -79,11 +82,17 @@ class Loader:
         name = names[0] if names else self.preset.columns["input_ids"]
         return np.asarray(pc.list_value_length(self.table[name]).fill_null(0))
 
+    @property
+    def shuffles_once(self) -> bool:
+        return self._other_trainer is not None and self._other_trainer.shuffles_once
+
     def order(self, epoch: int) -> Array:
         latest = self._latest_order
         if latest is None or latest[0] != epoch:
             seed = self.recipe.dataset.seed
-            order = epoch_order(self.lengths, self.config, seed=seed, epoch=epoch, evaluating=self.evaluating)
+            order = epoch_order(
+                self.lengths, self.config, seed=seed, epoch=epoch, evaluating=self.evaluating, once=self.shuffles_once
+            )
             latest = self._latest_order = epoch, order
         return latest[1]
 
@@ -160,6 +169,8 @@ class Loader:
 
     def batch(self, index: int = 0, epoch: int = 0) -> Batch:
         collator, notes = self.collator_at(index, epoch)
+        if epoch and self._other_trainer and self._other_trainer.reshuffles:
+            notes.append(LATER_EPOCH_NOTE)
         return self.collate(self.indices(index, epoch), collator, notes)
 
     def collate(self, positions: Array, collator: Collator | None = None, notes: Sequence[str] = ()) -> Batch:
@@ -174,9 +185,9 @@ class Loader:
             tensors, diagnoses = {}, [self._diagnose(result, rows, fetched)]
             known = [fate for fate in known if fate.by == "Trainer"]
         fixer = Fixer(self.recipe, self.preset, self.forward, rows, renamings(known))
-        if self.collator_name == "preference":
-            # TRL works from the text columns, so what becomes of ours would say nothing about a real run.
-            known, notes = [], [*notes, TRL_NOTE]
+        if trainer := self._other_trainer:
+            # It works from the text columns, so what becomes of ours would say nothing about a real run.
+            known, notes = [], [*notes, trainer.note]
         return Batch(
             indices=positions.tolist(),
             source_rows=gather(self.table.select([ROW]), positions)[ROW].to_pylist(),
@@ -195,6 +206,8 @@ class Loader:
 
     def _predict(self, tensors: dict[str, Any], rows: Rows, known: list[Fate]) -> list[Diagnosis]:
         """What `forward(**tensors)`, and then an evaluation, would run into."""
+        if self._other_trainer:
+            return []
         forward, preset = self.forward, self.preset
         mismatch = prediction.mismatch(forward, list(tensors), renamings(known))
         diagnoses = [mismatch]

@@ -14,6 +14,7 @@ MAPPINGS = {
     Head.SEQ2SEQ_LM: "MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING",
     Head.CAUSAL_LM: "MODEL_FOR_CAUSAL_LM_MAPPING",
     Head.MASKED_LM: "MODEL_FOR_MASKED_LM_MAPPING",
+    Head.TEXT_ENCODING: "MODEL_FOR_TEXT_ENCODING_MAPPING",
 }
 STAND_INS = {Head.CAUSAL_LM: "llama", Head.SEQ2SEQ_LM: "t5"}
 # With no tokenizer to ask, a stand-in has room for any usual one's ids.

@@ -68,17 +68,27 @@ def _strategy(name: str, recipe: Recipe, loader: Loader, epoch: int) -> Strategy
     steps = batch_count(len(lengths.tokens), config)
     if not steps:
         return Strategy(name, recipe, padding_share=0.0, steps=0, largest_batch=0)
-    order = epoch_order(lengths.sort_key, config, seed=recipe.dataset.seed, epoch=epoch, evaluating=loader.evaluating)
+    order = epoch_order(
+        lengths.sort_key,
+        config,
+        seed=recipe.dataset.seed,
+        epoch=epoch,
+        evaluating=loader.evaluating,
+        once=loader.shuffles_once,
+    )
     order = order[: steps * config.batch_size]
     starts = np.arange(0, len(order), config.batch_size)
     if name == "packed" and loader.preset.task.conversational:
         # Its collator joins a batch into one row.
         largest = int(np.add.reduceat(lengths.tokens[order, 0], starts).max())
         return Strategy(name, recipe, padding_share=0.0, steps=steps, largest_batch=largest)
-    sequences = np.diff(starts, append=len(order)) * lengths.stored.shape[1]
-    longest = np.maximum.reduceat(lengths.stored[order].max(axis=1), starts)
+    longest = np.maximum.reduceat(lengths.stored[order], starts)
+    # An embedding model reads each column in a pass of its own. Any other batch has one length.
+    if loader.preset.task.head is not Head.TEXT_ENCODING:
+        longest[:] = longest.max(axis=1, keepdims=True)
     multiple = config.pad_to_multiple_of or 1
-    positions = sequences * np.ceil(longest / multiple).astype(np.int64) * multiple
+    padded = np.ceil(longest / multiple).astype(np.int64) * multiple
+    positions = np.diff(starts, append=len(order)) * padded.sum(axis=1)
     share = 1 - float(lengths.tokens[order].sum() / max(positions.sum(), 1))
     return Strategy(name, recipe, padding_share=share, steps=steps, largest_batch=int(positions.max()))
 

@@ -70,9 +70,6 @@ def no_labels(tensors: Mapping[str, Any], stray_column: str | None = None, usual
 
 def no_eval_metrics(tensors: Mapping[str, Any], label_names: Sequence[str], label_key: str) -> Diagnosis | None:
     """`label_names` are what Trainer takes for the labels, and `label_key` is where they really are."""
-    if "completion_mask" in tensors:
-        # TRL's preference trainers evaluate in their own way.
-        return None
     if absent := [name for name in label_names if tensors.get(name) is None]:
         why = f"also takes {absent[0]} for a label, and the batch lacks it"
     elif not label_names:

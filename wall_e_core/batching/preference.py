@@ -6,8 +6,6 @@ from typing import Any
 from wall_e_core.presets.preference import SIDES
 from wall_e_core.tokens.ragged import IGNORE
 
-COLUMNS = tuple(f"{side}_{name}" for side in SIDES for name in ("input_ids", "attention_mask", "labels"))
-
 
 @dataclass
 class PreferenceCollator:

@@ -16,11 +16,23 @@ def sampling(recipe: Recipe, *, evaluating: bool) -> BatchConfig:
 
 
 def epoch_order(
-    lengths: Array, config: BatchConfig, *, seed: int, epoch: int, evaluating: bool = False, accumulation: int = 1
+    lengths: Array,
+    config: BatchConfig,
+    *,
+    seed: int,
+    epoch: int,
+    evaluating: bool = False,
+    accumulation: int = 1,
+    once: bool = False,
 ) -> Array:
-    """The positions of one epoch. Only the length-grouped sampler looks at the values of `lengths`."""
+    """The positions of one epoch. Only the length-grouped sampler looks at the values of `lengths`.
+
+    With `once`, a random order is that of `Dataset.shuffle`, in every epoch.
+    """
     if config.sampler == "sequential" or not len(lengths):
         return np.arange(len(lengths))
+    if config.sampler == "random" and once:
+        return np.random.default_rng(seed).permutation(len(lengths))
     import torch
 
     if config.sampler == "random":

@@ -47,8 +47,8 @@ def try_step(loader: Loader, index: int = 0, epoch: int = 0) -> Trial:
     from wall_e_core.storage.exact_dataset import to_dataset
 
     preset, batch = loader.preset, loader.batch(index, epoch)
-    if preset.task.collator == "preference":
-        raise WallEError("Trainer does not train on preference pairs.", "Give the export to TRL's DPOTrainer.")
+    if other := preset.task.trainer:
+        raise WallEError(f"Trainer does not train on {preset.task.name} data.", f"Give the export to {other.name}.")
     model = models.shrunken(preset, _label_count(loader))
     name = type(model).__name__
     ids = batch.tensors.get("input_ids")

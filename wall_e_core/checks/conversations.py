@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from wall_e_core.checks.subject import Subject
-from wall_e_core.presets.conversational import check_answers
+from wall_e_core.presets.conversational import Conversational
 from wall_e_core.presets.shard import Shard
 from wall_e_core.storage.tables import Array
-from wall_e_core.tokens.messages import ROLES, BadConversation, Message, conversation, side, tool_list
+from wall_e_core.tokens.messages import ROLES, BadConversation, Message, tool_list
 
 
 @dataclass(frozen=True)
@@ -31,17 +31,18 @@ class Conversations:
 
 def read(subject: Subject) -> Conversations:
     faults, tables, start = defaultdict[tuple[str, str], list[int]](list), [], 0
-    aliased = []
+    aliased, preset = [], subject.preset
+    assert isinstance(preset, Conversational)
     for shard in subject.pieces(subject.table):
         asked, answered = [], []
         for position, cells in enumerate(Shard(shard, subject.roles).cells(), start):
             messages: list[Message] = []
             try:
-                wholes = _pair(cells) if subject.has_pairs else [conversation(cells)]
+                wholes = preset.conversations(cells)
                 messages = [message for whole in wholes for message in whole]
                 tool_list(cells.get("tools"))
                 for whole in wholes:
-                    check_answers(whole)
+                    preset.check(whole)
                 if len(wholes) == 2 and _stripped(wholes[0]) == _stripped(wholes[1]):
                     raise BadConversation("Chosen and rejected are the same", "identical-pair")
                 if _has_aliases(cells.get("messages")):
@@ -60,20 +61,6 @@ def _has_aliases(turns: Any) -> bool:
     return isinstance(turns, list) and any(
         turn.get("role") not in (None, "developer", *ROLES.values()) for turn in turns
     )
-
-
-def _pair(cells: dict[str, Any]) -> list[list[Message]]:
-    """The two whole conversations of a preference row."""
-    answers = [side(cells[name], "assistant") for name in ("chosen", "rejected")]
-    if any(message.role == "user" for message in answers[0][:-1]):
-        return answers
-    if "prompt" not in cells:
-        # Each answer is a transcript that holds its own prompt.
-        return [[Message("user", answers[0][0].content if answers[0] else ""), *answer] for answer in answers]
-    prompt = conversation(cells)
-    if not all(answer and answer[0].role == "assistant" for answer in answers):
-        raise BadConversation("The two answers do not follow the same prompt")
-    return [prompt + answer for answer in answers]
 
 
 def _stripped(messages: list[Message]) -> list[object]:

@@ -18,6 +18,7 @@ from wall_e_core.config.recipe import NO_LIMIT
 from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Run
 from wall_e_core.presets import Preset
+from wall_e_core.presets.embedding import Embedding
 from wall_e_core.presets.multiple_choice import MultipleChoice
 from wall_e_core.trace import folder
 
@@ -86,7 +87,7 @@ def _suggested_preset(run: Run) -> Preset | None:
         return None
     try:
         preset = suggestion.build(run.asked_preset.replace(name=choice.preset), run.profile, tokenized=False)
-        if preset.task.passes_through or isinstance(preset, MultipleChoice):
+        if preset.task.passes_through or isinstance(preset, MultipleChoice | Embedding):
             preset.fit(run.splits_to_fit())
     except WallEError:
         # The user did not ask for this preset, so its refusal only means that the suggestion was wrong.

@@ -119,7 +119,7 @@ class Subject:
     @property
     def has_pairs(self) -> bool:
         """Whether a row holds two answers to one prompt."""
-        return self.task is not None and bool(self.task.sides)
+        return self.task is not None and self.task.conversational and len(self.task.sides) > 1
 
     @property
     def pretokenized(self) -> bool:
@@ -222,8 +222,8 @@ class Subject:
         if self.tokenized:
             return self.tokenized.stage.ledger
         entries = []
-        if self.preset and self.columns("choices", "spans"):
-            # Only the preset knows how an answer names its choice, and what a span marks.
+        if self.preset and self.columns("choices", "spans", "positive"):
+            # Only the preset knows how an answer names its choice, what a span marks, and which negatives are used.
             for piece in self.pieces(self.table):
                 shard = Shard(piece, self.roles)
                 self.preset.screen(shard)

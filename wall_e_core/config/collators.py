@@ -51,6 +51,9 @@ COLLATORS = {
     "default_collate": Collator("default_collate", "wall_e_core.dataset.utils", pads=False),
     "pseudo_collate": Collator("pseudo_collate", "wall_e_core.dataset.utils", pads=False),
     "preference": Collator("PreferenceCollator", "wall_e_core.batching.preference"),
+    "unpaired-preference": Collator("UnpairedCollator", "wall_e_core.batching.other_trainers"),
+    "prompt-only": Collator("PromptCollator", "wall_e_core.batching.other_trainers"),
+    "embedding": Collator("EmbeddingCollator", "wall_e_core.batching.other_trainers"),
 }
 
 

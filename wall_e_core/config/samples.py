@@ -35,6 +35,9 @@ SAMPLES = {
     "similarity": Sample("Sentence similarity", "Sentence pairs scored from 0 to 5."),
     "topics": Sample("Several labels", "Hotel reviews, each tagged with the topics that it mentions."),
     "prose": Sample("Plain text", "Unlabelled paragraphs, for causal or masked language modelling."),
+    "feedback": Sample("Good and bad answers", "A prompt, one answer, and whether that answer is good."),
+    "puzzles": Sample("Prompts for rewards", "Sums to be answered, each with the result to check against."),
+    "search": Sample("Search triplets", "A query, a passage that answers it, and one that does not."),
     "ragged": Sample(
         "A batch that breaks",
         "Tokenized rows: fine at batch size 1, broken at 2.",

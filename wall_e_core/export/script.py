@@ -122,8 +122,8 @@ def script(files: Files, recipe: Recipe | None, preset: Preset | None) -> str:
     ending = PRINT_DATA
     if recipe and preset:
         lines += ["", *_tokenizer(recipe, preset)]
-        if preset.task.collator == "preference":
-            lines += _dpo_settings(preset)
+        if preset.task.trainer:
+            lines += ["", *preset.trainer_settings()]
         else:
             lines += _collator(recipe, preset)
             if files.training in files.splits:
@@ -180,15 +180,6 @@ def _tokenizer(recipe: Recipe, preset: Preset) -> list[str]:
     if recipe.batching.padding_side:
         lines.append(f"tokenizer.padding_side = {recipe.batching.padding_side!r}")
     return lines
-
-
-def _dpo_settings(preset: Preset) -> list[str]:
-    mode = "keep_start" if preset.length.side == "right" else "keep_end"
-    return [
-        "",
-        "# TRL's DPOTrainer tokenizes prompt, chosen and rejected itself. Give its DPOConfig these:",
-        f"dpo_settings = dict(max_length={preset.length.max_length}, truncation_mode={mode!r})",
-    ]
 
 
 def _collator(recipe: Recipe, preset: Preset) -> list[str]:

@@ -58,7 +58,9 @@ def with_source_columns(
     if not source_columns or preset.length.joins_rows or preset.task.passes_through:
         return tokens.select(own)
     source = fetch(np.asarray(tokens[ROW_POSITION]))
-    clashing = {*RESERVED, *preset.task.reserved, *own}
+    clashing = {*preset.task.reserved, *own}
+    if not (preset.task.trainer and preset.task.trainer.passes_columns_on):
+        clashing |= RESERVED
     taken = {*clashing, *source.column_names}
     result = tokens.select(own)
     for index, name in enumerate(column_names(source)):

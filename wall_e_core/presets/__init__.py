@@ -6,17 +6,20 @@ import pydantic
 
 from wall_e_core.presets.base import Preset
 from wall_e_core.presets.classification import Classification
+from wall_e_core.presets.embedding import Embedding
 from wall_e_core.presets.language_modeling import CausalLM, MaskedLM
 from wall_e_core.presets.multi_label import MultiLabel
 from wall_e_core.presets.multiple_choice import MultipleChoice
 from wall_e_core.presets.preference import Preference
 from wall_e_core.presets.pretokenized import Pretokenized
+from wall_e_core.presets.prompt_only import PromptOnly
 from wall_e_core.presets.question_answering import QuestionAnswering
 from wall_e_core.presets.regression import Regression
 from wall_e_core.presets.seq2seq import Seq2Seq
 from wall_e_core.presets.sft import Sft
 from wall_e_core.presets.task import Head, Options, RoleKind, Task
 from wall_e_core.presets.token_classification import TokenClassification
+from wall_e_core.presets.unpaired_preference import UnpairedPreference
 
 __all__ = ["PRESETS", "AllOptions", "Head", "Preset", "RoleKind", "Task"]
 
@@ -32,6 +35,9 @@ _REGISTRY: tuple[type[Preset], ...] = (
     MaskedLM,
     Sft,
     Preference,
+    UnpairedPreference,
+    PromptOnly,
+    Embedding,
     Pretokenized,
 )
 PRESETS = {preset.task.name: preset for preset in _REGISTRY}

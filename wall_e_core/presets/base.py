@@ -208,6 +208,18 @@ class Preset(ABC):
                 columns[name] = (rows if packs else self.padded(name, rows, sequences.limit)).to_arrow()
         return columns
 
+    def inputs_by_side(self, examples: Examples) -> dict[str, pa.Array]:
+        """The inputs of every sequence, each under its sequence's name."""
+        return {
+            f"{sequences.name}_{name}": column
+            for sequences in examples.sequences
+            for name, column in self.inputs(sequences).items()
+        }
+
+    def trainer_settings(self) -> list[str]:
+        """For a task with another trainer, the lines of the export's script that make its batches equal ours."""
+        return []
+
     def padded(self, name: str, rows: Ragged, length: int) -> Ragged:
         """Under fixed padding, the column `name` filled up to `length`."""
         if not self.length.fixed_padding:

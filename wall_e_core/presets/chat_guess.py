@@ -16,6 +16,7 @@ ANSWERS = (
     "reply", "assistant_message", "assistant_response", "response_text", "回答", "答案", "答",
 )  # fmt: skip
 VERDICTS = ("kto_tag", "label", "desirable", "is_desirable", "is_good", "good", "thumbs_up", "is_correct", "correct")
+LONE_PROMPTS = ("prompt", "problem", "question", "instruction")
 INPUTS = ("input", "context", "question")
 SYSTEMS = ("system", "system_prompt", "system_message", "system_instruction")
 CHOSEN = (
@@ -162,3 +163,50 @@ def _ranked_outputs(profile: Profile) -> ColumnProfile | None:
     if not (output and output.is_text_list and profile.named("instruction")):
         return None
     return output if len(output.inner("1").present) > len(output.present) / 2 else None
+
+
+def judged_answer(profile: Profile) -> Guess:
+    """One answer to each prompt, marked as good or bad."""
+    chat, verdict = answered(profile), verdict_column(profile)
+    columns = chat.columns | names(label=verdict or profile.named(*VERDICTS))
+    if not (chat.evidence and verdict) or verdict.is_constant:
+        return Guess(columns)
+    answer = profile.column(columns.get("completion") or columns["messages"])
+    # Under label, a 1 beside a response often means harmful, and beside a question's answer that it is relevant.
+    is_trls = answer.key in ("completion", "output") or answer.turns or verdict.key != "label"
+    if not (is_trls or (verdict.mostly(bool) and answer.key != "answer")):
+        return Guess(columns)
+    why = f"{verdict.name} says whether each answer in {answer.name} is good"
+    # The scores that the verdict was drawn from.
+    return Guess(columns, Evidence.STRUCTURE, why, [column for column in profile.leaves if column.numbers])
+
+
+def unanswered(profile: Profile) -> Guess:
+    """Prompts with no answer to imitate, but perhaps one to check against."""
+    chats, prompt, answer = chat_column(profile), prompt_column(profile), answer_column(profile)
+    if chats and not (prompt and prompt.turns) and chats is not answer:
+        prompt = chats
+    if prompt is None:
+        return Guess(names(prompt=profile.main_text()))
+    around = surroundings(profile, prompt)
+    columns = names(prompt=prompt)
+    if "system" in around:
+        columns["system"] = around["system"]
+    if around.get("input") == "input":
+        columns["input"] = "input"
+    is_answered = answer is not None and answer.filled_share > 0 and not is_for_a_reward(prompt, answer)
+    if is_answered or (prompt.turns and ends_in_answer(prompt)):
+        return Guess(columns)
+    why = f"{prompt.name} holds prompts, with no answer to imitate"
+    for_rewards = [column for column in profile.leaves if _is_named_for_a_reward(column)]
+    if prompt.turns:
+        labels = [column for column in profile.leaves if column.key == "label"]
+        return Guess(columns, Evidence.NAMES, why, for_rewards + labels)
+    # Beside a plain text, a column of names or numbers may be its label.
+    if prompt.key in LONE_PROMPTS and (for_rewards or not profile.of_kind(Kind.DETAIL)):
+        return Guess(columns, Evidence.ONLY_TEXT, why, for_rewards)
+    return Guess(columns)
+
+
+def _is_named_for_a_reward(column: ColumnProfile) -> bool:
+    return any(vocabulary.FOR_A_REWARD.search(vocabulary.snake_case(part)) for part in column.name.split("."))

@@ -14,6 +14,8 @@ from wall_e_core.presets.text_label import (
     TEXT_ROLES,
     TextWithLabel,
     class_lists,
+    has_text,
+    holds_an_answer,
     is_one_text,
     text_columns,
     usual_beside_label,
@@ -41,7 +43,10 @@ class Classification(TextWithLabel):
     def guess(cls, profile: Profile) -> Guess:
         label, evidence = _label(profile)
         columns = text_columns(profile, label) | names(label=label)
-        if not label or "text" not in columns or _rates_an_answer(profile, columns, label):
+        if not (label and has_text(profile, columns)):
+            return Guess(columns)
+        # There a 1 may mean good, or harmful.
+        if holds_an_answer(profile, columns) and (label.is_flag or _is_rating(label)):
             return Guess(columns)
         if evidence is Evidence.HINT and not _hint_suffices(profile, columns, label):
             return Guess(columns)
@@ -97,9 +102,3 @@ def _hint_suffices(profile: Profile, columns: Columns, label: ColumnProfile) -> 
     if label.is_called(vocabulary.UNNAMED):
         return profile.of_kind(Kind.DETAIL) == [label]
     return is_one_text(profile, columns) and profile.holds_only(*columns.values())
-
-
-def _rates_an_answer(profile: Profile, columns: Columns, label: ColumnProfile) -> bool:
-    """A 0 or 1 beside a model's answer may mean good, or harmful. Nothing says which task that is for."""
-    texts = {profile.column(name).key for name in columns.values()}
-    return label.is_flag and bool(texts & {"completion", "response", "output"})

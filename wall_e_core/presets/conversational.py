@@ -13,7 +13,7 @@ from wall_e_core.presets.task import Options, Role, RoleKind
 from wall_e_core.tokens.chat import Loss, Masked, Masker, Template, Templates
 from wall_e_core.tokens.chat.diagnosis import template_fault
 from wall_e_core.tokens.chat.template import RESERVED_VARIABLES
-from wall_e_core.tokens.messages import BadConversation, Message, conversation, side, template_variables, tool_list
+from wall_e_core.tokens.messages import BadConversation, Message, conversation, template_variables, tool_list
 
 CHAT_TOKENIZERS = (
     "HuggingFaceTB/SmolLM2-135M-Instruct",
@@ -62,17 +62,17 @@ class Conversational(Preset):
     def screen(self, shard: Shard) -> None:
         for row, cells in enumerate(shard.cells()):
             try:
-                for whole in self._conversations(cells):
-                    check_answers(whole)
+                for whole in self.conversations(cells):
+                    self.check(whole)
             except BadConversation as error:
                 shard.drop(row, error.code, str(error))
 
-    def _conversations(self, cells: dict[str, Any]) -> list[list[Message]]:
-        if not self.task.sides:
-            return [conversation(cells)]
-        # Without a prompt, each answer holds its own.
-        prompt = conversation(cells) if "prompt" in cells else [Message("user", "...")]
-        return [prompt + side(cells[name], "assistant") for name in self.task.sides]
+    def conversations(self, cells: dict[str, Any]) -> list[list[Message]]:
+        """The row's whole conversation, or one for each of its answers. It needs no tokenizer."""
+        return [conversation(cells)]
+
+    def check(self, messages: list[Message]) -> None:
+        check_answers(messages)
 
     def no_template(self) -> WallEError:
         return WallEError(

@@ -47,7 +47,7 @@ def guess(profile: Profile) -> Guess | None:
     entities = max(found, key=lambda column: (column.key != "predictions", len(column.items)))
     text = profile.main_text()
     review = profile.named("answer")
-    if review and not (review.spellings <= REVIEWS and review.distinct > 1):
+    if review and not (review.spellings and review.spellings <= REVIEWS):
         review = None
     columns = names(text=text, spans=entities, review=review)
     if text is None or not _count_characters(text, entities):

@@ -5,13 +5,15 @@ import dataclasses
 from wall_e_core.errors import WallEError
 from wall_e_core.layouts import Form
 from wall_e_core.presets.base import Preset
+from wall_e_core.presets.chat_guess import LONE_PROMPTS
 from wall_e_core.presets.examples import Examples
 from wall_e_core.presets.guess import Evidence, Guess
 from wall_e_core.presets.length import LengthPolicy
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, Options, Role, Task
-from wall_e_core.profiling import ColumnProfile, Kind, Profile, names
+from wall_e_core.profiling import ColumnProfile, Kind, Profile, names, vocabulary
+from wall_e_core.profiling.profile import TEXT_NAMES
 from wall_e_core.tokens.tokenizer import Frame, Tokenizer
 
 
@@ -26,10 +28,16 @@ def closed_frame(tokenizer: Tokenizer) -> Frame:
 
 def _is_all_there_is(profile: Profile, text: ColumnProfile) -> bool:
     """Whether the data is just text: whatever else varies could be what it is meant to teach."""
-    if text.name not in profile.columns or text.adapted(Form.PARSED):
+    if text.name not in profile.columns or text.adapted(Form.PARSED) or text.key in LONE_PROMPTS:
         return False
     if len(profile.leaves) == 1:
         return True
+    # A label that is empty or never varies still says what the text is for.
+    if any(column.is_called(vocabulary.THE_LABEL) for column in profile.leaves):
+        return False
+    # An abstract may be there to teach its title.
+    if profile.of_kind(Kind.HEADING) and text.key not in TEXT_NAMES:
+        return False
     return profile.of_kind(Kind.CONTENT, Kind.TARGET, Kind.DETAIL) == [text]
 
 

@@ -13,7 +13,14 @@ from wall_e_core.presets.guess import Evidence, Guess
 from wall_e_core.presets.labels import Classes, as_lists
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, LabelKind, Role, RoleKind, Task
-from wall_e_core.presets.text_label import TEXT_ROLES, TextWithLabel, class_lists, text_columns, usual_beside_label
+from wall_e_core.presets.text_label import (
+    TEXT_ROLES,
+    TextWithLabel,
+    class_lists,
+    has_text,
+    text_columns,
+    usual_beside_label,
+)
 from wall_e_core.profiling import ColumnProfile, Kind, Profile, names, vocabulary
 from wall_e_core.profiling.kinds import has_bookkeeping_name
 from wall_e_core.storage import values
@@ -46,22 +53,8 @@ class MultiLabel(TextWithLabel):
     @classmethod
     def guess(cls, profile: Profile) -> Guess:
         label, evidence = _label_lists(profile)
-        if label:
-            columns = text_columns(profile, label) | names(label=label)
-            if evidence is Evidence.HINT and not label.is_called(vocabulary.TOPIC, vocabulary.UNNAMED):
-                evidence = evidence if profile.holds_only(*columns.values()) else Evidence.NONE
-            return Guess(columns, evidence, f"{label.name} holds lists of classes", usual_beside_label(profile, label))
-        columns = text_columns(profile)
-        flags = _flag_columns(profile)
-        if len(flags) < 2:
-            return Guess(columns | names(label=profile.named("labels", "label", "tags") or next(iter(flags), None)))
-        columns["label"] = tuple(flag.name for flag in flags)
-        named = sum(flag.has_label_name for flag in flags)
-        if named < 2 and len(flags) < MIN_UNNAMED_FLAGS:
-            return Guess(columns)
-        has_one_label = any(flag.is_called(vocabulary.THE_LABEL) for flag in flags)
-        why = f"{len(flags)} columns hold only 0 and 1"
-        return Guess(columns, Evidence.HINT if has_one_label or not named else Evidence.STRUCTURE, why)
+        guess = _guess_lists(profile, label, evidence) if label else _guess_flags(profile)
+        return guess if has_text(profile, guess.columns) else Guess(guess.columns)
 
     @property
     def _label_columns(self) -> list[str]:
@@ -127,6 +120,29 @@ def flags_in(column: pa.Array) -> Array:
     no_then_yes = pa.array(["0", "1", "false", "true", "0.0", "1.0"])
     places = pc.index_in(pc.utf8_lower(as_text(column)), no_then_yes)
     return np.asarray(np.asarray(places.cast(pa.float32())) % 2)
+
+
+def _guess_lists(profile: Profile, label: ColumnProfile, evidence: Evidence) -> Guess:
+    columns = text_columns(profile, label) | names(label=label)
+    has_telling_name = label.is_called(vocabulary.TOPIC, vocabulary.UNNAMED)
+    if evidence is Evidence.HINT and not (has_telling_name or profile.holds_only(*columns.values())):
+        return Guess(columns)
+    return Guess(columns, evidence, f"{label.name} holds lists of classes", usual_beside_label(profile, label))
+
+
+def _guess_flags(profile: Profile) -> Guess:
+    columns, flags = text_columns(profile), _flag_columns(profile)
+    if len(flags) < 2:
+        return Guess(columns | names(label=profile.named("labels", "label", "tags") or next(iter(flags), None)))
+    columns["label"] = tuple(flag.name for flag in flags)
+    why = f"{len(flags)} columns hold only 0 and 1"
+    named = sum(flag.has_label_name for flag in flags)
+    if named < 2 and len(flags) < MIN_UNNAMED_FLAGS:
+        return Guess(columns)
+    # Beside a column that is called the label, other flags only describe the row.
+    if not named or any(flag.is_called(vocabulary.THE_LABEL) for flag in flags):
+        return Guess(columns, Evidence.HINT, why)
+    return Guess(columns, Evidence.STRUCTURE, why)
 
 
 def _label_lists(profile: Profile) -> tuple[ColumnProfile | None, Evidence]:

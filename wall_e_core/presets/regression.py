@@ -13,6 +13,8 @@ from wall_e_core.presets.text_label import (
     MAX_SCORE_CLASSES,
     TEXT_ROLES,
     TextWithLabel,
+    has_text,
+    holds_an_answer,
     is_one_text,
     text_columns,
     usual_beside_label,
@@ -43,7 +45,9 @@ class Regression(TextWithLabel):
         numeric = [column for column in profile.leaves if column.numbers and not column.is_identifier]
         label = max(numeric, key=lambda column: _promise(profile, column), default=None)
         columns = text_columns(profile, label) | names(label=label)
-        if not label or "text" not in columns or profile.kind(label) is Kind.BOOKKEEPING:
+        if not (label and has_text(profile, columns)) or profile.kind(label) is Kind.BOOKKEEPING:
+            return Guess(columns)
+        if holds_an_answer(profile, columns) and label.key not in ("label", "reward"):
             return Guess(columns)
         why = f"{columns['text']} is free text, and {label.name} is a number on a scale"
         if label.is_called(vocabulary.SCORE):

@@ -20,6 +20,7 @@ class Head(StrEnum):
     SEQ2SEQ_LM = "Seq2SeqLM"
     CAUSAL_LM = "CausalLM"
     MASKED_LM = "MaskedLM"
+    TEXT_ENCODING = "TextEncoding"
 
     @property
     def predicts_tokens(self) -> bool:
@@ -80,6 +81,21 @@ class Options(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class OtherTrainer:
+    """A trainer that tokenizes the stored text itself. The token columns show what it will make of that."""
+
+    name: str
+    note: str
+    """Shown with each batch."""
+    shuffles_once: bool = False
+    """Whether it shuffles the dataset with the seed, and then reads it in order in every epoch."""
+    reshuffles: bool = False
+    """Whether it draws the order of the epochs after the first in a way of its own."""
+    passes_columns_on: bool = False
+    """Whether the user's code gets the source's columns, which must then keep their names."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Task:
     name: str
     about: str
@@ -95,6 +111,8 @@ class Task:
     tokenizers: tuple[str, ...] = ENCODERS
     """The suggestion for English, then those for other text, the best first."""
     collator: str = "with-padding"
+    trainer: OtherTrainer | None = None
+    """None for Trainer itself."""
     target: str = "label"
     """The column that `label_name` renames."""
     default_length: int = NO_LIMIT
@@ -105,7 +123,7 @@ class Task:
     conversational: bool = False
     label_kind: LabelKind = LabelKind.CLASS
     sides: tuple[str, ...] = ()
-    """For a row that gives several sequences to compare, the prefixes of their columns."""
+    """For another trainer, the prefixes of the token columns: one for each sequence of a row."""
     ids_identify_input: bool = False
     """Whether a row gives one sequence, made of its input alone, so that equal ids mean a repeated input."""
 

@@ -12,6 +12,7 @@ from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Role
 from wall_e_core.profiling import ColumnProfile, Kind, Profile, names, vocabulary
+from wall_e_core.profiling.profile import TEXT_NAMES
 
 TEXT_ROLES = {
     "text": Role("The text"),
@@ -20,6 +21,7 @@ TEXT_ROLES = {
 PAIRS = (("premise", "hypothesis"), ("question", "sentence"), ("question", "passage"), ("claim", "evidence"))
 # As in sentence1 and sentence2, or text_a and text_b.
 NEXT_ENDING = {"1": "2", "a": "b", "0": "1"}
+MODEL_ANSWERS = ("completion", "response", "output")
 MIN_PAIR_FILLED_SHARE = 0.9
 MIN_PAIR_BYTES = 15
 # More steps than this make a score a number, not a class.
@@ -52,7 +54,8 @@ def text_columns(profile: Profile, *besides: ColumnProfile | None) -> Columns:
         first, second = (profile.named(key, among=texts) for key in keys)
         if first and second:
             return names(text=first, text_pair=second)
-    texts = [text for text in texts if not text.is_called(vocabulary.EXPLANATION)]
+    texts = [text for text in texts if not (text.is_called(vocabulary.EXPLANATION) or text.key == "slots")]
+    texts.sort(key=lambda text: profile.kind(text) is not Kind.HEADING)
     if len(texts) == 2 and not profile.named("text", among=texts) and all(t.length > MIN_PAIR_BYTES for t in texts):
         return names(text=texts[0], text_pair=texts[1])
     return names(text=profile.main_text(*besides))
@@ -69,6 +72,21 @@ def usual_beside_label(profile: Profile, label: ColumnProfile) -> list[ColumnPro
         targets = [column for column in profile.of_kind(Kind.TARGET) if not column.is_called(vocabulary.ANSWER)]
         usual += [column for column in targets if not column.mostly(str) or column.is_label]
     return usual
+
+
+def has_text(profile: Profile, columns: Columns) -> bool:
+    """Whether the input is more than an id or a category that was taken for want of anything better."""
+    if "text" not in columns:
+        return False
+    text = profile.column(columns["text"])
+    if text.key in TEXT_NAMES:
+        return True
+    return profile.kind(text) is not Kind.BOOKKEEPING and not text.is_label
+
+
+def holds_an_answer(profile: Profile, columns: Columns) -> bool:
+    """Whether a model's answer is one of the texts. A rating beside it may be to learn, or only to filter by."""
+    return any(profile.column(columns[role]).key in MODEL_ANSWERS for role in TEXT_ROLES if role in columns)
 
 
 def is_one_text(profile: Profile, columns: Columns) -> bool:

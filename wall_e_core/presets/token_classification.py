@@ -181,7 +181,7 @@ def _words(cell: object) -> list[str] | None:
 
 def _guess_words(profile: Profile) -> Guess:
     lists = [column.parsed for column in profile.leaves if column.parsed.items]
-    of_words = [column for column in lists if column.is_text_list and column.length < MAX_WORD_BYTES]
+    of_words = [column for column in lists if _holds_words(column)]
     words = profile.named(*WORD_NAMES, among=of_words) or max(of_words, key=lambda c: c.distinct, default=None)
     if words is None:
         return _guess_spaced_words(profile)
@@ -209,6 +209,10 @@ def _guess_spaced_words(profile: Profile) -> Guess:
         return Guess(names(words=words, tags=tags))
     why = f"{tags.name} holds a tag for each word of {words.name}"
     return Guess(names(words=words, tags=tags), Evidence.STRUCTURE, why)
+
+
+def _holds_words(column: ColumnProfile) -> bool:
+    return column.is_text_list and column.length < MAX_WORD_BYTES and not column.inner("0").is_wordy
 
 
 def _could_be_tags(column: ColumnProfile) -> bool:

@@ -58,7 +58,7 @@ def kind_of(column: ColumnProfile) -> Kind:
         return Kind.TARGET
     if _is_metadata(column):
         return Kind.BOOKKEEPING
-    if column.is_called(vocabulary.CHOICE, vocabulary.CHOICES) and not column.is_flag:
+    if column.is_called(vocabulary.CHOICE, vocabulary.CHOICES, vocabulary.FOCUS) and not column.is_flag:
         return Kind.CONTENT
     if column.is_wordy and not _holds_classes(column) and not _holds_codes(column):
         if column.is_called(vocabulary.HEADING) and column.length < MAX_HEADING_BYTES:
@@ -91,8 +91,10 @@ def has_bookkeeping_name(column: ColumnProfile) -> bool:
 
 def _holds_classes(column: ColumnProfile) -> bool:
     """One class or a list of them, even if their names have several words."""
+    if column.is_called(vocabulary.DOUBTFUL) and column.length < MAX_HEADING_BYTES:
+        return True
     if column.is_text_list:
-        return column.is_called(vocabulary.TOPIC, vocabulary.DOUBTFUL) or column.key in ("authors", "keywords")
+        return column.is_called(vocabulary.TOPIC) or column.key == "keywords"
     return column.is_label
 
 

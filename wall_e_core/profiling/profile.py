@@ -88,7 +88,8 @@ class Profile:
         """The columns of free text, in column order. Failing that, the one that comes nearest."""
         strings = [column.plain for column in self.leaves if column.plain.is_text and column not in besides]
         free = [column for column in strings if self._is_free_text(column)]
-        return free or sorted(strings, key=lambda column: (column.is_constant, -column.length))[:1]
+        strings.sort(key=lambda column: (column.key not in TEXT_NAMES, column.is_constant, -column.length))
+        return free or strings[:1]
 
     def _is_free_text(self, column: ColumnProfile) -> bool:
         if column.is_label or column.adapted(Form.PARSED):

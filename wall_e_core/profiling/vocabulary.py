@@ -37,7 +37,7 @@ IDENTIFIER = _ending_in("""
 # Bookkeeping, unless it holds free text.
 BOOKKEEPING = _ending_in("""
     source src origin dataset corpus collection subset split partition fold shard chunk batch dump snapshot crawl
-    version revision rev release commit run job project session status state stage round iteration epoch seed step
+    version revision rev release commit run job project session status state task stage round iteration epoch seed step
     annotators? annotations? labell?ers? reviewers? raters? workers? owner creator editor user username team vendor
     tool pipeline model generator method provider platform host site repo name ext extension format encoding
     year month day hour week duration latency elapsed ms seconds priority order position offset line row page no num
@@ -67,7 +67,7 @@ ABOUT_A_LABEL = _ending_in("""
 # The label where there is no other; else a description.
 TOPIC = _holding("category categories topics? genres? subject tags? type")
 # As often a description as a label.
-DOUBTFUL = _ending_in("lang language locale author speaker domain subreddit publisher channel task level difficulty")
+DOUBTFUL = _ending_in("lang language locale authors? speaker domain subreddit publisher channel level difficulty")
 SCORE = _ending_in("scores? ratings? stars? similarity sim relatedness reward grade overall 评分")
 # What says that an answer is good or bad, or which of several is best.
 PREFERENCE = _holding("""
@@ -75,8 +75,15 @@ PREFERENCE = _holding("""
     correct correctness good bad safe safer unsafe helpful helpfulness harmful accepted success passed
 """)
 ANSWER = _holding("answers? outputs? completions? responses? solutions? reply summary translation truth")
+FOR_A_REWARD = _exactly("""
+    (final_|expected_|gold_)?answer solution ground_?truth reward_model tests? test_cases verification_info
+""")
 CHOICE = re.compile(r"^([a-j]|(ending|choice|option|answer|sol|opt|op)_?[0-9a-j])$")
 CHOICES = _holding("choices? options? endings? candidates? distractors?")
+POSITIVE = _exactly("(pos|positives?)(_(passages?|ctxs|docs?|documents?|texts?|contexts?))?")
+NEGATIVE = _exactly("(hard_)?(negs?|negatives?)(_(passages?|ctxs|docs?|documents?|texts?|contexts?))?_?[0-9]*")
+# A short part of the input: what in a text its label is about.
+FOCUS = _exactly("aspect aspect_term term entity entity_?[12] head tail subj obj e[12] target_word mention")
 
 HEADING = _ending_in("title headline heading subject section")
 EXPLANATION = _holding("explanations? exp rationale justification support fact hint lecture evidence_text")

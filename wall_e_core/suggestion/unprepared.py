@@ -9,7 +9,7 @@ def recognise(profile: Profile) -> str | None:
     ids = profile.named("input_ids")
     if ids and ids.items:
         return None
-    return _media(profile) or _stepwise_rewards(profile) or _loose_messages(profile)
+    return _media(profile) or _stepwise_rewards(profile) or _loose_messages(profile) or _loose_words(profile)
 
 
 def _media(profile: Profile) -> str | None:
@@ -34,4 +34,12 @@ def _loose_messages(profile: Profile) -> str | None:
     speaker = profile.named("role", among=profile.leaves)
     if speaker and speaker.spellings >= {"assistant"} and profile.named("text", "content"):
         return f"conversations with one message in each row ({speaker.name} says whose)"
+    return None
+
+
+def _loose_words(profile: Profile) -> str | None:
+    for column in profile.leaves:
+        has_tags = column.is_label and "O" in column.spellings and any(tag[:2] == "B-" for tag in column.spellings)
+        if has_tags:
+            return f"tagged text with one word in each row ({column.name} holds the tags)"
     return None

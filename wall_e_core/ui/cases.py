@@ -8,15 +8,18 @@ import pyarrow as pa
 
 from wall_e_core.explore.summary import charted
 from wall_e_core.explore.view import View
+from wall_e_core.layouts import source_of
+from wall_e_core.presets.base import column_names
 from wall_e_core.presets.question_answering import first_answer
 from wall_e_core.storage import values
 from wall_e_core.storage.text import show
 from wall_e_core.tokens.messages import BadConversation, Message, conversation, side
+from wall_e_core.ui import task_cases
 from wall_e_core.ui.cells import PLAIN, diff, marked, turn_keys, whole
 from wall_e_core.ui.text import Html, box, facts, join, kinds, tag
 
 # These are listed under the picture, which does not show them.
-UNDRAWN_ROLES = ("tools", "answer_start")
+UNDRAWN_ROLES = ("tools", "answer_start", "review", "chat_template_kwargs")
 # In a task that has no picture of its own, these stand out from the other columns.
 TEXT_ROLES = ("text", "text_pair", "context", "question")
 # A diff of two languages marks everything. It helps where more than this is copied, as in a missed translation.
@@ -30,13 +33,17 @@ def case(
 ) -> Html:
     """The task's columns as a picture, then the rest. `faulty` columns are framed."""
     fields = values.fields(row.schema)
-    names = {role: name for role, name in columns.items() if isinstance(name, str) and _has(row, name)}
-    cells = {role: _with_class_names(_value(row, name), fields.get(name)) for role, name in names.items()}
+    names = {role: chosen for role, chosen in columns.items() if _has(row, chosen)}
+    cells = {role: _cell(row, chosen) for role, chosen in names.items()}
     picture = _picture(preset, cells, names, view)
-    drawn = [name for role, name in names.items() if picture and role not in UNDRAWN_ROLES]
+    used = [name for role, chosen in names.items() if role not in UNDRAWN_ROLES for name in column_names(chosen)]
+    drawn = used if picture else []
 
-    rest = [name for name in charted(row.schema) if not any(_is_within(name, each) for each in drawn)]
-    plain = {name: _plain(_value(row, name), fields[name], view) for name in rest}
+    # What a layout reads, or a name picks out of a list, stands in the place of its source.
+    picked = [name for name in used if name not in fields and not picture]
+    hidden = [*drawn, *map(source_of, [*drawn, *picked])]
+    rest = [name for name in charted(row.schema) if not any(_is_within(name, each) for each in hidden)]
+    plain = {name: _plain(_value(row, name), fields.get(name), view) for name in [*picked, *rest]}
     framed = [box(f"{name}: at fault", plain.pop(name), kind="fault") for name in faulty if name in plain]
     if drawn_at_fault := [name for name in faulty if name in drawn]:
         picture = tag("div", tag("small", f"{', '.join(drawn_at_fault)}: at fault"), picture, kind="we-box fault")
@@ -59,7 +66,7 @@ def _picture(preset: str | None, cells: Cells, names: Cells, view: View) -> Html
         return Html()
 
 
-def _plain(value: Any, field: pa.Field, view: View) -> Html:
+def _plain(value: Any, field: pa.Field | None, view: View) -> Html:
     """Turns that hold nothing but a speaker and words get a line each."""
     keys = turn_keys(value)
     if keys is None or any(turn.keys() - set(keys) for turn in value):
@@ -72,8 +79,16 @@ def _value(row: pa.Table, name: str) -> Any:
     return values.to_values(values.column(row, name))[0]
 
 
-def _has(row: pa.Table, name: str) -> bool:
-    return any(_is_within(name, column) for column in row.column_names)
+def _cell(row: pa.Table, chosen: str | tuple[str, ...]) -> Any:
+    """For a role with several columns, the list of their values."""
+    if not isinstance(chosen, str):
+        return [_value(row, name) for name in chosen]
+    return _with_class_names(_value(row, chosen), values.fields(row.schema).get(chosen))
+
+
+def _has(row: pa.Table, chosen: str | tuple[str, ...]) -> bool:
+    names = column_names(chosen)
+    return bool(names) and all(any(_is_within(name, column) for column in row.column_names) for name in names)
 
 
 def _is_within(name: str, column: str) -> bool:
@@ -108,6 +123,10 @@ def _turn(message: Message, view: View) -> Html:
 
 def _chat(cells: Cells, names: Cells, view: View) -> Html:
     return _turns(conversation(cells), view)
+
+
+def _judged(cells: Cells, names: Cells, view: View) -> Html:
+    return join([_chat(cells, names, view), task_cases.verdict(cells["label"], names["label"])])
 
 
 def _preference(cells: Cells, names: Cells, view: View) -> Html:
@@ -147,6 +166,8 @@ def _much_is_copied(source: Any, target: Any) -> bool:
 
 
 def _entities(cells: Cells, names: Cells, view: View) -> Html:
+    if "spans" in cells:
+        return task_cases.spans(cells, names, view)
     missing = object()
     drawn = []
     for word, label in zip_longest(_items(cells["words"]), _items(cells["tags"]), fillvalue=missing):
@@ -180,6 +201,10 @@ def _answer(cells: Cells, names: Cells, view: View) -> Html:
 DRAWERS: dict[str | None, Callable[[Cells, Cells, View], Html]] = {
     "sft": _chat,
     "preference": _preference,
+    "unpaired-preference": _judged,
+    "prompt-only": _chat,
+    "embedding": task_cases.contrasted,
+    "multiple-choice": task_cases.choices,
     "seq2seq": _pair,
     "token-classification": _entities,
     "question-answering": _answer,

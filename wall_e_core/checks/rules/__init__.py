@@ -6,6 +6,7 @@ from wall_e_core.checks.rules import (
     batches,
     benchmarks,
     chat,
+    contrast,
     labels,
     lengths,
     loss,
@@ -72,6 +73,7 @@ RULES = (
     batches.no_eval_metrics,
     attention.packing_leak,
     attention.image_tokens,
+    contrast.repeats_in_batch,
 )
 
 

@@ -12,7 +12,9 @@ from wall_e_core.checks.rule import Fault, Severity, Skip, counted, listed, requ
 from wall_e_core.checks.subject import Subject
 from wall_e_core.config.splits import is_named_for_training
 from wall_e_core.presets.labels import INTEGER
+from wall_e_core.presets.multi_label import flags_in
 from wall_e_core.presets.task import Head, LabelKind
+from wall_e_core.presets.unpaired_preference import kto_weights
 from wall_e_core.storage import sql, values
 
 # How many times rarer than the commonest class.
@@ -236,7 +238,11 @@ def _numbered_alone(subject: Subject, labels: classes.Labels) -> Iterator[Fault]
 )
 def class_imbalance(subject: Subject) -> Iterator[Fault]:
     """A class that is absent from train, or at least 20 times rarer than the commonest (10 times: a note).
-    Also another split that holds one class alone, as a file sorted by label gives without shuffling."""
+    Also another split that holds one class alone, as a file sorted by label gives without shuffling;
+    and good and bad answers in numbers that need weights."""
+    if subject.conversational and subject.columns("label"):
+        yield from _unequal_verdicts(subject)
+        return
     labels, size = classes.required(subject), len(subject.rows)
     train = require_training_split(subject)
     if not subject.in_train.any():
@@ -286,3 +292,19 @@ def _splits_of_one_class(subject: Subject, labels: classes.Labels) -> Iterator[F
             effect="Scores on that split say nothing about the other classes.",
             advice="Shuffle or stratify before splitting: the rows may be sorted by their label.",
         )
+
+
+def _unequal_verdicts(subject: Subject) -> Iterator[Fault]:
+    train, columns = require_training_split(subject), subject.columns("label")
+    verdicts = subject.scan_column(columns[0], flags_in)
+    good, bad = (subject.rows[subject.in_train & (verdicts == value)] for value in (1, 0))
+    summary = f"{train} has {counted(good, 'good answer')} and {counted(bad, 'bad one')}."
+    rarer, commoner = sorted((good, bad), key=len)
+    if not len(rarer):
+        effect, advice = "With one kind alone, KTO has nothing to set it against.", "Add the other kind, or use sft."
+        yield Fault("warning", commoner, summary, columns, effect=effect, advice=advice)
+    elif weights := kto_weights(len(good), len(bad)):
+        settings = ", ".join(f"{name}={weight}" for name, weight in weights.items())
+        effect, advice = "The commoner kind outweighs the other in the loss.", f"Give KTOConfig {settings}."
+        severity: Severity = "warning" if len(rarer) * VERY_RARE <= len(commoner) else "note"
+        yield Fault(severity, rarer, summary, columns, effect=effect, advice=advice)

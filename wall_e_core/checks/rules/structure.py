@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from wall_e_core.checks import conversations, sequences
 from wall_e_core.checks.rule import Fault, Skip, counted, rule
+from wall_e_core.checks.rules import contrast
 from wall_e_core.checks.subject import Subject
 from wall_e_core.presets import Head
 from wall_e_core.presets.question_answering import first_answer
@@ -63,17 +64,19 @@ def bad_conversation(subject: Subject) -> Iterator[Fault]:
     "identical-pair",
     "rows",
     "error",
-    effect="The pair's loss stays at 0.6931 and gives no gradient.",
+    effect="The pair's loss cannot fall below 0.6931, and gives no gradient towards the right answer.",
     advice="Drop these pairs. If they differ only beyond the cut, raise max_length.",
 )
 def identical_pair(subject: Subject) -> Iterator[Fault]:
-    """Chosen equals rejected, as text or once tokenized and cut."""
+    """Chosen equals rejected, as text or once tokenized and cut; or a positive is also a negative."""
     sides = [name for name in ("chosen_input_ids", "rejected_input_ids") if name in subject.table.column_names]
     if subject.has_pairs:
         yield from _conversation_faults(subject, "identical-pair")
     elif subject.recording and subject.recording.manifest.has_pairs:
         rows = sequences.flagged(subject, _equal_neighbours)
         yield Fault("error", rows, f"Chosen and rejected have the same ids in {counted(rows)}.", ("input_ids",))
+    elif "positive" in subject.roles:
+        yield from contrast.contradictions(subject)
     elif len(sides) == 2:
 
         def same_ids(shard: Shard) -> Array:

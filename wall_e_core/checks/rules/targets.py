@@ -39,8 +39,9 @@ def unused_label(subject: Subject) -> Iterator[Fault]:
         raise Skip("No preset was chosen to pick columns from this data.")
     unused = suggestion.unused_targets(subject.profile, subject.preset)
     verdict = verdict_column(subject.profile)
-    if verdict and verdict.name in unused and subject.columns("messages", "completion"):
-        unused.remove(verdict.name)
+    # The rare bad answer may be in no sampled row, so a verdict that never varies there is read too.
+    if verdict and verdict.name not in subject.used_columns and subject.columns("messages", "completion"):
+        unused = [name for name in unused if name != verdict.name]
         rows = subject.rows[subject.scan_column(verdict.name, lambda column: flags_in(column) == 0)]
         yield Fault(
             "error",

@@ -45,6 +45,9 @@ def _paste(code: str) -> None:
 
 
 def one_step(loader: Loader) -> None:
+    if trainer := loader.preset.task.trainer:
+        text.caption(f"A step cannot be tried here, as this data is for {trainer.name}.")
+        return
     index, epoch = batches.place(loader)
     identity = (loader.run, loader.run.tokens, loader.split, index, epoch)
 

@@ -1,13 +1,15 @@
 """What the data is, as Wall-E understood it."""
 
+from collections.abc import Iterable
+
 from wall_e_core import suggestion
 from wall_e_core.pipeline import Run
 from wall_e_core.presets.base import column_names
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, WHOLE
 from wall_e_core.storage.values import type_name
-from wall_e_core.ui import page, text, words
-from wall_e_core.ui.sections import rows
+from wall_e_core.ui import text, words
+from wall_e_core.ui.sections import rows, task_choice
 
 
 def figures(run: Run) -> None:
@@ -31,20 +33,26 @@ def columns(run: Run) -> None:
     """Each with the part that it plays in the task."""
     task, chosen = rows.task(run)
     roles = {name: role for role, names in chosen.items() for name in column_names(names)}
-    schema, lines = run.rows.table.schema, []
-    for name, field in values.fields(schema).items():
-        if name in roles or name in values.column_names(run.rows.table):
+    fields, lines = values.fields(run.rows.table.schema), []
+    for name, field in fields.items():
+        if name in [_line_of(used, fields) for used in roles] or name in values.column_names(run.rows.table):
+            # A layout's reading, or a field inside a list, has no line of its own.
+            own = [role for used, role in roles.items() if _line_of(used, fields) == name]
             is_used_in_part = any(used.startswith(f"{name}.") for used in roles)
             unused = text.muted("" if is_used_in_part or not task else "not used")
-            role = text.tag("b", roles[name].replace("_", " ")) if name in roles else unused
+            role = text.tag("b", ", ".join(own).replace("_", " ")) if own else unused
             lines.append([name, text.muted(type_name(field)), role])
     text.draw(text.table(["Column", "Type", "Used as"], lines, kind="we-scroll short"))
     suggested = suggestion.suggest(run.profile)
     if suggested and suggested[0] == task:
         text.caption(f"{words.task(suggested[0])} is suggested because {suggested[1].why}.")
-    elif not task:
-        text.caption("No task fits these columns by itself. The rows can still be explored, cleaned and exported.")
-        page.link_to("tokenize", "Choose a task")
+    elif not suggested:
+        task_choice.ask(run)
+
+
+def _line_of(name: str, fields: Iterable[str]) -> str:
+    """The innermost field that holds what the name picks."""
+    return max((field for field in fields if values.is_within(name, field)), key=len, default=name)
 
 
 def first_case(run: Run) -> None:

@@ -1,5 +1,6 @@
 """Choosing the task, its tokenizer, its columns and its settings."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -31,27 +32,27 @@ def change(name: str, value: Any) -> None:
 
 def controls(run: Run, *, broken: bool) -> None:
     """They need no tokenizer. A `broken` preset gets no menu, as the page lays `all_settings` open."""
-    settled = _settled(run)
+    settled = settled_config(run)
     with page.toolbar("task", align="bottom"):
-        _task_picker(run, settled)
+        task_picker(run, settled)
         if settled:
             _tokenizer_picker(run, settled)
         if settled and not broken:
             with page.menu("Columns and settings", ":material/tune:"):
                 _settings(run, settled, with_planners=False)
     if run.recipe.preset is None:
-        text.note("No task fits these columns by itself. Choose one, and then its columns.")
+        text.note("No task is safe to assume. Choose one, and then its columns.", suggestion.judge(run.profile).why)
         raise page.Finished
     if settled and settled.tokenizer == TRAINED:
         text.note(f"{TRAINED} is a small tokenizer trained on the loaded text. Its ids fit no pretrained model.")
 
 
 def all_settings(run: Run) -> None:
-    if settled := _settled(run):
+    if settled := settled_config(run):
         _settings(run, settled, with_planners=True)
 
 
-def _settled(run: Run) -> PresetConfig | None:
+def settled_config(run: Run) -> PresetConfig | None:
     if run.recipe.preset is None:
         return None
     try:
@@ -61,7 +62,8 @@ def _settled(run: Run) -> PresetConfig | None:
         return None
 
 
-def _task_picker(run: Run, settled: PresetConfig | None) -> None:
+def task_picker(run: Run, settled: PresetConfig | None, *, first: Sequence[str] = ()) -> None:
+    """The tasks named in `first` head the list."""
     config = run.recipe.preset or PresetConfig()
 
     def choose(name: str) -> None:
@@ -73,7 +75,9 @@ def _task_picker(run: Run, settled: PresetConfig | None) -> None:
         state.update(run.recipe.replace(preset=earlier.get(name, fresh)).edit("batching", collator=None))
         state.choose(tried_lengths={})
 
-    picker = partial(st.selectbox, options=list(presets.PRESETS), format_func=words.task, width=260)
+    picker = partial(
+        st.selectbox, options=list(dict.fromkeys([*first, *presets.PRESETS])), format_func=words.task, width=260
+    )
     if settled:
         forms.bound(picker, "Task", settled.name, choose, help=presets.PRESETS[settled.name].task.about)
     else:
