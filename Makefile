@@ -43,4 +43,6 @@ sample-trace: .venv/installed
 .venv/compat/%/installed: tests/compat/%.txt
 	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/python -m pip install -r $<
+# Only text is tested, and these do not load beside a torch without CUDA.
+	$(@D)/bin/python -m pip uninstall -y torchvision torchaudio
 	touch $@

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-from pathlib import Path
 
 import pytest
 from exporting import FORMATS, export, rows_of, streamed
@@ -12,7 +11,8 @@ from wall_e_core.batching import Loader
 from wall_e_core.pipeline import Run
 from wall_e_core.presets import PRESETS
 
-ENVIRONMENTS = [file.stem for file in sorted(Path(__file__).parent.glob("*.txt"))]
+# Each with its release of datasets.
+ENVIRONMENTS = {"datasets-3.6": "3.6.0", "llamafactory": "4.0.0"}
 # One process opens every export, as importing the libraries takes longer than all the rest.
 OPEN_ALL = """
 import json, runpy, sys
@@ -76,7 +76,7 @@ def opened(request, exports, tmp_path_factory):
         done = subprocess.run([python, "-c", OPEN_ALL, exports[0], scratch / "found"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     found = json.loads((scratch / "found").read_bytes())
-    assert f"datasets-{found.pop('version')}".startswith(request.param)
+    assert found.pop("version") == ENVIRONMENTS[request.param]
     assert found.keys() == exports[1].keys()
     return found
 
