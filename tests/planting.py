@@ -13,6 +13,10 @@ WORDS = (  # noqa: SIM905
     "river window garden yellow music winter market doctor bridge coffee letter island castle forest engine silver "
     "morning teacher picture village kitchen mountain station chicken library weather soldier blanket journey festival"
 ).split()
+CHINESE_WORDS = (  # noqa: SIM905
+    "河流 窗户 花园 黄色 音乐 冬天 市场 医生 桥梁 咖啡 信件 岛屿 城堡 森林 引擎 白银 "
+    "早晨 老师 图画 村庄 厨房 高山 车站 鸡肉 书馆 气候 士兵 毛毯 旅行 节日"
+).split()
 COUNT = 24
 
 
@@ -159,3 +163,15 @@ def assert_fix_works(report, code):
     assert before.severity not in found(after, code)
     assert {f.code for f in after.open_errors} <= {f.code for f in report.open_errors}
     return after
+
+
+def about(topic, seed, chinese=False):
+    """Six words of one of five topics, and two of any."""
+    words = CHINESE_WORDS if chinese else WORDS
+    chance = random.Random(seed)
+    chosen = chance.choices(words[topic * 6 : topic * 6 + 6], k=6) + chance.sample(words, 2)
+    return ("" if chinese else " ").join(chosen)
+
+
+def on_topics(count=200, chinese=False):
+    return [{"text": about(row % 4, row, chinese), "label": "abcd"[row % 4]} for row in range(count)]

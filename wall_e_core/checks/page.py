@@ -39,7 +39,12 @@ th { white-space: nowrap; width: 1% } td span { white-space: pre-wrap; overflow-
 <small>{{ counted(f.count) }}{% if f.accepted %}, accepted{% endif %}</small></h2>
 <p>{{ f.summary }}</p><p><b>In training:</b> {{ f.effect }}</p><p><b>What to do:</b> {{ f.advice }}</p>
 <table>
-{% for row in f.rows[:shown] %}{% set partner = dict(f.partners[:shown]).get(row) %}
+{% for each in (f.suggestions or [])[:shown] %}
+<tr><th>Row {{ each.row }}</th><td>{{ cells(examples[each.row]) }}
+<mark>More likely: {{ each.likelier }}</mark></td></tr>
+{% for at in each.similar %}<tr><td>is like row {{ at }}</td><td>{{ cells(examples[at]) }}</td></tr>{% endfor %}
+{% endfor %}
+{% for row in f.rows[:shown] if not f.suggestions %}{% set partner = dict(f.partners[:shown]).get(row) %}
 {% for at in [row, partner] if at in examples %}
 <tr><th>{{ "Row" if loop.first else "matches row" }} {{ at }}</th><td>
 {{ cells(examples[at]) }}

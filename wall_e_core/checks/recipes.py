@@ -20,6 +20,7 @@ from wall_e_core.pipeline import Run
 from wall_e_core.presets import Preset
 from wall_e_core.presets.embedding import Embedding
 from wall_e_core.presets.multiple_choice import MultipleChoice
+from wall_e_core.steps.relabel import Relabel
 from wall_e_core.trace import folder
 
 
@@ -56,6 +57,7 @@ def subject_of(run: Run) -> Subject:
         new_step=run.keyed_step,
         why_empty=run.why_empty,
         progress=run.progress,
+        reviewed_rows=partial(_reviewed_rows, run),
         read_by_line=run.source.reading.guesses.get("text_unit") == "line",
         origins=run.mixture.count if run.mixture else None,
     )
@@ -93,6 +95,11 @@ def _suggested_preset(run: Run) -> Preset | None:
         # The user did not ask for this preset, so its refusal only means that the suggestion was wrong.
         return None
     return preset
+
+
+def _reviewed_rows(run: Run) -> list[int]:
+    steps = [run.step(index)[0] for index, config in enumerate(run.recipe.steps) if config.enabled]
+    return [row for step in steps if isinstance(step, Relabel) for row in step.positions]
 
 
 def _evaluation_sets(run: Run) -> list[Subject]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wall_e_core.batching.problems import Fix
+from wall_e_core.checks.review import LabelReview
 from wall_e_core.checks.rule import MAX_LISTED, Match, Severity, Stage, counted
 from wall_e_core.storage.tables import Array
 
@@ -32,6 +33,8 @@ class Finding:
     """For the first 1,000 rows, a row of the evaluation set that each matches."""
     dataset_rows: list[tuple[str, int | None]] = field(default_factory=list)
     """In a trace, for the first 1,000 rows: the split, and the index in the script's own dataset."""
+    review: LabelReview | None = None
+    """For labels that look wrong: the likelier ones, and the classes that are confused most."""
 
     def __repr__(self) -> str:
         return f"<Finding {self.code}, {self.severity} in {counted(self.count)}: {self.summary}>"
@@ -81,6 +84,7 @@ class Report:
                 "columns": list(finding.columns),
                 "partners": [list(pair) for pair in finding.partners.items()],
                 "matches": [[row, match.row, match.column] for row, match in finding.matches.items()],
+                **(finding.review.to_dict() if finding.review else {}),
             }
             for brief, finding in zip(self.for_card(), self.findings, strict=True)
         ]

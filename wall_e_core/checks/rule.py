@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from wall_e_core.batching.problems import Fix
+from wall_e_core.checks.review import LabelReview
 from wall_e_core.checks.subject import Subject
 from wall_e_core.config.splits import which_is_trained
 from wall_e_core.storage import ledger
@@ -68,6 +69,7 @@ class Fault:
     advice: str | None = None
     """These two replace the rule's own."""
     matches: dict[int, Match] = field(default_factory=dict)
+    review: LabelReview | None = None
     without_rows: bool = False
     """The fault is that there are no rows, so it counts although it lists none."""
 

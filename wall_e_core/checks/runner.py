@@ -52,6 +52,9 @@ def _examples(subject: Subject, findings: list[Finding]) -> dict[int, dict[str, 
     for finding in findings:
         for row in finding.rows[: page.SHOWN_ROWS].tolist():
             shown |= {row, finding.partners.get(row, row)}
+        if finding.review:
+            for suggestion in finding.review.suggestions[: page.SHOWN_ROWS]:
+                shown |= {suggestion.row, *suggestion.similar}
     positions = subject.positions(np.array(sorted(shown), np.int64))
     return page.examples(subject.table, positions.tolist())
 
@@ -106,6 +109,7 @@ def _merged(subject: Subject, rule: Rule, severity: Severity, faults: list[Fault
         marks="|".join(dict.fromkeys(fault.marks for fault in faults if fault.marks)) or None,
         partners=dict(sorted(partners.items())[:MAX_LISTED]),
         matches={row: matches[row] for row in sorted(matches)[:MAX_LISTED]},
+        review=faults[0].review,
     )
 
 

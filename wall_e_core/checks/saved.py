@@ -51,6 +51,7 @@ def _quick_key(run: Run) -> str:
         batching,
         may_keep_columns and recipe.export.source_columns,
         bool(recipe.checks.against),
+        recipe.checks.deep,
     )
 
 

@@ -73,6 +73,8 @@ class Subject:
     """Makes a step for a fix, from its kind and settings."""
     why_empty: Callable[[str], str]
     progress: Progress
+    reviewed_rows: Callable[[], list[int]] = list
+    """The source rows whose labels the user has decided on."""
     read_by_line: bool = False
     """Whether each row is one line of a text file."""
     origins: Callable[[Array], dict[str, int]] | None = None

@@ -29,6 +29,7 @@ def check(
     accept: Annotated[
         list[str] | None, Option(metavar="CODE[:SEVERITY]", help="A finding that is known and fine. Repeat as needed.")
     ] = None,
+    deep: Annotated[bool, Option("--deep", help="Also look for wrong labels, which trains a small model.")] = False,
     batch_size: Annotated[int | None, Option(help="Rows in a batch.")] = None,
     collator: Annotated[str | None, Option(metavar="NAME", help="A collator other than the preset's.")] = None,
     fail_on: Annotated[
@@ -47,7 +48,7 @@ def check(
     recipe = edited(common.recipe(), "batching", batch_size=batch_size, collator=collator)
     if against:
         recipe = recipe.edit("checks", against=against if len(against) > 1 else against[0])
-    recipe = edited(recipe, "checks", accepted=(*recipe.checks.accepted, *(accept or ())))
+    recipe = edited(recipe, "checks", deep=deep or None, accepted=(*recipe.checks.accepted, *(accept or ())))
     page = confined(html) if html else None
     if page and page.exists() and page.suffix.lower() not in (".html", ".htm"):
         raise WallEError(f"{html} exists and is not an HTML file.", "Give --html a name that ends in .html.")
@@ -105,6 +106,10 @@ def _print_finding(finding: "Finding") -> None:
     places = finding.dataset_rows[:SHOWN_ROWS]
     if any(index not in (None, row) for (_, index), row in zip(places, finding.rows.tolist(), strict=False)):
         _paragraph(f"In the script's data: {', '.join(f'{split}[{index}]' for split, index in places)}")
+    if finding.review:
+        for each in finding.review.to_dict()["suggestions"][:SHOWN_ROWS]:
+            like = ", ".join(map(str, each["similar"])) or "none"
+            _paragraph(f"Row {each['row']} has {each['label']}; likelier: {each['likelier']}. Similar rows: {like}.")
     say()
 
 

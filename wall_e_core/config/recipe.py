@@ -108,6 +108,8 @@ class CheckConfig(Settings):
     """Findings that are known and fine: CODE, or CODE:SEVERITY for that severity alone."""
     against: str | tuple[str, ...] | None = None
     """An evaluation set or benchmark that must not overlap the training rows, or a list of them."""
+    deep: bool = False
+    """Also look for wrong labels, which trains a small model."""
 
     @property
     def evaluation_sets(self) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from wall_e_core.contents.patterns import KINDS, Kind
 from wall_e_core.steps.redact import Redact
 
 # Positions and hashes, which may look like any number.
-NAMING_ROWS = ("row", "rows", "records")
+NAMING_ROWS = ("row", "rows", "records", "drop", "keep")
 SCANNED_AT_ONCE = 4096
 
 

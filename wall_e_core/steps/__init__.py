@@ -2,7 +2,7 @@
 
 from wall_e_core.config.recipe import StepConfig
 from wall_e_core.errors import WallEError, unknown
-from wall_e_core.steps import chat, columns, expressions, filtering, python, records, redact, rows, text
+from wall_e_core.steps import chat, columns, expressions, filtering, python, records, redact, relabel, rows, text
 from wall_e_core.steps.base import Step
 
 _ALL: tuple[type[Step], ...] = (
@@ -10,6 +10,7 @@ _ALL: tuple[type[Step], ...] = (
     expressions.Where,
     records.Pick,
     records.Edit,
+    relabel.Relabel,
     rows.Deduplicate,
     rows.Shuffle,
     rows.Sample,

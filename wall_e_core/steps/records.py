@@ -127,12 +127,13 @@ class Edit(RecordStep):
     def apply(self, table: pa.Table) -> pa.Table:
         require(table, self.column)
         field, column = table.field(self.column), table[self.column]
-        cell = self._cell(field)
+        cell = self.cell(field)
         for at in np.flatnonzero(np.asarray(table[ROW]) == self.row):
             column = pa.chunked_array([*column[:at].chunks, cell, *column[at + 1 :].chunks])
         return put(table, field, column)
 
-    def _cell(self, field: pa.Field) -> pa.Array:
+    def cell(self, field: pa.Field) -> pa.Array:
+        """The value in the column's type."""
         names = values.class_names(field) or []
         try:
             if values.is_text(field.type):

@@ -122,6 +122,7 @@ FINDINGS = {
     "label-type": "Labels have the wrong type",
     "labels-overwritten": "The collator overwrites the labels",
     "labels-shifted": "Labels are shifted twice",
+    "likely-wrong-label": "Labels that look wrong",
     "missing-label": "Rows have no label",
     "near-duplicates": "Nearly repeated rows",
     "no-eval-metrics": "Evaluation will give no metrics",

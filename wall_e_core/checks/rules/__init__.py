@@ -20,6 +20,7 @@ from wall_e_core.checks.rules import (
     text,
     training,
     vocabulary,
+    wrong_labels,
 )
 
 RULES = (
@@ -34,6 +35,7 @@ RULES = (
     labels.label_mapping,
     labels.label_out_of_range,
     labels.class_imbalance,
+    wrong_labels.likely_wrong_label,
     text.garbled_text,
     privacy.personal_data,
     privacy.secret,
