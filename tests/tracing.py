@@ -43,9 +43,3 @@ def assert_first_epoch_equals(folder, real_batches):
     for index in range(batches.count):
         ours = {name: training_scripts.as_lists(value) for name, value in batches.batch(index).tensors.items()}
         assert ours == real_batches[index], index
-
-
-def python_of(environment):
-    python = REPOSITORY / ".venv/compat" / environment / "bin/python"
-    assert python.exists(), "Run `make test-compat`, which builds the environment."
-    return python

@@ -6,6 +6,7 @@ python training_scripts.py NAME FOLDER BATCHES.json  also writes down the batche
 """
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -124,7 +125,7 @@ def write_down_batches(trainer_class, file):
     def get_batch_samples(*arguments):
         drawn, item_count = draw(*arguments)
         batches.extend({name: as_lists(value) for name, value in batch.items()} for batch in drawn)
-        Path(file).write_text(json.dumps(batches))
+        Path(str(file).format(rank=os.environ.get("RANK"))).write_text(json.dumps(batches))
         return drawn, item_count
 
     return get_batch_samples

@@ -50,6 +50,8 @@ def layout_of(folder: Path) -> Layout:
         notes, covers = [str(note) for note in content["notes"]], str(content["covers"])
     except (KeyError, TypeError) as error:
         raise damaged(folder / TRACE_FILE, "it does not describe its splits") from error
+    if not names:
+        raise damaged(folder / TRACE_FILE, "it has no split")
     files = [own_file(folder, trace_rows_file(number)) for number in range(len(names))]
     splits = {name: [Input(file, file.name)] for name, file in zip(names, files, strict=True)}
     return Layout(folder.name, [folder], splits, notes=notes, format="arrow", covers=covers)
