@@ -3,9 +3,9 @@ from functools import partial
 import streamlit as st
 
 from wall_e_core.ui import forms, needs, page, state
-from wall_e_core.ui.sections import explore, filters, rows, sql
+from wall_e_core.ui.sections import diffing, explore, filters, rows, sql
 
-VIEWS = ["Table", "SQL"]
+VIEWS = ["Table", "SQL", "Compare"]
 
 run = needs.rows()
 view = rows.current_view()
@@ -14,11 +14,13 @@ shown = state.choices().explore_view
 with page.toolbar("explore"):
     switch = partial(st.segmented_control, options=VIEWS, required=True, label_visibility="collapsed", size="large")
     forms.bound(switch, "View", shown, lambda name: state.choose(explore_view=name))
-    if shown != "SQL":
+    if shown not in ("SQL", "Compare"):
         filters.controls(run, view)
 
 if shown == "SQL":
     sql.box(run)
+elif shown == "Compare":
+    diffing.draw(run)
 else:
     filters.chips(view)
     explore.table_and_case(run, view)

@@ -1,7 +1,7 @@
 import streamlit as st
 
 from wall_e_core.ui import needs, page, text
-from wall_e_core.ui.sections import card, exporting, pushing, splitting
+from wall_e_core.ui.sections import card, exporting, pushing, splitting, trainer
 
 run = needs.rows()
 splitting.ask_for_training_split(run)
@@ -12,6 +12,7 @@ with left:
     checked = st.container(gap="xxsmall")
     if run.recipe.preset is None:
         text.note("No task is chosen, so the cleaned rows are exported without tokens.")
+    trainer.picker(run)
     exporting.folder_field(run)
     exporting.settings(run)
     card.fields(run)

@@ -14,7 +14,7 @@ if state.recipe() is None:
     raise page.Finished
 
 # Imported only now, so that the first page is drawn without waiting for Arrow.
-from wall_e_core.ui.sections import checking, exporting, overview, reading, splitting  # noqa: E402
+from wall_e_core.ui.sections import checking, exporting, mixing, overview, reading, splitting  # noqa: E402
 
 unread = page.obstacle(needs.source)
 if unread:
@@ -24,12 +24,15 @@ is_choosing = bool(state.choices().considered or state.choices().opening or isin
 with st.expander("Load other data", expanded=is_choosing, key=f"picker-{tab.current().loads}", type="compact"):
     sources.picker(unreadable=state.recipe() if isinstance(unread, page.Blocked) else None)
 if unread:
+    if state.run().recipe.dataset.mix:
+        mixing.draw(state.run())
     raise page.Finished
 
 stuck = page.obstacle(needs.rows)
 run = state.run()
 overview.figures(run)
 reading.notices(run)
+mixing.offer(run)
 findings = None
 if stuck:
     page.show_obstacle(stuck)
@@ -42,6 +45,7 @@ else:
     with right:
         overview.first_case(run)
 
+mixing.draw(run)
 st.subheader("Split")
 splitting.controls(run)
 reading.how_it_was_read(run)

@@ -43,15 +43,18 @@ def diff(
 
 
 def _print(found: "Diff", show: int) -> None:
+    from wall_e_core.diff.comparison import KINDS
+    from wall_e_core.diff.figures import in_words
+
     for sentence in found.summary():
         say(sentence)
     for title, changes in found.figures.items():
         if changes:
-            shown = [[change.what, _figure(change.old), _figure(change.new)] for change in changes[:SHOWN_CHANGES]]
+            shown = [[change.what, in_words(change.old), in_words(change.new)] for change in changes[:SHOWN_CHANGES]]
             print_table([title.title(), "Old", "New"], shown)
         if len(changes) > SHOWN_CHANGES:
             say(f"And {len(changes) - SHOWN_CHANGES:,} more, which --json lists.")
-    for kind in ("changed", "added", "removed"):
+    for kind in KINDS:
         for index in range(min(found.count(kind), show)):
             _print_row(found.open(kind, index))
 
@@ -71,12 +74,6 @@ def _print_row(pair: "RowPair") -> None:
 
 def _is_ids(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, int) for item in value)
-
-
-def _figure(value: object) -> str:
-    if value is None:
-        return "-"
-    return value if isinstance(value, str) else f"{value:,}"
 
 
 def _cell(row: dict[str, Any], name: str) -> str:

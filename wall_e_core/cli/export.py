@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from itertools import pairwise
 from typing import Annotated, Any
 
@@ -82,9 +81,7 @@ def export(
     if card["size"] is not None:
         for entry in card["provenance"]["rows"]["dropped"]:
             notify([f"{entry['count']:,} rows dropped: {entry['reason']}."])
-    command = None
-    if handover := trainers.handover(run):
-        command = f"cd {shlex.quote(str(written / trainers.FOLDER))} && {handover.command}"
+    command = trainers.command(run, written)
     if common.as_json:
         print_json({"out": str(written), "card": card, "url": url, "command": command})
         return

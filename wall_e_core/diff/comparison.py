@@ -18,6 +18,7 @@ from wall_e_core.storage import values
 from wall_e_core.storage.tables import Array
 
 Kind = Literal["changed", "added", "removed"]
+KINDS: tuple[Kind, ...] = ("changed", "added", "removed")
 LISTED_ROWS = 1000
 # Of the changed rows, `to_dict` opens this many to say where their tokens first differ.
 OPENED_ROWS = 20

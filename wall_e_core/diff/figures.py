@@ -39,6 +39,16 @@ def changes(old: Figures, new: Figures) -> list[Change]:
     return [Change(what, old.get(what), new.get(what)) for what in old | new if old.get(what) != new.get(what)]
 
 
+def in_words(figure: str | int | float | None) -> str:
+    """
+    >>> in_words(1200), in_words(None)
+    ('1,200', '-')
+    """
+    if figure is None:
+        return "-"
+    return figure if isinstance(figure, str) else f"{figure:,}"
+
+
 def columns(version: Version) -> Figures:
     return {name: type_name(version.table.field(name)) for name in version.columns}
 

@@ -33,6 +33,14 @@ def size(config: DatasetConfig) -> int:
     return sum(path.stat().st_size for path in _list_files(config, one_split=False).file_paths)
 
 
+def separate_files(config: DatasetConfig) -> list[str]:
+    """The source's files, if each can be a source by itself: none is in an archive, and there are no splits."""
+    layout = _list_files(config, one_split=False)
+    if len(layout.splits) > 1 or any(file.member for file in layout.files):
+        return []
+    return [str(path) for path in layout.file_paths]
+
+
 def load(config: DatasetConfig, progress: Progress = silent) -> Source:
     """Every row, memory-mapped from the cache."""
     for _ in range(READS - 1):

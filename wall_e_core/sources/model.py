@@ -38,6 +38,8 @@ class Reading:
     """The card's metadata, if the source is an export."""
     license: str | None = None
     """What a Hub dataset's card says."""
+    files_differ: bool = False
+    """Whether files were joined whose columns differ, and which a mixture may suit better."""
     covers: str | None = None
     """What the rows are, if they may be only a part of something larger, as a trace's are."""
     config: str | None = None

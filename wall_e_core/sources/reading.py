@@ -235,12 +235,10 @@ def _note_differing_classes(reading: Reading, splits: list[pa.Table]) -> None:
 
 def _note_differing_columns(reading: Reading, names: set[str]) -> None:
     if names:
+        reading.files_differ = True
         listed = ", ".join(sorted(names)[:LISTED_COLUMNS])
-        note(
-            reading,
-            f"Not every file has the same columns ({listed}). Where one is absent, it is null. "
-            "To join files of different layouts, mix them (dataset.mix).",
-        )
+        note(reading, f"Not every file has the same columns ({listed}). Where one is absent, it is null.")
+        note(reading, "To join files of different layouts, mix them: in a recipe, `dataset.mix`.")
 
 
 def _note_late_mixes(reading: Reading, before: pa.Schema, after: pa.Schema) -> None:

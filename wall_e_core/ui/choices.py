@@ -5,7 +5,8 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from wall_e_core.config.base import Settings
-from wall_e_core.config.recipe import Recipe
+from wall_e_core.config.recipe import Recipe, StepConfig
+from wall_e_core.config.source import MixSource
 
 
 class Pending(Settings):
@@ -14,6 +15,16 @@ class Pending(Settings):
     work_key: str
     control: str | None
     """Where an error belongs."""
+
+
+class Comparison(Settings):
+    """What the open data is compared with, and the row that is on show."""
+
+    other: Recipe
+    other_is_old: bool = True
+    key: str | None = None
+    kind: Literal["changed", "added", "removed"] = "changed"
+    index: int = 0
 
 
 class Choices(Settings):
@@ -31,6 +42,14 @@ class Choices(Settings):
     """A Hub id, or a large path, whose options are on show."""
     opening: Recipe | None = None
     """Data that is loading, or that failed to and may only need an override."""
+    other_on_hub: dict[str, str] = Field(default_factory=dict)
+    """The Hub id of a second source whose options are on show, by what is to be done with it."""
+    adding: MixSource | None = None
+    """A source that is being mixed in, or that was refused and may only need a setting."""
+    source: int = 0
+    """The mixture's source whose settings are on show."""
+    source_step: tuple[str, StepConfig] | None = None
+    """A step that is being written for one source, after the key of that source's controls."""
 
     # Explore
     explore_view: str = "Table"
@@ -38,6 +57,7 @@ class Choices(Settings):
     """The SQL that was last run."""
     charted_column: str | None = None
     """The column whose whole chart is open."""
+    comparison: Comparison | None = None
 
     # Transform
     step: int | None = None

@@ -71,11 +71,9 @@ def rows() -> "Run":
 
 
 def _follow_suggestion(run: "Run") -> None:
-    from wall_e_core import suggestion
-
     if run.recipe.preset not in (None, PresetConfig()):
         return
-    suggested = PresetConfig() if suggestion.suggest(run.profile) else None
+    suggested = PresetConfig() if run.verdict.suggested else None
     state.amend(run.recipe.replace(preset=suggested))
 
 

@@ -77,6 +77,7 @@ class Tab:
     address: dict[str, str] = field(default_factory=dict)
     """The query that was last written to the address bar."""
     run: "Run | None" = None
+    compared_run: "Run | None" = None
     memory: dict[str, Any] = field(default_factory=dict)
     """The results of `remembered` functions."""
     lasting_failures: dict[str, WallEError] = field(default_factory=dict)

@@ -1,12 +1,15 @@
 """Handing an export to a trainer: its data in the trainer's layout, its config, and the command to run."""
 
+import shlex
+from pathlib import Path
+
 from wall_e_core.errors import WallEError
 from wall_e_core.export.stored_recipe import is_tokenized
 from wall_e_core.export.trainers import axolotl, llama_factory, trl
 from wall_e_core.export.trainers.handover import FOLDER, Handover, Training
 from wall_e_core.pipeline import Run
 
-__all__ = ["FOLDER", "TASKS", "Handover", "handover"]
+__all__ = ["FOLDER", "TASKS", "Handover", "command", "handover"]
 
 TRAINERS = {"trl": trl.handover, "axolotl": axolotl.handover, "llama-factory": llama_factory.handover}
 TASKS = ("sft", "causal-lm", "preference")
@@ -28,3 +31,10 @@ def handover(run: Run) -> Handover | None:
             "Export for no trainer: load_export.py then has the data and the collator for Trainer.",
         )
     return TRAINERS[recipe.export.trainer](Training.of(run))
+
+
+def command(run: Run, out: Path) -> str | None:
+    """What starts the trainer on the export `out`, from any folder."""
+    if handed := handover(run):
+        return f"cd {shlex.quote(str(out / FOLDER))} && {handed.command}"
+    return None

@@ -12,9 +12,10 @@ from markdown_it import MarkdownIt
 from wall_e_core import checks
 from wall_e_core.export.save import run_contents
 from wall_e_core.export.stored_recipe import is_tokenized
+from wall_e_core.export.trainers import Handover
 from wall_e_core.pipeline import Run
 from wall_e_core.ui import forms, needs, page, state, text, waiting, words
-from wall_e_core.ui.sections import card_values
+from wall_e_core.ui.sections import card_values, exporting, trainer
 
 CODE_HEIGHT = 600
 # The keys of the front matter that the Hub shows above a card.
@@ -29,7 +30,8 @@ class Preview:
     readme: str
     script: str
     caveats: list[str]
-    """What the format cannot hold."""
+    """What the format cannot hold, and what a trainer will do in its own way."""
+    handover: Handover | None
 
 
 def fields(run: Run) -> None:
@@ -58,6 +60,7 @@ def _preview(run: Run, findings: Any) -> Preview:
         readme=contents.readme(card, run.source.reading.name),
         script=contents.script() if contents.sizes else "# Written with the rows.",
         caveats=contents.caveats(),
+        handover=contents.handover,
     )
 
 
@@ -67,7 +70,13 @@ def draw(run: Run) -> None:
     preview = waiting.result("Writing the card", (run, tokens, findings), partial(_preview, run, findings))
     for caveat in preview.caveats:
         text.note(caveat, tone="warning")
-    card, readme, raw, script = st.tabs(["Card", "README.md", "dataset_card.json", "load_export.py"])
+    titles = ["Card", "README.md", "dataset_card.json", "load_export.py"]
+    if preview.handover:
+        titles.append(preview.handover.config_file)
+    card, readme, raw, script, *config = st.tabs(titles)
+    if preview.handover:
+        with config[0]:
+            trainer.config(preview.handover, exporting.folder_name(run))
     with card:
         text.draw(text.pane(rendered(preview.readme), above=9 + 4 * len(preview.caveats), kind="we-card"))
     readme.code(preview.readme, language="markdown", wrap_lines=True, height=CODE_HEIGHT)

@@ -13,7 +13,7 @@ import streamlit as st
 from wall_e_core import checks
 from wall_e_core.config.formats import CARD_FILE
 from wall_e_core.config.recipe import ExportConfig
-from wall_e_core.export import export_run, folder
+from wall_e_core.export import export_run, folder, trainers
 from wall_e_core.pipeline import Run
 from wall_e_core.storage.paths import confined
 from wall_e_core.ui import forms, memory, page, state, tab, text, waiting, words, work
@@ -30,6 +30,8 @@ class Exported:
     stamp: int
     """When its card was written."""
     notices: list[str]
+    command: str | None
+    """Starts the trainer that it was made for."""
 
     def is_current(self, run: Run) -> bool:
         """Another tab may have replaced the folder since."""
@@ -40,11 +42,12 @@ class Exported:
 def _export(run: Run, path: str, *, overwrite: bool) -> Exported:
     notices: list[str] = []
     written = export_run(run, path, findings=checks.saved_result, overwrite=overwrite, notify=notices.append)
-    return Exported(memory.key(run), written, (written / CARD_FILE).stat().st_mtime_ns, notices)
+    stamp = (written / CARD_FILE).stat().st_mtime_ns
+    return Exported(memory.key(run), written, stamp, notices, trainers.command(run, written))
 
 
 def _begin(run: Run, *, overwrite: bool = False) -> None:
-    path = _folder(run)
+    path = folder_name(run)
     key = memory.key("export", run, path)
     # A running export of the same is joined. One that has ended is somebody's last result, and stays.
     while (earlier := work.find(key)) and not earlier.running:
@@ -54,11 +57,11 @@ def _begin(run: Run, *, overwrite: bool = False) -> None:
     waiting.follow(waiting.begin("Exporting", key, export, replacing=False))
 
 
-def _folder(run: Run) -> str:
+def folder_name(run: Run) -> str:
     """The one that the user chose or last used; else a new one, named after the source."""
     if chosen := state.choices().folder:
         return chosen
-    file_name = Path(run.source.reading.name.removeprefix("sample:")).name
+    file_name = "mixture" if run.mixture else Path(run.source.reading.name.removeprefix("sample:")).name
     stem = re.sub(r"[^\w-]+", "-", file_name.split(".")[0]).strip("-") or "dataset"
     names = itertools.chain([f"exports/{stem}"], (f"exports/{stem}-{number}" for number in itertools.count(2)))
     return next(name for name in names if not confined(name).exists())
@@ -72,7 +75,7 @@ def folder_field(run: Run) -> None:
             # Its offer to replace a folder was about the other one.
             state.choose(export_key=None)
 
-    forms.bound(st.text_input, "Folder", _folder(run), change)
+    forms.bound(st.text_input, "Folder", folder_name(run), change)
 
 
 def button(run: Run) -> None:
@@ -102,7 +105,8 @@ def button(run: Run) -> None:
         page.explain(last.error, reveal=True)
     elif exported:
         again = f"To make it again: `wall-e export {exported.path}/recipe.yaml NEW_FOLDER`"
-        text.note(f"Wrote {_written(exported.path)}.", *exported.notices, again, tone="done", reveal=True)
+        lines = [*exported.notices, exported.command and f"To train: `{exported.command}`", again]
+        text.note(f"Wrote {_written(exported.path)}.", *lines, tone="done", reveal=True)
 
 
 def _download_button(exported: Exported, key: str) -> None:

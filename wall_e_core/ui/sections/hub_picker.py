@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Open = Callable[..., None]
 
 
-def draw(name: str, open_source: Open) -> None:
+def draw(name: str, open_source: Open, *, may_stream: bool = True) -> None:
     """The config, split and revision of the dataset that `name` stands for, and the ways to load it."""
     config_slot, split_slot, revision_slot = st.columns(3)
     try:
@@ -39,7 +39,18 @@ def draw(name: str, open_source: Open) -> None:
         "Split to load", splits, index=_position(found.split, splits), placeholder=found.split or "all"
     )
     load = partial(open_source, name, config=config, split=split, revision=revision)
-    _ways_to_load(found, split or found.split, load)
+    if may_stream:
+        _ways_to_load(found, split or found.split, load)
+    else:
+        _load_whole(found, split or found.split, load)
+
+
+def _load_whole(found: "HubInfo", split: str | None, load: Open) -> None:
+    from wall_e_core.sources.hub import downloads
+
+    size = found.splits.get(split or "", found.download_bytes)
+    text.note(downloads.size_and_room(size), tone="warning" if size > downloads.LARGE_DOWNLOAD else "note")
+    page.button("Load from the Hub", load, type="primary", disabled=not downloads.fits(size))
 
 
 def _ways_to_load(found: "HubInfo", split: str | None, load: Open) -> None:

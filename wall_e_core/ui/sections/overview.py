@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from wall_e_core import suggestion
 from wall_e_core.pipeline import Run
 from wall_e_core.presets.base import column_names
 from wall_e_core.storage import values
@@ -43,9 +42,9 @@ def columns(run: Run) -> None:
             role = text.tag("b", ", ".join(own).replace("_", " ")) if own else unused
             lines.append([name, text.muted(type_name(field)), role])
     text.draw(text.table(["Column", "Type", "Used as"], lines, kind="we-scroll short"))
-    suggested = suggestion.suggest(run.profile)
-    if suggested and suggested[0] == task:
-        text.caption(f"{words.task(suggested[0])} is suggested because {suggested[1].why}.")
+    suggested = run.verdict.suggested
+    if suggested and suggested.preset == task:
+        text.caption(f"{words.task(suggested.preset)} is suggested because {suggested.guess.why}.")
     elif not suggested:
         task_choice.ask(run)
 

@@ -1,6 +1,6 @@
 """Choosing the task, its tokenizer, its columns and its settings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,6 +16,7 @@ from wall_e_core.ui import attempts, forms, page, state, tab, text, words
 
 # These sit beside the planner, which shows what they do.
 PLANNER_OPTIONS = ("max_target_length", "loss", "pack", "stride")
+Columns = dict[str, str | tuple[str, ...]]
 
 
 def tokenizer_choices(*first: str | None) -> list[str]:
@@ -72,7 +73,12 @@ def task_picker(run: Run, settled: PresetConfig | None, *, first: Sequence[str] 
             earlier[settled.name] = config.replace(name=settled.name)
         # Another task has other roles and wants another model; a tokenizer trained here suits them all.
         fresh = PresetConfig(name=name, tokenizer=TRAINED if config.tokenizer == TRAINED else None)
-        state.update(run.recipe.replace(preset=earlier.get(name, fresh)).edit("batching", collator=None))
+        new = run.recipe.replace(preset=earlier.get(name, fresh)).edit("batching", collator=None)
+        if new.dataset.mix:
+            # Every source has to fit the task.
+            attempts.attempt("Mixing", new, needs=lambda trial: trial.source)
+        else:
+            state.update(new)
         state.choose(tried_lengths={})
 
     picker = partial(
@@ -108,7 +114,11 @@ def _tokenizer_picker(run: Run, settled: PresetConfig) -> None:
 
 def _settings(run: Run, settled: PresetConfig, *, with_planners: bool) -> None:
     task, config = presets.PRESETS[settled.name].task, run.recipe.preset or PresetConfig()
-    _roles(run, task, config, settled)
+
+    def choose_columns(columns: Columns) -> None:
+        state.edit("preset", name=settled.name, columns=columns)
+
+    roles(run, task, named=config.columns, settled=settled.columns, change=choose_columns, key="role")
     common = ["label_name", "revision", "pad_with_eos"]
     if not task.passes_through:
         common.insert(0, "engine")
@@ -146,22 +156,26 @@ def length_settings(run: Run, task: presets.Task, *, per_row: int, limit: int | 
     forms.fields(task.options, config.options, own, change, key="preset", per_row=per_row, hints=hints)
 
 
-def _roles(run: Run, task: presets.Task, config: PresetConfig, settled: PresetConfig) -> None:
+def roles(
+    run: Run, task: presets.Task, *, named: Columns, settled: Columns, change: Callable[[Columns], object], key: str
+) -> None:
+    """A column for each role. `named` has those that the recipe names, and `settled` the suggested ones too."""
+
     def choose(role: str, chosen: str | list[str] | None) -> None:
         names = (chosen,) if isinstance(chosen, str) else tuple(chosen or ())
         value = names[0] if len(names) == 1 else names
         # The newest choice wins a column that an earlier one had.
-        others = {name: column for name, column in config.columns.items() if column != value or not value}
-        state.edit("preset", name=settled.name, columns={**others, role: value or ""})
+        others = {name: column for name, column in named.items() if column != value or not value}
+        change({**others, role: value or ""})
 
-    with page.controls("roles"), st.container(horizontal=True, gap="xsmall"):
+    with page.controls(f"{key}s"), st.container(horizontal=True, gap="xsmall"):
         for name, role in task.roles.items():
-            listed = list(column_names(settled.columns.get(name, "")))
+            listed = list(column_names(settled.get(name, "")))
             draw = partial(
                 forms.bound,
                 label=f"Column for {name.replace('_', ' ')}",
                 change=partial(choose, name),
-                key=f"role-{task.name}-{name}",
+                key=f"{key}-{task.name}-{name}",
                 options=list(dict.fromkeys([*run.profile.columns, *listed])),
                 help=role.about,
                 width=160,

@@ -18,7 +18,8 @@ Use = Callable[[Recipe], object]
 
 def notices(run: Run) -> None:
     reading = run.source.reading
-    if lines := reading_notices(reading, run.recipe.dataset.digest):
+    lines = run.mixture.notices() if run.mixture else reading_notices(reading, run.recipe.dataset.digest)
+    if lines:
         text.note(*lines, tone="warning" if reading.rejected_count else "note")
 
 
@@ -28,13 +29,16 @@ def how_it_was_read(run: Run) -> None:
         with st.expander(f"Lines set aside ({reading.rejected_count:,})", expanded=True):
             lines = [[bad.file, bad.line, bad.reason, text.clip(bad.text, LINE_CHARACTERS)] for bad in reading.rejected]
             text.draw(text.table(["File", "Line", "Reason", "Text"], lines))
+    if config.mix:
+        # Each source has its own options.
+        return
     st.subheader("How it was read")
 
     def read_again(new: Recipe) -> None:
         attempts.attempt("Reading again", new, needs=lambda trial: trial.source)
 
     names = [name for name, given in config.read if name in reading.guesses or given is not None]
-    _overrides(run.recipe, names, read_again, key="read", guesses=reading.guesses)
+    overrides(run.recipe, names, read_again, key="read", guesses=reading.guesses)
     forms.bound(
         st.toggle,
         "Read it as a stream",
@@ -46,16 +50,18 @@ def how_it_was_read(run: Run) -> None:
 
 def retry(failed: Recipe) -> None:
     """A file that would not load may only need an override."""
+    if failed.dataset.mix:
+        return
 
     def keep(new: Recipe) -> None:
         state.choose(opening=new)
 
     with st.expander("Say how to read it, and try again", key="retry"):
-        _overrides(failed, list(ReadOptions.model_fields), keep, key="retry", guesses={})
+        overrides(failed, list(ReadOptions.model_fields), keep, key="retry", guesses={})
         page.button("Try again with these", lambda: attempts.open_data(failed))
 
 
-def _overrides(recipe: Recipe, names: list[str], use: Use, *, key: str, guesses: dict[str, Any]) -> None:
+def overrides(recipe: Recipe, names: list[str], use: Use, *, key: str, guesses: dict[str, Any]) -> None:
     def change(name: str, value: Any) -> None:
         if name == "delimiter" and value:
             # A tab can't be typed into a field.

@@ -6,7 +6,6 @@ from typing import Any
 import pyarrow as pa
 
 from wall_e_core import suggestion
-from wall_e_core.config.recipe import PresetConfig
 from wall_e_core.contents.sensitive import hide_secrets
 from wall_e_core.errors import WallEError
 from wall_e_core.explore.summary import charted
@@ -93,7 +92,7 @@ def _sized_cell(value: Any, field: pa.Field, view: View) -> Html:
 def task(run: Run) -> tuple[str | None, dict[str, Any]]:
     """The chosen or suggested preset and its columns. No tokenizer is needed."""
     try:
-        settled = suggestion.settle(run.recipe.preset or PresetConfig(), run.profile)
+        settled = suggestion.settle(run.asked_preset, run.profile)
     except WallEError:
         return None, {}
     return settled.name, settled.columns
