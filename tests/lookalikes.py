@@ -1,5 +1,6 @@
 """Made-up rows in the layouts of well-known datasets. A layout is written as `column:kind, column:kind`."""
 
+import json
 import random
 
 SENTENCE = "the a river of stone and light it is that we walked to town with bread for you"
@@ -92,6 +93,20 @@ def makers(draw):
         "sound": lambda: f"clips/{draw.randrange(10**6)}.mp3",
         "bytes": lambda: {"bytes": draw.randbytes(9), "path": None},
         "placeholder": lambda: turns(f"<image>\n{question}", answer),
+        "sometimes": lambda: text(20) if draw.random() < 0.1 else "",
+        "word in long": lambda: " ".join(passage.split()[3:6]),
+        "rule": lambda: draw.choice(["Is it about money or debts?", "Does it name a town or a river?"]),
+        "false": lambda: False,
+        "stance": lambda: draw.choice(["FAVOR", "AGAINST", "NONE"]),
+        "two words": lambda: text(2),
+        "minus one": lambda: -1,
+        "sign": lambda: draw.choice([-1, 1]),
+        "thumb": lambda: draw.choice(["good", "bad"]),
+        "votes": lambda: [draw.randrange(3) for _ in range(5)],
+        "four names": lambda: ["".join(draw.choices("abcdefghijklmnop", k=6)) for _ in range(4)],
+        "relations": lambda: [{"from_id": 1, "to_id": 2, "type": draw.choice(["in", "of"])}],
+        "row as text": lambda: json.dumps({"question": question, "answer": answer}),
+        "tab pair": lambda: f"{text()}\t{text(12, GERMAN)}",
     }
 
 

@@ -153,8 +153,14 @@ def ranked_pair(profile: Profile) -> Guess:
         return Guess(columns)
     why = f"{chosen.name} and {rejected.name} are a better and a worse answer to one prompt"
     # How the two were chosen: their scores, models and earlier versions.
-    workings = [column for column in profile.of_kind(Kind.TARGET) if not values.is_within(chosen.name, column.name)]
+    others = [column for column in profile.leaves if not values.is_within(chosen.name, column.name)]
+    workings = [column for column in others if profile.kind(column) is Kind.TARGET or column.numbers]
+    workings = [column for column in workings if not _may_name_the_winner(column)]
     return Guess(columns, evidence, why, workings if evidence is Evidence.STRUCTURE else ())
+
+
+def _may_name_the_winner(column: ColumnProfile) -> bool:
+    return column.key in ("label", "winner", "preference") and column.distinct == 2
 
 
 def _ranked_outputs(profile: Profile) -> ColumnProfile | None:
@@ -169,7 +175,7 @@ def judged_answer(profile: Profile) -> Guess:
     """One answer to each prompt, marked as good or bad."""
     chat, verdict = answered(profile), verdict_column(profile)
     columns = chat.columns | names(label=verdict or profile.named(*VERDICTS))
-    if not (chat.evidence and verdict) or verdict.is_constant:
+    if not (chat.evidence and verdict) or _are_all_good(verdict):
         return Guess(columns)
     answer = profile.column(columns.get("completion") or columns["messages"])
     # Under label, a 1 beside a response often means harmful, and beside a question's answer that it is relevant.
@@ -179,6 +185,10 @@ def judged_answer(profile: Profile) -> Guess:
     why = f"{verdict.name} says whether each answer in {answer.name} is good"
     # The scores that the verdict was drawn from.
     return Guess(columns, Evidence.STRUCTURE, why, [column for column in profile.leaves if column.numbers])
+
+
+def _are_all_good(verdict: ColumnProfile) -> bool:
+    return verdict.is_constant and str(verdict.values[0]).lower() in ("true", "1", "1.0")
 
 
 def unanswered(profile: Profile) -> Guess:
@@ -199,14 +209,19 @@ def unanswered(profile: Profile) -> Guess:
         return Guess(columns)
     why = f"{prompt.name} holds prompts, with no answer to imitate"
     for_rewards = [column for column in profile.leaves if _is_named_for_a_reward(column)]
+    # The reward gets every column.
+    kept = for_rewards + profile.of_kind(Kind.DETAIL, Kind.BOOKKEEPING)
     if prompt.turns:
         labels = [column for column in profile.leaves if column.key == "label"]
-        return Guess(columns, Evidence.NAMES, why, for_rewards + labels)
+        return Guess(columns, Evidence.NAMES, why, kept + labels)
     # Beside a plain text, a column of names or numbers may be its label.
     if prompt.key in LONE_PROMPTS and (for_rewards or not profile.of_kind(Kind.DETAIL)):
-        return Guess(columns, Evidence.ONLY_TEXT, why, for_rewards)
+        return Guess(columns, Evidence.ONLY_TEXT, why, kept)
     return Guess(columns)
 
 
 def _is_named_for_a_reward(column: ColumnProfile) -> bool:
-    return any(vocabulary.FOR_A_REWARD.search(vocabulary.snake_case(part)) for part in column.name.split("."))
+    *holders, own = map(vocabulary.snake_case, column.name.split("."))
+    # An object called answer holds answers to learn, with their other spellings.
+    parts = [own, *(holder for holder in holders if holder != "answer")]
+    return any(vocabulary.FOR_A_REWARD.search(part) for part in parts)

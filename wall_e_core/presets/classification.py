@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from wall_e_core.layouts import Form
 from wall_e_core.presets.guess import Columns, Evidence, Guess
-from wall_e_core.presets.labels import MISSING, OUT_OF_RANGE, Classes
+from wall_e_core.presets.labels import HIDDEN, MISSING, OUT_OF_RANGE, Classes
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, Role, RoleKind, Task
 from wall_e_core.presets.text_label import (
@@ -45,8 +45,7 @@ class Classification(TextWithLabel):
         columns = text_columns(profile, label) | names(label=label)
         if not (label and has_text(profile, columns)):
             return Guess(columns)
-        # There a 1 may mean good, or harmful.
-        if holds_an_answer(profile, columns) and (label.is_flag or _is_rating(label)):
+        if label.spellings == {str(HIDDEN)} or _doubts_the_pair(profile, columns, label):
             return Guess(columns)
         if evidence is Evidence.HINT and not _hint_suffices(profile, columns, label):
             return Guess(columns)
@@ -70,6 +69,9 @@ def _label(profile: Profile) -> tuple[ColumnProfile | None, Evidence]:
         if all(len(classes) <= 1 for classes in lists.present):
             return lists.adapted(Form.CLASS), Evidence.STRUCTURE
     labels = [column for column in profile.leaves if column.is_label and column.key != "text"]
+    if profile.named("stance", among=labels):
+        # Then the target is what the stance is taken on.
+        labels = [column for column in labels if column.key != "target"]
     if label := next((column for column in labels if column.is_called(vocabulary.THE_LABEL)), None):
         return profile.named("label", "labels", "gold_label", among=labels) or label, Evidence.NAMES
     varied = [column for column in labels if profile.kind(column) is not Kind.BOOKKEEPING]
@@ -91,6 +93,14 @@ def _is_named_as_classes(column: ColumnProfile) -> bool:
 
 def _is_rating(column: ColumnProfile) -> bool:
     return column.is_called(vocabulary.SCORE) and column.distinct <= MAX_SCORE_CLASSES
+
+
+def _doubts_the_pair(profile: Profile, columns: Columns, label: ColumnProfile) -> bool:
+    """Whether the second text may be something else than input: an answer to learn, or one that gives the label away."""
+    if holds_an_answer(profile, columns) and (label.distinct <= 2 or _is_rating(label)):
+        # There a 1 may mean good, or harmful.
+        return True
+    return label.is_called(vocabulary.OF_ONE_TEXT) and not is_one_text(profile, columns)
 
 
 def _hint_suffices(profile: Profile, columns: Columns, label: ColumnProfile) -> bool:

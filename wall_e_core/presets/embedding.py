@@ -81,7 +81,9 @@ class Embedding(Preset):
         if not evidence:
             return Guess(columns)
         # A teacher's scores, the answers that chose the passages, and the instruction put before a query.
-        usual = [column for column in profile.of_kind(Kind.TARGET) if column.items]
+        usual = []
+        if evidence is Evidence.STRUCTURE:
+            usual += [column for column in profile.of_kind(Kind.TARGET) if column.items]
         usual += [column for column in profile.leaves if column.key in ("prompt", "instruction")]
         return Guess(columns, evidence, f"{columns['positive']} is a text that belongs with {columns['anchor']}", usual)
 

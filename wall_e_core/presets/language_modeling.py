@@ -13,6 +13,7 @@ from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, Options, Role, Task
 from wall_e_core.profiling import ColumnProfile, Kind, Profile, names, vocabulary
+from wall_e_core.profiling.column import NEARLY_ALL
 from wall_e_core.profiling.profile import TEXT_NAMES
 from wall_e_core.tokens.tokenizer import Frame, Tokenizer
 
@@ -26,9 +27,17 @@ def closed_frame(tokenizer: Tokenizer) -> Frame:
     return Frame((before, after))
 
 
+def _holds_fields(text: ColumnProfile) -> bool:
+    """Whether each text is one line of a table that was not split, such as a sentence and its translation."""
+    lines = [line.strip() for line in text.present if isinstance(line, str) and "\n" not in line.strip()]
+    return sum("\t" in line or " ||| " in line for line in lines) > NEARLY_ALL * len(text.present)
+
+
 def _is_all_there_is(profile: Profile, text: ColumnProfile) -> bool:
     """Whether the data is just text: whatever else varies could be what it is meant to teach."""
     if text.name not in profile.columns or text.adapted(Form.PARSED) or text.key in LONE_PROMPTS:
+        return False
+    if text.is_called(vocabulary.CAPTION) or _holds_fields(text):
         return False
     if len(profile.leaves) == 1:
         return True

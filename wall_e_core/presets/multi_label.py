@@ -22,6 +22,7 @@ from wall_e_core.presets.text_label import (
     usual_beside_label,
 )
 from wall_e_core.profiling import ColumnProfile, Kind, Profile, names, vocabulary
+from wall_e_core.profiling.column import FLAG_VALUES
 from wall_e_core.profiling.kinds import has_bookkeeping_name
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import Array
@@ -125,9 +126,19 @@ def flags_in(column: pa.Array) -> Array:
 def _guess_lists(profile: Profile, label: ColumnProfile, evidence: Evidence) -> Guess:
     columns = text_columns(profile, label) | names(label=label)
     has_telling_name = label.is_called(vocabulary.TOPIC, vocabulary.UNNAMED)
+    if _holds_votes(label):
+        return Guess(columns)
     if evidence is Evidence.HINT and not (has_telling_name or profile.holds_only(*columns.values())):
         return Guess(columns)
     return Guess(columns, evidence, f"{label.name} holds lists of classes", usual_beside_label(profile, label))
+
+
+def _holds_votes(label: ColumnProfile) -> bool:
+    """Whether its lists name a class more than once, as those of several raters do, and are no 0/1 vectors."""
+    if {spelling.lower() for spelling in label.spellings} <= FLAG_VALUES:
+        return False
+    lists = [list(map(str, cell)) for cell in label.present if isinstance(cell, list)]
+    return sum(len(set(classes)) < len(classes) for classes in lists) > len(label.present) / 2
 
 
 def _guess_flags(profile: Profile) -> Guess:
@@ -197,4 +208,8 @@ def _flag_columns(profile: Profile) -> list[ColumnProfile]:
     """A rare class may be 0 in every sampled row, so one that never varies counts too."""
     flags = [column for column in profile.leaves if column.is_flag and not column.is_identifier]
     flags = [flag for flag in flags if not has_bookkeeping_name(flag) and not flag.is_called(vocabulary.PREFERENCE)]
+    # Among classes written as 0 and 1, a lone true or false is a remark on the row.
+    numeric = [flag for flag in flags if not flag.spellings <= {"True", "False", "true", "false"}]
+    if len(numeric) >= MIN_UNNAMED_FLAGS and len(numeric) == len(flags) - 1:
+        flags = numeric
     return flags if any(not flag.is_constant for flag in flags) else []

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wall_e_core.presets.guess import Evidence, Guess
+from wall_e_core.presets.guess import Columns, Evidence, Guess
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, LabelKind, Role, RoleKind, Task
 from wall_e_core.presets.text_label import (
@@ -47,7 +47,7 @@ class Regression(TextWithLabel):
         columns = text_columns(profile, label) | names(label=label)
         if not (label and has_text(profile, columns)) or profile.kind(label) is Kind.BOOKKEEPING:
             return Guess(columns)
-        if holds_an_answer(profile, columns) and label.key not in ("label", "reward"):
+        if _may_rate_an_example(profile, columns) and label.key not in ("label", "reward"):
             return Guess(columns)
         why = f"{columns['text']} is free text, and {label.name} is a number on a scale"
         if label.is_called(vocabulary.SCORE):
@@ -67,6 +67,18 @@ class Regression(TextWithLabel):
         shard.drop(is_blank(as_text(column)), "missing-label", f"{self.columns['label']} is empty")
         shard.drop(~np.isfinite(numbers), "label-type", f"{self.columns['label']} is not a finite number")
         return pa.array(numbers)
+
+
+def _may_rate_an_example(profile: Profile, columns: Columns) -> bool:
+    """Whether the texts are something to imitate, such as a translation. Then a score may only be to filter by."""
+    if holds_an_answer(profile, columns):
+        return True
+    if "text_pair" not in columns:
+        return False
+    pair = [profile.column(columns[role]) for role in TEXT_ROLES]
+    if all(vocabulary.LANGUAGE.fullmatch(text.key) for text in pair):
+        return True
+    return any(text.is_called(vocabulary.ANSWER, vocabulary.WRITTEN) for text in pair)
 
 
 def _promise(profile: Profile, column: ColumnProfile) -> tuple[bool, ...]:

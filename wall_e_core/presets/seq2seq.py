@@ -1,7 +1,6 @@
 """Translation, summarisation and any other text to text."""
 
 import dataclasses
-import re
 from functools import cached_property
 from typing import Any, Literal
 
@@ -17,7 +16,7 @@ from wall_e_core.presets.length import LengthPolicy
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, Options, Role, RoleKind, Task
-from wall_e_core.profiling import ColumnProfile, Profile, names
+from wall_e_core.profiling import ColumnProfile, Profile, names, vocabulary
 from wall_e_core.tokens.tokenizer import Frame
 
 SOURCES = (
@@ -30,10 +29,6 @@ TARGETS = (
     "translation", "tldr", "headline", "output_text", "simple", "simplification", "simplifications",
     "paraphrase", "corrected", "correction", "corrections",
 )  # fmt: skip
-LANGUAGE = re.compile(
-    r"(text_|sentence_)?([a-z]{2}(_[a-z]{2,4})?|[a-z]{3}_[a-z]{4}|eng|deu|fra|spa|zho|jpn|rus|ita|por|kor|ara|hin"
-    r"|english|french|german|spanish|chinese|japanese|russian|italian|portuguese|korean|arabic|hindi)(_text|_sentence)?"
-)
 T5_LANGUAGES = ("fr", "de", "ro")
 
 
@@ -70,7 +65,7 @@ class Seq2Seq(Preset):
     def guess(cls, profile: Profile) -> Guess:
         texts = [column for column in profile.leaves if _holds_sentences(column)]
         nested = [text for text in profile.leaves if text.name.lower().startswith("translation.") and text.mostly(str)]
-        languages = nested or [text for text in texts if LANGUAGE.fullmatch(text.key) and not text.is_label]
+        languages = nested or [text for text in texts if vocabulary.LANGUAGE.fullmatch(text.key) and not text.is_label]
         if len(languages) >= 2:
             source, target = languages[:2]
             why = f"{source.name} and {target.name} are two languages"

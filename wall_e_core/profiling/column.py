@@ -153,6 +153,8 @@ class ColumnProfile:
             return False
         if self.length >= MAX_LABEL_BYTES or self.is_identifier:
             return False
+        if self.is_called(vocabulary.ASKED) and self.is_wordy:
+            return False
         if self.has_label_name or self.is_called(vocabulary.TOPIC):
             return self.repeats
         if len(self.present) < FEW_ROWS and self.length < MAX_WORD_BYTES and not self.is_wordy:

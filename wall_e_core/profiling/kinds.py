@@ -50,6 +50,8 @@ def kind_of(column: ColumnProfile) -> Kind:
     """
     if media_in(column):
         return Kind.MEDIA
+    if _is_a_constant_verdict(column):
+        return Kind.TARGET
     if not column.filled_share or column.is_constant or column.is_identifier:
         return Kind.BOOKKEEPING
     if column.turns:
@@ -58,7 +60,7 @@ def kind_of(column: ColumnProfile) -> Kind:
         return Kind.TARGET
     if _is_metadata(column):
         return Kind.BOOKKEEPING
-    if column.is_called(vocabulary.CHOICE, vocabulary.CHOICES, vocabulary.FOCUS) and not column.is_flag:
+    if _is_named_as_content(column):
         return Kind.CONTENT
     if column.is_wordy and not _holds_classes(column) and not _holds_codes(column):
         if column.is_called(vocabulary.HEADING) and column.length < MAX_HEADING_BYTES:
@@ -71,6 +73,13 @@ def kind_of(column: ColumnProfile) -> Kind:
     return Kind.DETAIL
 
 
+def _is_a_constant_verdict(column: ColumnProfile) -> bool:
+    """Bad answers must not pass for ones to imitate, nor a stream whose good ones come first."""
+    if not (column.is_constant and column.mostly(bool) and column.is_called(vocabulary.GOODNESS)):
+        return False
+    return not column.values[0] or column.key in ("label", "kto_tag")
+
+
 def _is_target(column: ColumnProfile) -> bool:
     if column.is_called(vocabulary.BOOKKEEPING_SCORE, vocabulary.ABOUT_A_LABEL, vocabulary.BOOKKEEPING_START):
         return False
@@ -78,7 +87,21 @@ def _is_target(column: ColumnProfile) -> bool:
         return column.filled_share >= SPARSE_SHARE
     if values.class_names(column.field) and not column.is_called(vocabulary.TOPIC, vocabulary.DOUBTFUL):
         return not has_bookkeeping_name(column)
-    return column.has_label_name or column.is_called(vocabulary.SCORE, vocabulary.PREFERENCE, vocabulary.ANSWER)
+    if column.has_label_name or column.is_called(vocabulary.SCORE, vocabulary.PREFERENCE, vocabulary.ANSWER):
+        return True
+    # As TriviaQA's answer.value.
+    holder = vocabulary.snake_case(column.name.rpartition(".")[0])
+    return bool(vocabulary.ANSWER.search(holder)) and not has_bookkeeping_name(column)
+
+
+def _is_named_as_content(column: ColumnProfile) -> bool:
+    if column.is_called(vocabulary.CHOICE, vocabulary.CHOICES):
+        return not column.is_flag
+    if column.is_called(vocabulary.FOCUS):
+        return not column.is_flag and column.filled_share >= SPARSE_SHARE
+    is_named = column.is_called(vocabulary.ASKED, vocabulary.REASONING) and not has_bookkeeping_name(column)
+    # A setting such as reasoning_effort is no reasoning.
+    return is_named and column.is_text and (column.is_called(vocabulary.ASKED) or column.is_wordy)
 
 
 def _is_metadata(column: ColumnProfile) -> bool:

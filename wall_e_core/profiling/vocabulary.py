@@ -37,7 +37,7 @@ IDENTIFIER = _ending_in("""
 # Bookkeeping, unless it holds free text.
 BOOKKEEPING = _ending_in("""
     source src origin dataset corpus collection subset split partition fold shard chunk batch dump snapshot crawl
-    version revision rev release commit run job project session status state task stage round iteration epoch seed step
+    version revision rev release commit run job project session status state task stage round turns? iteration epoch seed step
     annotators? annotations? labell?ers? reviewers? raters? workers? owner creator editor user username team vendor
     tool pipeline model generator method provider platform host site repo name ext extension format encoding
     year month day hour week duration latency elapsed ms seconds priority order position offset line row page no num
@@ -60,9 +60,11 @@ LABEL = re.compile(
     """).pattern
     + "|^y$|标签|类别|分类|情感"
 )
+OF_ONE_TEXT = _holding("intents? sentiment polarity emotions?")
 # Words that end a name such as label_source, which tells of the label and is not one.
 ABOUT_A_LABEL = _ending_in("""
     at by date time source version confidence conf count lang language url path file model reason len length
+    answer_type
 """)
 # The label where there is no other; else a description.
 TOPIC = _holding("category categories topics? genres? subject tags? type")
@@ -73,21 +75,40 @@ SCORE = _ending_in("scores? ratings? stars? similarity sim relatedness reward gr
 PREFERENCE = _holding("""
     chosen rejected winner preference preferred better rank ranking vote votes feedback thumbs kto desirable
     correct correctness good bad safe safer unsafe helpful helpfulness harmful accepted success passed
+    liked upvoted hallucinated hallucination
 """)
+GOODNESS = _exactly("label kto_tag (is_)?(desirable|good|correct) thumbs_up")
+WRITTEN = _holding("target tgt highlights")
 ANSWER = _holding("answers? outputs? completions? responses? solutions? reply summary translation truth")
 FOR_A_REWARD = _exactly("""
     (final_|expected_|gold_)?answer solution ground_?truth reward_model tests? test_cases verification_info
 """)
-CHOICE = re.compile(r"^([a-j]|(ending|choice|option|answer|sol|opt|op)_?[0-9a-j])$")
+CHOICE = re.compile(r"^([a-j]|(ending|choice|option|answer|ans|sol|opt|op)_?[0-9a-j])$")
 CHOICES = _holding("choices? options? endings? candidates? distractors?")
 POSITIVE = _exactly("(pos|positives?)(_(passages?|ctxs|docs?|documents?|texts?|contexts?))?")
 NEGATIVE = _exactly("(hard_)?(negs?|negatives?)(_(passages?|ctxs|docs?|documents?|texts?|contexts?))?_?[0-9]*")
+LANGUAGE = re.compile(
+    r"(text_|sentence_)?([a-z]{2}(_[a-z]{2,4})?|[a-z]{3}_[a-z]{4}|eng|deu|fra|spa|zho|jpn|rus|ita|por|kor|ara|hin"
+    r"|english|french|german|spanish|chinese|japanese|russian|italian|portuguese|korean|arabic|hindi)(_text|_sentence)?"
+)
 # A short part of the input: what in a text its label is about.
-FOCUS = _exactly("aspect aspect_term term entity entity_?[12] head tail subj obj e[12] target_word mention")
+FOCUS = _exactly("""
+    aspect(_term|_category)? term entity_?[12]? head tail subj obj object e[12] target_(word|entity) mention
+    word phrase pronoun span_?[12]?(_text)?
+""")
+# Input, even if it is short or many rows share it.
+ASKED = _exactly("query search_term question hypothesis claim")
+REASONING = _holding("reasoning thinking thoughts? cot")
+DEBATED = _ending_in("target topic motion subject")
+TARGET_LANGUAGE = _exactly("(target|tgt|trg|to)_lang(uage)?")
+KEYWORDS = _ending_in("keywords? hashtags?")
+# Flags of a workflow, which beside an answer may say that it is a bad one.
+REVIEW = _ending_in("approved flagged verified validated")
 
 HEADING = _ending_in("title headline heading subject section")
 EXPLANATION = _holding("explanations? exp rationale justification support fact hint lecture evidence_text")
 # The end of a name such as sentence1_parse, whose column is another form of sentence1.
 OTHER_FORM = _ending_in("parse toks tokens tokenized lemmas html raw clean cleaned normalized original orig")
-MEDIA = _exactly("images? img imgs photos? audios? videos?")
+MEDIA = _exactly("images? img imgs photos? audios? videos? (image|img|photo|audio)_(id|name|file|filename|path)")
+CAPTION = _ending_in("captions? alt_text")
 DECORATION = _holding("avatar profile thumbnail icon logo")

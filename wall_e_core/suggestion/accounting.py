@@ -6,31 +6,38 @@ from typing import Any
 from wall_e_core.layouts import source_of
 from wall_e_core.presets.base import Preset, column_names
 from wall_e_core.presets.guess import Guess
+from wall_e_core.presets.task import Task
 from wall_e_core.profiling import ColumnProfile, Kind, Profile, vocabulary
 from wall_e_core.storage.text import strings_in
 from wall_e_core.storage.values import is_within
+from wall_e_core.suggestion import doubts
 
+WEIGHTY = (Kind.CONTENT, Kind.TARGET, Kind.MEDIA)
 COMPARED_ROWS = 50
 MIN_COPIED_SHARE = 0.8
 NOT_A_LETTER = re.compile(r"[\W_]+")
 
 
-def unexplained(profile: Profile, guess: Guess) -> list[ColumnProfile]:
-    """The columns with content, a target or media that the guess neither reads nor knows, and that repeat none."""
+def unexplained(profile: Profile, guess: Guess, task: Task) -> list[ColumnProfile]:
+    """The columns that the guess neither reads nor knows, and that hold something of their own or raise a doubt."""
     used = [name for chosen in guess.columns.values() for name in column_names(chosen)]
     known = [source_of(name) for name in used] + [source_of(column.name) for column in guess.explained]
-    left = []
-    for column in profile.of_kind(Kind.CONTENT, Kind.TARGET, Kind.MEDIA):
+    spare = []
+    for column in profile.leaves:
         if not any(is_within(name, column.name) or is_within(column.name, name) for name in known):
-            left.append(column)
-    if not left:
+            spare.append(column)
+    if not spare:
         return []
     read = [profile.column(name) for name in used]
-    return [column for column in left if not _follows_from(column, read)]
+    left = [column for column in spare if profile.kind(column) in WEIGHTY]
+    left += doubts.about_values(profile, task, read, spare)
+    own = {column for column in left if not _follows_from(column, read)}
+    own.update(doubts.about_focus(profile, task, read, spare))
+    return [column for column in spare if column in own]
 
 
 def _follows_from(column: ColumnProfile, read: list[ColumnProfile]) -> bool:
-    if column.is_label:
+    if column.is_label or column.is_flag:
         return any(other.is_label and _is_renamed(column, other) for other in read)
     if column.is_called(vocabulary.OTHER_FORM) and any(column.key.startswith(f"{other.key}_") for other in read):
         return True
@@ -74,5 +81,5 @@ def unused_targets(profile: Profile, preset: Preset) -> list[str]:
     own = type(preset).guess(profile)
     # What is usual beside the preset's own choice of columns need not be usual beside another.
     explained = own.explained if own.columns == preset.columns else ()
-    left = unexplained(profile, Guess(preset.columns, explained=explained))
+    left = unexplained(profile, Guess(preset.columns, explained=explained), preset.task)
     return [column.name for column in left if profile.kind(column) is Kind.TARGET]

@@ -86,8 +86,11 @@ def _judge(profile: Profile) -> Verdict:
         )
     choices = readings(profile)
     fitting = [choice for choice in choices if choice.guess.evidence and not choice.unexplained]
+    partial = next((choice for choice in choices if choice.guess.evidence > Evidence.ONLY_TEXT), None)
+    if partial and partial.guess.evidence > Evidence.HINT:
+        # One stray column must not turn a clear task into another that merely has a use for it.
+        fitting = [choice for choice in fitting if choice.guess.evidence > Evidence.HINT]
     if not fitting:
-        partial = next((choice for choice in choices if choice.guess.evidence > Evidence.ONLY_TEXT), None)
         why = _left_out(partial) if partial else _described(profile)
         return Verdict(why, nearest=_nearest(profile, choices), recognised=partial)
     best, *others = fitting
@@ -106,7 +109,7 @@ def readings(profile: Profile) -> list[Choice]:
     for name, preset in PRESETS.items():
         guess = preset.guess(profile)
         if not preset.missing(guess.columns):
-            left = tuple(column.name for column in accounting.unexplained(profile, guess))
+            left = tuple(column.name for column in accounting.unexplained(profile, guess, preset.task))
             choices.append(Choice(name, guess, left))
     return sorted(choices, key=lambda choice: (-choice.guess.evidence, len(choice.unexplained)))
 
@@ -128,8 +131,9 @@ def _why_most_rows_fail(profile: Profile, choice: Choice) -> str | None:
 
 
 def _nearest(profile: Profile, choices: list[Choice]) -> tuple[Choice, ...]:
-    def distance(choice: Choice) -> tuple[bool, int, int]:
-        return choice.guess.evidence <= Evidence.ONLY_TEXT, len(choice.unexplained), _spare_columns(profile, choice)
+    def distance(choice: Choice) -> tuple[bool, bool, int, int]:
+        is_weak = choice.guess.evidence <= Evidence.ONLY_TEXT
+        return is_weak, choice is not choices[0] or is_weak, len(choice.unexplained), _spare_columns(profile, choice)
 
     nearest: list[Choice] = []
     for choice in sorted(choices, key=distance):
