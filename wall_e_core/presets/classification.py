@@ -96,7 +96,7 @@ def _is_rating(column: ColumnProfile) -> bool:
 
 
 def _doubts_the_pair(profile: Profile, columns: Columns, label: ColumnProfile) -> bool:
-    """Whether the second text may be something else than input: an answer to learn, or one that gives the label away."""
+    """Whether the second text may be an answer to learn, or give the label away."""
     if holds_an_answer(profile, columns) and (label.distinct <= 2 or _is_rating(label)):
         # There a 1 may mean good, or harmful.
         return True

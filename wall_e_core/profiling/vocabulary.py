@@ -37,12 +37,12 @@ IDENTIFIER = _ending_in("""
 # Bookkeeping, unless it holds free text.
 BOOKKEEPING = _ending_in("""
     source src origin dataset corpus collection subset split partition fold shard chunk batch dump snapshot crawl
-    version revision rev release commit run job project session status state task stage round turns? iteration epoch seed step
+    version revision rev release commit run job project session status state task stage round iteration epoch seed step
     annotators? annotations? labell?ers? reviewers? raters? workers? owner creator editor user username team vendor
     tool pipeline model generator method provider platform host site repo name ext extension format encoding
     year month day hour week duration latency elapsed ms seconds priority order position offset line row page no num
     number seq size bytes chars words tokens len length count total weight confidence conf perplexity ppl
-    fraction ratio temperature usage reason region country downloads views likes retweets upvotes downvotes ups downs
+    turns? fraction ratio temperature usage reason region country downloads views likes retweets upvotes downvotes ups downs
     reviewed verified validated checked approved deleted archived active processed exported synthetic published
     edited locked public private visible labell?ed annotated skip skipped cancelled flagged migrated imported
 """)
