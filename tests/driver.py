@@ -90,7 +90,8 @@ class Tab:
 
     def go(self, title):
         self.page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
-        expect(self.main.get_by_role("heading", level=1)).to_have_text(title)
+        # The Export page shows a card, which has a title of its own.
+        expect(self.main.get_by_role("heading", level=1).first).to_have_text(title)
         return self.settle()
 
     def click(self, name, role="button"):

@@ -70,7 +70,7 @@ def test_load_from_the_hub_push_to_it_and_carry_on_offline(hub, hub_tab):  # noq
     tab = hub_tab.path("ada/nothing").shows("Error:").type_source("ada/reviews").shows("The download is")
     tab.choose("Split to load", "train").click("Load from the Hub").shows("Review number 4.")
     # This Hub has no tokenizers.
-    tab.go("Export").toggle("Tokenized")
+    tab.go("Export").toggle("Include the tokens")
     tab.toggle("Push to the Hugging Face Hub").fill("Repository", "ada/cleaned").click("Push").shows("Pushed to")
     repo = hub.repos["ada/cleaned"]
     assert repo.private
