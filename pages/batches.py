@@ -1,7 +1,11 @@
 import streamlit as st
 
 from wall_e_core.ui import needs, page, text
-from wall_e_core.ui.sections import batch_details, batches, forward
+from wall_e_core.ui.sections import batch_details, batches, forward, step_rows, traced, traced_batches
+
+if trace := traced.trace_of(needs.rows()):
+    traced_batches.draw(trace)
+    raise page.Finished
 
 run = needs.tokens()
 loader = batches.loader_for(run)
@@ -28,6 +32,7 @@ with right, st.container(border=True, gap="xsmall"):
 
 if batch:
     batch_details.sampling(loader, batch)
+    step_rows.draw(loader)
     with page.part():
         batch_details.epoch_padding(loader)
     # Last, as the rest should not wait for the checks.

@@ -1,10 +1,10 @@
 import streamlit as st
 
 from wall_e_core.ui import needs, page, state, text
-from wall_e_core.ui.sections import checking, findings, splitting
+from wall_e_core.ui.sections import checking, findings, splitting, traced
 
 run = needs.rows()
-if run.recipe.preset is None:
+if run.recipe.preset is None and not traced.trace_of(run):
     text.note("No task is chosen, so only the rows are checked, and not tokens or batches.")
 splitting.ask_for_training_split(run)
 if not needs.is_small(run):

@@ -14,7 +14,7 @@ if state.recipe() is None:
     raise page.Finished
 
 # Imported only now, so that the first page is drawn without waiting for Arrow.
-from wall_e_core.ui.sections import checking, exporting, mixing, overview, reading, splitting  # noqa: E402
+from wall_e_core.ui.sections import checking, exporting, mixing, overview, reading, splitting, traced  # noqa: E402
 
 unread = page.obstacle(needs.source)
 if unread:
@@ -30,6 +30,7 @@ if unread:
 
 stuck = page.obstacle(needs.rows)
 run = state.run()
+trace = None if stuck else traced.trace_of(run)
 overview.figures(run)
 reading.notices(run)
 mixing.offer(run)
@@ -39,16 +40,22 @@ if stuck:
 else:
     left, right = st.columns(2, gap="medium")
     with left:
-        overview.columns(run)
-        exporting.button(run)
+        if trace:
+            traced.summary(trace)
+        else:
+            overview.columns(run)
+            exporting.button(run)
         findings = st.container(gap="xxsmall")
     with right:
         overview.first_case(run)
 
-mixing.draw(run)
-st.subheader("Split")
-splitting.controls(run)
-reading.how_it_was_read(run)
+if trace:
+    traced.details(trace)
+else:
+    mixing.draw(run)
+    st.subheader("Split")
+    splitting.controls(run)
+    reading.how_it_was_read(run)
 overview.first_rows(run)
 if findings:
     # Last, as the rest should not wait for the checks.

@@ -1,13 +1,17 @@
 import streamlit as st
 
 from wall_e_core.ui import needs, page
-from wall_e_core.ui.sections import comparison, planner, preset, tokens
+from wall_e_core.ui.sections import comparison, planner, preset, tokens, traced
 
 run = needs.rows()
 # The Hub may not offer the first suggestion, so the controls are drawn after the tokenizer is loaded.
 obstacle = page.obstacle(needs.preset) if run.recipe.preset else None
 is_broken = isinstance(obstacle, page.Blocked)
-preset.controls(run, broken=is_broken)
+trace = None if is_broken else traced.trace_of(run)
+if trace:
+    traced.about_tokens(run, trace)
+else:
+    preset.controls(run, broken=is_broken)
 if obstacle:
     page.show_obstacle(obstacle)
     if is_broken:
@@ -21,4 +25,5 @@ with right:
     planner.draw(run)
 with left:
     planner.account(run)
-comparison.draw(run)
+if not trace:
+    comparison.draw(run)

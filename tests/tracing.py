@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import training_scripts
-from helpers import COMMAND, REPOSITORY
+from helpers import COMMAND
 
 from wall_e_core.api import as_recipe
 from wall_e_core.pipeline import Run

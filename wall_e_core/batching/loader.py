@@ -119,6 +119,9 @@ class Loader:
             holds[np.asarray(pc.list_parent_indices(sources))[np.asarray(pc.list_flatten(sources)) == row]] = True
         return np.asarray(holds)
 
+    def places_holding(self, row: int, batch: Batch) -> list[int]:
+        return list(np.flatnonzero(self.holds(row)[batch.indices]).tolist())
+
     def batches_holding(self, row: int, epoch: int = 0) -> list[int]:
         """Empty if the source row is not in this split, or `drop_last` leaves it out."""
         batches = np.unique(np.flatnonzero(self.holds(row)[self.order(epoch)]) // self.config.batch_size)
@@ -128,6 +131,12 @@ class Loader:
         """The rows of an optimizer step. By default with no accumulation, on one device."""
         if self.evaluating:
             raise WallEError(f"No step trains on {self.split}.", "Choose the training split.")
+        trainer = self._other_trainer
+        if trainer and trainer.repeats_rows:
+            raise WallEError(
+                f"{trainer.name} repeats each row as its own settings say, so a recipe does not tell its steps.",
+                "Trace the training command, and look the step up there.",
+            )
         size, dataset = self.config.batch_size, self.recipe.dataset
         plan = steps.Plan(
             accumulation=1 if accumulation is None else accumulation,
@@ -144,8 +153,18 @@ class Loader:
                     "After the first epoch, the length-grouped order depends on the random numbers that dropout used.",
                     "Only steps of the first epoch can be looked up.",
                 )
+            if epoch and trainer and trainer.reshuffles:
+                raise WallEError(
+                    f"After the first epoch, {trainer.name} shuffles in its own way.",
+                    "Trace the training command, and look the step up there.",
+                )
             order = epoch_order(
-                self.lengths, self.config, seed=dataset.seed, epoch=epoch, accumulation=plan.accumulation
+                self.lengths,
+                self.config,
+                seed=dataset.seed,
+                epoch=epoch,
+                accumulation=plan.accumulation,
+                once=self.shuffles_once,
             )
             order = order[: (self.count if is_whole else len(order) // size) * size]
             return Ragged(order, np.diff(np.arange(0, len(order), size), append=len(order)))

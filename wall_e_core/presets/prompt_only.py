@@ -24,6 +24,7 @@ GRPO = OtherTrainer(
     note="TRL's GRPOTrainer tokenizes each prompt itself, pads on the left, and generates from it num_generations "
     "times. Here each is shown once. The other columns go to your reward functions.",
     reshuffles=True,
+    repeats_rows=True,
     passes_columns_on=True,
 )
 

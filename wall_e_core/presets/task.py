@@ -91,6 +91,8 @@ class OtherTrainer:
     """Whether it shuffles the dataset with the seed, and then reads it in order in every epoch."""
     reshuffles: bool = False
     """Whether it draws the order of the epochs after the first in a way of its own."""
+    repeats_rows: bool = False
+    """Whether it draws each row several times, so that its steps hold other rows than our batches."""
     passes_columns_on: bool = False
     """Whether the user's code gets the source's columns, which must then keep their names."""
 

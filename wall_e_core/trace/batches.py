@@ -14,6 +14,7 @@ from wall_e_core.batching.batch import TensorSummary
 from wall_e_core.batching.problems import Problem
 from wall_e_core.errors import WallEError, first_line, unknown
 from wall_e_core.pipeline import Run
+from wall_e_core.presets import Preset
 from wall_e_core.recorder.facts import RecordedValue
 from wall_e_core.sources import traces
 from wall_e_core.storage.tables import Array
@@ -29,7 +30,7 @@ PROBLEMS = pydantic.TypeAdapter(list[BatchProblem])
 REGROUPING_SAMPLERS = ("LengthGroupedSampler", "BatchRebalanceSampler")
 
 
-def batches_of(run: Run, split: str | None = None) -> "Loader | TracedBatches":
+def batches_of(run: Run, split: str | None = None) -> "Batches":
     """The recorded batches of a trace, or else those that the recipe would give."""
     trace = folder.named_by(run.recipe)
     return TracedBatches(trace, run, split) if trace else Loader(run, split)
@@ -48,6 +49,11 @@ class TracedBatches:
         self.table = trace.batches(self.split)
         self.count = self.table.num_rows
         self._first_row = starts[self.split]
+
+    @property
+    def preset(self) -> Preset:
+        """Only for batches that hold tokens."""
+        return self.run.preset
 
     @property
     def sampler(self) -> str:
@@ -85,11 +91,15 @@ class TracedBatches:
             for stored in self._read(PROBLEMS, "problems", index):
                 yield stored.problem, rows[stored.culprits] if is_matched else rows
 
-    def holding(self, row: int, epoch: int = 0) -> int | None:
-        """The first recorded batch that holds a source row."""
+    def places_holding(self, row: int, batch: Batch) -> list[int]:
+        return [place for place, held in enumerate(batch.source_rows) if held == row]
+
+    def batches_holding(self, row: int, epoch: int = 0) -> list[int]:
+        """Among the recorded ones, which are all of the first epoch."""
+        if epoch:
+            return []
         positions = Ragged.from_arrow(self.table["positions"])
-        holders = positions.owners()[positions.values == row - self._first_row]
-        return int(holders[0]) if len(holders) and not epoch else None
+        return list(np.unique(positions.owners()[positions.values == row - self._first_row]).tolist())
 
     def step(self, number: int, *, accumulation: int | None = None, devices: int | None = None) -> steps.Step:
         """By default with the accumulation and the devices of the traced run."""
@@ -142,6 +152,9 @@ class TracedBatches:
             return adapter.validate_json(self.table[column][index].as_py())
         except pydantic.ValidationError as error:
             raise traces.damaged(self.trace.folder / f"Batch {index}", first_line(error)) from None
+
+
+Batches = Loader | TracedBatches
 
 
 def _as_tensor(value: RecordedValue) -> Any:

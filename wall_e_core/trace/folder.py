@@ -106,6 +106,9 @@ class Trace:
         if manifest.token_column is None:
             return recipe.replace(preset=None)
         chosen = recipe.preset.tokenizer if recipe.preset else None
+        if chosen == str(self.folder / TOKENIZER_FOLDER):
+            # The folder may have been traced into again, this time without a tokenizer.
+            chosen = None
         return recipe.edit(
             "preset",
             name=Pretokenized.task.name,

@@ -82,6 +82,10 @@ class Choices(Settings):
     zoom_sequence: int | None = None
     zoom_position: int = 0
     """The first position whose numbers are shown."""
+    training_step: int | None = None
+    """The optimizer step whose rows are listed, from 1."""
+    accumulation: int | None = None
+    devices: int | None = None
 
     # Check
     finding: str | None = None

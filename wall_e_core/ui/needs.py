@@ -71,6 +71,11 @@ def rows() -> "Run":
 
 
 def _follow_suggestion(run: "Run") -> None:
+    from wall_e_core.trace import folder
+
+    if trace := folder.named_by(run.recipe):
+        state.amend(trace.completed(run.recipe))
+        return
     if run.recipe.preset not in (None, PresetConfig()):
         return
     suggested = PresetConfig() if run.verdict.suggested else None

@@ -1,5 +1,6 @@
 """A batch's tensors, grouped so that those that line up position by position can be drawn together."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,8 @@ from wall_e_core.storage.tables import Array
 from wall_e_core.tokens.ragged import IGNORE
 
 LABELS_EACH_TOKEN = (Head.CAUSAL_LM, Head.MASKED_LM, Head.TOKEN_CLASSIFICATION)
+# Such as image_grid_thw and image_sizes, whose numbers are no positions of a sequence.
+ABOUT_MEDIA = re.compile(r"_(thw|sizes|shapes)$")
 # What a position is to training.
 KINDS = ("read", "masked", "pad", "trained")
 READ, MASKED, PAD, TRAINED = range(len(KINDS))
@@ -50,7 +53,7 @@ def sheets(batch: Batch, preset: Preset) -> list[Sheet]:
     groups: dict[object, dict[str, Any]] = {}
     for name in sorted(batch.tensors, key=_ids_then_labels):
         tensor = batch.tensors[name]
-        if getattr(tensor, "ndim", 0) > 1 and tensor.numel():
+        if getattr(tensor, "ndim", 0) > 1 and tensor.numel() and not ABOUT_MEDIA.search(name):
             # A text-to-text target, or a multi-hot vector, can have the inputs' shape by chance.
             is_apart = name.startswith("decoder_") or ("label" in name and preset.task.head not in LABELS_EACH_TOKEN)
             groups.setdefault((is_apart, _side(name, batch), tuple(tensor.shape)), {})[name] = tensor
@@ -69,7 +72,7 @@ def _side(name: str, batch: Batch) -> str:
 
 def _sheet(tensors: dict[str, Any], batch: Batch, preset: Preset) -> Sheet:
     shape = next(iter(tensors.values())).shape
-    flat = {name: np.asarray(tensor).reshape(-1, shape[-1]) for name, tensor in tensors.items()}
+    flat = {name: _as_array(tensor).reshape(-1, shape[-1]) for name, tensor in tensors.items()}
     plain = {name.removeprefix(_side(name, batch)): values for name, values in flat.items()}
     kinds = _kinds(plain, batch, preset)
     examples, sequences = len(batch.source_rows), range(len(kinds))
@@ -83,6 +86,11 @@ def _sheet(tensors: dict[str, Any], batch: Batch, preset: Preset) -> Sheet:
         if "completion_mask" in flat and len(kinds) > examples:
             sides = ["chosen" if at < examples else "rejected" for at in sequences]
     return Sheet(flat, kinds=kinds, starts=_starts(plain, preset) & (kinds != PAD), owners=owners, sides=sides)
+
+
+def _as_array(tensor: Any) -> Array:
+    """NumPy has no bfloat16."""
+    return np.asarray(tensor.double() if tensor.is_floating_point() else tensor)
 
 
 def _kinds(tensors: dict[str, Array], batch: Batch, preset: Preset) -> Array:

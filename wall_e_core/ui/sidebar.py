@@ -47,8 +47,16 @@ def _facts() -> dict[str, str]:
         _split_picker(run)
         if run.recipe.preset:
             facts["Task"] = words.task(run.preset_config.name)
-            facts["Tokenizer"] = run.preset_config.tokenizer or "none"
+            facts["Tokenizer"] = _tokenizer_name(run)
     return facts
+
+
+def _tokenizer_name(run: "Run") -> str:
+    """That of a trace is a copy inside its folder, whose path says little."""
+    from wall_e_core.trace import folder
+
+    trace = folder.named_by(run.recipe)
+    return (trace and trace.manifest.tokenizer) or run.preset_config.tokenizer or "none"
 
 
 def _row_count(run: "Run") -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from wall_e_core.batching import Batch, Fate, Forward
+from wall_e_core.batching.batch import TensorSummary
 from wall_e_core.presets import Preset
 from wall_e_core.presets.task import Head
 from wall_e_core.storage.text import show
@@ -103,13 +104,21 @@ def numbers(batch: Batch, preset: Preset, zoom: Zoom) -> Html:
     every = sheets(batch, preset)
     grids = [_grid(sheet, batch, preset, zoom, with_scalars=sheet is every[0]) for sheet in every]
     drawn = {name for sheet in every for name in sheet.tensors} | set(_per_example(batch) if every else ())
-    others = []
-    for name, value in batch.tensors.items():
-        if name not in drawn:
-            plain = value.tolist() if hasattr(value, "tolist") else value
-            others.append(tag("div", tag("b", name), " ", clip(show(plain), VALUE_CHARACTERS), kind="we-mono"))
+    others = {name: value for name, value in batch.tensors.items() if name not in drawn}
     panes = [pane(grid, above=30, kind="we-zoom") for grid in grids]
-    return join([tag("div", *panes, kind="we-sides"), *others])
+    return join([tag("div", *panes, kind="we-sides"), as_text(others)])
+
+
+def as_text(tensors: dict[str, Any]) -> Html:
+    """A line for each of those that have no picture."""
+    lines = []
+    for name, value in tensors.items():
+        if isinstance(value, TensorSummary):
+            written = f"{value.shape}, {value.dtype}, {value}"
+        else:
+            written = show(value.tolist() if hasattr(value, "tolist") else value)
+        lines.append(tag("div", tag("b", name), " ", clip(written, VALUE_CHARACTERS), kind="we-mono"))
+    return join(lines)
 
 
 def _per_example(batch: Batch) -> dict[str, list[Any]]:
@@ -207,19 +216,25 @@ def shapes(batch: Batch) -> Html:
     return tag("div", *lines, kind="we-shapes")
 
 
-def fate_picture(batch: Batch, forward: Forward) -> Html:
-    heads = [tag("b", head) for head in ("Dataset", "", "forward()")]
+def fate_picture(batch: Batch, forward: Forward | None, received: Collection[str] | None = None) -> Html:
+    """Without a `forward`, it ends at the batch. `received` are the arguments that a trainer was seen to pass on."""
+    heads = [tag("b", head) for head in ("Dataset", "", "forward()" if forward else "Batch")]
     ordered = sorted(batch.fates, key=lambda fate: fate.outcome == "dropped")
-    return tag("div", *heads, *(cell for fate in ordered for cell in _fate_row(fate, forward)), kind="we-fate")
+    cells = [cell for fate in ordered for cell in _fate_row(fate, forward, received)]
+    return tag("div", *heads, *cells, kind="we-fate")
 
 
-def _fate_row(fate: Fate, forward: Forward) -> list[Html]:
+def _fate_row(fate: Fate, forward: Forward | None, received: Collection[str] | None) -> list[Html]:
     column = tag("span") if fate.outcome == "created" else tag("span", fate.column, kind="we-chip")
     if fate.outcome == "dropped":
         by = "by Trainer" if fate.by == "Trainer" else "by the collator"
         return [column, tag("span", "✕ dropped", kind="wire dropped"), muted(by)]
     wire = tag("span", fate.outcome, kind=f"wire {fate.outcome}")
     name = fate.becomes or fate.column
+    if forward is None:
+        return [column, wire, tag("span", name, kind=f"we-chip {fate.outcome}")]
+    if received is not None and name not in received:
+        return [column, wire, muted(f"{name} stays with the trainer")]
     if not forward.accepts(name):
         return [column, wire, tag("span", f"{name} ✕ unexpected", kind="we-chip refused")]
     arrival = name if name in forward.parameters else f"{name} (in **kwargs)"

@@ -13,6 +13,7 @@ from wall_e_core.config.collators import COLLATORS
 from wall_e_core.config.recipe import BatchConfig, PresetConfig, Recipe
 from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Run
+from wall_e_core.trace.batches import Batches
 from wall_e_core.ui import forms, page, sheets, state, tensor_view, text, waiting, words
 from wall_e_core.ui.memory import remembered
 from wall_e_core.ui.sections import checking, rows
@@ -36,16 +37,19 @@ def loader_for(run: Run, collator: str | None = None) -> Loader:
     return _loader(run, state.split(), recipe)
 
 
-def place(loader: Loader) -> tuple[int, int]:
+def place(loader: Batches) -> tuple[int, int]:
     """The batch and the epoch on show."""
     link = state.link()
-    return min(link.batch or 0, max(loader.count - 1, 0)), min(link.epoch or 0, MAX_EPOCH)
+    # A trace holds the batches of its first epoch alone.
+    last_epoch = MAX_EPOCH if isinstance(loader, Loader) else 0
+    return min(link.batch or 0, max(loader.count - 1, 0)), min(link.epoch or 0, last_epoch)
 
 
-def chosen_batch(loader: Loader) -> Batch:
+def chosen_batch(loader: Batches) -> Batch:
     """The first is slow, as it imports torch, and a masking collator replays the batches before."""
     index, epoch = place(loader)
-    identity = (loader.run, loader.run.tokens, loader.split, index, epoch)
+    tokens = loader.run.tokens if loader.run.recipe.preset else None
+    identity = (loader.run, tokens, loader.split, index, epoch)
     return waiting.result("Collating", identity, partial(loader.batch, index, epoch))
 
 
@@ -58,23 +62,30 @@ def collator_title(name: str) -> str:
 
 
 def controls(run: Run, loader: Loader) -> None:
-    config, (index, epoch) = run.recipe.batching, place(loader)
+    config, (_, epoch) = run.recipe.batching, place(loader)
     name = config.collator or loader.collator_name
     number = partial(st.number_input, min_value=0, step=1)
-
-    def step_to(other: int) -> partial[None] | None:
-        return partial(_show_batch, other) if 0 <= other < loader.count else None
-
     with page.toolbar("batching", align="bottom"):
         forms.bound(number, "Batch size", config.batch_size, partial(change, "batch_size"), width=85)
         picker = partial(st.selectbox, options=list(dict.fromkeys([*COLLATORS, name])), format_func=collator_title)
         forms.bound(picker, "Collator", name, partial(change, "collator"))
         with page.menu("More", ":material/tune:"):
             _settings(run, name, epoch)
-        forms.bound(number, f"Batch (of {loader.count:,})", index, _show_batch, key="batch", width=110)
-        page.stepper("batch", step_to(index - 1), step_to(index + 1), size=None)
-        holding = partial(number, value=None, width=120)
-        forms.bound(holding, "Batch holding row", state.choices().marked_row, partial(_mark, loader, epoch))
+        batch_picker(loader)
+
+
+def batch_picker(loader: Batches) -> None:
+    """By its number, or by a row that it holds. It goes in a toolbar."""
+    index, epoch = place(loader)
+    number = partial(st.number_input, min_value=0, step=1)
+
+    def step_to(other: int) -> partial[None] | None:
+        return partial(_show_batch, other) if 0 <= other < loader.count else None
+
+    forms.bound(number, f"Batch (of {loader.count:,})", index, _show_batch, key="batch", width=110)
+    page.stepper("batch", step_to(index - 1), step_to(index + 1), size=None)
+    holding = partial(number, value=None, width=120)
+    forms.bound(holding, "Batch holding row", state.choices().marked_row, partial(_mark, loader, epoch))
 
 
 def _show_batch(index: int) -> None:
@@ -109,7 +120,7 @@ def _settings(run: Run, collator: str, epoch: int) -> None:
     forms.fields(BatchConfig, config, ["drop_last", "remove_unused_columns"], change, key="batching", per_row=2)
 
 
-def _mark(loader: Loader, epoch: int, row: int | None) -> None:
+def _mark(loader: Batches, epoch: int, row: int | None) -> None:
     if row is not None:
         batches = loader.batches_holding(row, epoch)
         if not batches:
@@ -119,7 +130,7 @@ def _mark(loader: Loader, epoch: int, row: int | None) -> None:
     state.choose(marked_row=row)
 
 
-def marked_row(loader: Loader) -> None:
+def marked_row(loader: Batches) -> None:
     """Every batch that holds a window, or a piece, of the marked row."""
     row, (index, epoch) = state.choices().marked_row, place(loader)
     if row is None:
@@ -133,12 +144,12 @@ def marked_row(loader: Loader) -> None:
     text.draw_live(text.join([lead, *links, text.muted(here)]), "holding", lambda pick: _show_batch(int(pick)))
 
 
-def zoom_for(loader: Loader, batch: Batch) -> Zoom:
+def zoom_for(loader: Batches, batch: Batch) -> Zoom:
     """Where the user clicked; else on the marked row."""
     chosen = state.choices()
     marked: list[int] = []
     if chosen.marked_row is not None:
-        marked = np.flatnonzero(loader.holds(chosen.marked_row)[batch.indices]).tolist()
+        marked = loader.places_holding(chosen.marked_row, batch)
     sequence = chosen.zoom_sequence
     if sequence is None:
         owners = [owner for sheet in sheets.sheets(batch, loader.preset)[:1] for owner in sheet.owners]
@@ -156,14 +167,14 @@ def _picked(pick: str) -> None:
     state.choose(zoom_sequence=int(sequence), zoom_position=max(int(position) - POSITIONS_BEFORE_A_CLICK, 0))
 
 
-def picture(loader: Loader, batch: Batch, zoom: Zoom, key: str = "own") -> None:
+def picture(loader: Batches, batch: Batch, zoom: Zoom, key: str = "own") -> None:
     if batch.tensors:
         text.draw_live(tensor_view.picture(batch, loader.preset, zoom), f"picture-{key}", _picked)
     else:
         text.caption("The collator failed, so there are no tensors.")
 
 
-def numbers(loader: Loader, batch: Batch, zoom: Zoom, key: str = "own") -> None:
+def numbers(loader: Batches, batch: Batch, zoom: Zoom, key: str = "own") -> None:
     if not batch.tensors:
         return
     widest = max((sheet.width for sheet in sheets.sheets(batch, loader.preset)), default=0)

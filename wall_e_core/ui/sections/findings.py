@@ -107,7 +107,8 @@ def _actions(run: Run, finding: Finding) -> None:
             text.draw(finding.fix.title)
     with page.toolbar("finding-actions"):
         listed = text.count(len(finding.rows), "row")
-        if len(finding.rows) and not fixing.fix_drops_its_rows(finding):
+        # A script would train on its rows all the same.
+        if len(finding.rows) and not fixing.fix_drops_its_rows(finding) and not finding.dataset_rows:
             drop = partial(_drop, run, finding)
             page.button(f"Drop {listed}", drop, key=page.once(f"drop-{key}"), icon=":material/delete:", size="small")
         if len(finding.rows):
@@ -174,7 +175,10 @@ def _row(run: Run, finding: Finding, number: int, *, as_tokens: bool, lead: str 
         return text.Html()
     title = text.link(f"{lead} {number}", f"{'tokenize' if as_tokens else 'explore'}:{number}")
     split = text.muted(f"in {place[0]}") if len(run.rows.splits) > 1 else ""
-    if as_tokens:
+    in_script = dict(zip(finding.rows.tolist(), finding.dataset_rows, strict=False)).get(number)
+    if in_script and in_script[1] is not None:
+        split = text.muted(f"is {in_script[0]}[{in_script[1]}] in the script")
+    if as_tokens and run.recipe.preset:
         body = tokens.markup(run.rows, run.preset, number, open_on=tokens.FAULTS.get(finding.code, "trained"))
     else:
         view = View(search=finding.marks or "", regex=True)

@@ -37,7 +37,7 @@ def controls(run: Run, *, broken: bool) -> None:
     with page.toolbar("task", align="bottom"):
         task_picker(run, settled)
         if settled:
-            _tokenizer_picker(run, settled)
+            tokenizer_picker(run, settled)
         if settled and not broken:
             with page.menu("Columns and settings", ":material/tune:"):
                 _settings(run, settled, with_planners=False)
@@ -90,7 +90,7 @@ def task_picker(run: Run, settled: PresetConfig | None, *, first: Sequence[str] 
         forms.bound(picker, "Task", None, choose, key="no-task", index=None)
 
 
-def _tokenizer_picker(run: Run, settled: PresetConfig) -> None:
+def tokenizer_picker(run: Run, settled: PresetConfig) -> None:
     def choose(typed: str | None) -> None:
         name = (typed or "").strip() or None
 
