@@ -11,11 +11,12 @@ import subprocess
 import psutil
 import pytest
 from exporting import card_of, export, lines_of, reviews, rows_of, streamed
-from helpers import COMMAND, GPT2, recipe_for, write_jsonl
+from helpers import CHAT, COMMAND, EXAMPLES, GPT2, example, recipe_for, write_jsonl
 
 from wall_e_core import export as exports
 from wall_e_core.cli import main
 from wall_e_core.config.load_config import to_yaml
+from wall_e_core.config.recipe import Recipe
 from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Run, cluster
 from wall_e_core.storage import cache
@@ -58,6 +59,27 @@ def test_rows_splits_and_card_are_those_of_a_local_run(tmp_path, recipe, on_ray,
         patch.setattr(ShardResult, "write", lambda *_: pytest.fail("A job ran outside Ray."))
         export(recipe, tmp_path / "out", ray="local")
     assert_as_local(recipe, tmp_path / "out")
+
+
+@needs_ray
+def test_a_mixture_with_its_sources_steps_redaction_and_packing(tmp_path, on_ray, monkeypatch):
+    rows = [{"instruction": f"Write to ada{n % 9}@lovelace.org", "output": f"Sent, number {n}."} for n in range(30)]
+    mails = {"path": str(write_jsonl(tmp_path / "a.jsonl", rows)), "weight": 1.5, "steps": [{"kind": "redact"}]}
+    dataset = {"mix": [mails, {"path": "sample:chat"}], "split_ratios": [0.8, 0.2], "split_by": "content"}
+    preset = {"name": "sft", "tokenizer": CHAT, "pack": True, "max_length": 256}
+    recipe = Recipe.parse({"dataset": dataset, "preset": preset, "export": {"dropped_rows": True}})
+    with monkeypatch.context() as patch:
+        patch.setattr(ShardResult, "write", lambda *_: pytest.fail("A job ran outside Ray."))
+        export(recipe, tmp_path / "out", ray="local")
+    assert_as_local(recipe, tmp_path / "out")
+
+
+@pytest.mark.parametrize("preset", EXAMPLES)
+def test_every_presets_work_can_be_sent_to_a_worker(preset):
+    cloudpickle = pytest.importorskip("ray.cloudpickle")
+    run = Run(example(preset))
+    sent = cloudpickle.loads(cloudpickle.dumps(run.preset.encode))
+    assert sent(run.rows.table).data == run.preset.encode(run.rows.table).data
 
 
 @needs_ray
@@ -173,6 +195,12 @@ def test_rays_loggers_get_their_levels_back():
 def test_a_step_that_cannot_be_distributed_is_refused_before_any_reading(tmp_path, kind):
     with pytest.raises(WallEError, match=rf"Step 1 \({kind}\).*cannot run on Ray"):
         export(recipe_for(tmp_path / "not-read.jsonl").with_step(kind), tmp_path / "out", ray="local")
+
+
+def test_so_is_such_a_step_of_one_source(tmp_path):
+    mix = [{"path": "absent.jsonl"}, {"path": "absent.csv", "steps": [{"kind": "deduplicate"}]}]
+    with pytest.raises(WallEError, match=r"Source 2 of the mixture: Step 1 \(deduplicate\).*on Ray"):
+        export(Recipe.parse({"dataset": {"mix": mix}}), tmp_path / "out", ray="local")
 
 
 def test_without_ray_the_error_says_how_to_install_it(tmp_path, recipe, monkeypatch):

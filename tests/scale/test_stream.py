@@ -70,6 +70,20 @@ def test_every_preset_with_a_first_piece_left_empty(tmp_path, preset, monkeypatc
     both_ways(example(preset).with_step("rows", rows=[0, 1, 2, 3]), tmp_path)
 
 
+def test_packed_chats_are_the_same_examples_though_they_share_other_sequences(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "SHARD_ROWS", 4)
+    recipe = example("sft", pack=True, max_length=256)
+    export(streamed(recipe), tmp_path / "stream")
+    export(recipe, tmp_path / "map")
+
+    def examples(out):
+        rows = [(iter(row["input_ids"]), row["seq_lengths"]) for row in rows_of(out)["all"]]
+        return sorted([next(ids) for _ in range(length)] for ids, lengths in rows for length in lengths)
+
+    assert examples(tmp_path / "stream") == examples(tmp_path / "map")
+    assert len(examples(tmp_path / "map")) > len(rows_of(tmp_path / "stream")["all"])
+
+
 @pytest.mark.parametrize("padding", ["dynamic", "fixed"])
 def test_packing_carries_across_pieces_and_shards(tmp_path, recipe, padding):
     settings = {"tokenizer": GPT2, "columns": {"text": "text"}, "max_length": 37, "pack": True, "padding": padding}

@@ -51,6 +51,11 @@ def named(index: int, kind: str) -> Iterator[None]:
 
 def row_steps(recipe: Recipe, running: ShardsOnly) -> dict[int, RowStep]:
     """The enabled steps by their place in the recipe. Refuses any that cannot work on one shard alone."""
+    for number, source in enumerate(recipe.dataset.mix, 1):
+        try:
+            row_steps(Recipe(dataset=source.as_dataset(recipe.dataset), steps=source.steps), running)
+        except WallEError as error:
+            raise WallEError(f"Source {number} of the mixture: {error.problem}", error.next_step) from error
     found = {}
     for index, config in enumerate(recipe.steps):
         if not config.enabled:

@@ -11,7 +11,7 @@ from wall_e_core.presets import PRESETS, Preset
 from wall_e_core.profiling import Profile
 from wall_e_core.storage.values import column_names
 
-NAME_THE_COLUMNS = "Name its columns under dataset.mix, or take it out."
+NAME_THE_COLUMNS = "Name that source's columns, or take it out."
 
 
 @dataclass(frozen=True)

@@ -80,9 +80,9 @@ def _add(run: Run, source: MixSource, *, only_local: bool = False) -> None:
 def _mend(run: Run, refused: MixSource) -> None:
     """A source that could not be mixed in may only need its columns named, or an override."""
     text.draw(text.tag("b", _name(refused)), " is not mixed in yet.")
-    _settings(run, refused, lambda new: state.choose(adding=new, source_step=None), key="adding")
+    columns = _settings(run, refused, lambda new: state.choose(adding=new, source_step=None), key="adding")
     with page.toolbar("adding"):
-        page.button("Try again with these", partial(_add, run, refused), key="add-again")
+        page.button("Try again with these", partial(_add, run, refused.replace(columns=columns)), key="add-again")
         st.button("Discard", on_click=partial(state.choose, adding=None), key="add-discard")
 
 
@@ -153,10 +153,11 @@ def _alone(recipe: Recipe, *, allow_code: bool) -> Run:
     return run
 
 
-def _settings(run: Run, source: MixSource, change: Change, key: str) -> None:
+def _settings(run: Run, source: MixSource, change: Change, key: str) -> preset.Columns:
+    """Returns the columns on show, of which some may be guesses."""
     recipe = Recipe(dataset=source.as_dataset(run.recipe.dataset), steps=source.steps)
     _step_list(source, change, key)
-    names, guesses = list(ReadOptions.model_fields), {}
+    names, guesses, columns = list(ReadOptions.model_fields), {}, source.columns
     try:
         alone = _alone(recipe, allow_code=state.allows_code())
     except waiting.StillWorking as working:
@@ -165,7 +166,7 @@ def _settings(run: Run, source: MixSource, change: Change, key: str) -> None:
         # Mixing it has given the same error.
         pass
     else:
-        _columns(alone, _task(run), source, change, key)
+        columns = _columns(alone, _task(run), source, change, key)
         _new_step(alone, source, change, key)
         guesses = alone.source.reading.guesses
         names = [name for name, given in source.read if name in guesses or given is not None]
@@ -174,20 +175,22 @@ def _settings(run: Run, source: MixSource, change: Change, key: str) -> None:
         change(source.replace(read=new.dataset.read))
 
     reading.overrides(recipe, names, read_again, key=f"{key}-read", guesses=guesses)
+    return columns
 
 
-def _columns(alone: Run, task: str | None, source: MixSource, change: Change, key: str) -> None:
+def _columns(alone: Run, task: str | None, source: MixSource, change: Change, key: str) -> preset.Columns:
     if task is None:
-        return
+        return source.columns
     try:
         settled = suggestion.settle(PresetConfig(name=task, columns=source.columns), alone.profile).columns
     except WallEError:
         settled = source.columns
 
-    def choose(columns: dict[str, str | tuple[str, ...]]) -> None:
+    def choose(columns: preset.Columns) -> None:
         change(source.replace(columns=columns))
 
     preset.roles(alone, PRESETS[task].task, named=source.columns, settled=settled, change=choose, key=key)
+    return settled
 
 
 def _step_list(source: MixSource, change: Change, key: str) -> None:

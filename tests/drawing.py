@@ -1,0 +1,66 @@
+"""Drawing the app's pages without a browser."""
+
+import html
+import re
+
+import pytest
+from helpers import REPOSITORY
+from streamlit.testing.v1 import AppTest
+
+from wall_e_core.ui import snapshots, waiting
+
+SCRIPT = f"""
+from pathlib import Path
+from wall_e_core.ui import shell
+shell.draw(Path({str(REPOSITORY / "pages")!r}))
+"""
+PATIENCE = 300
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch, tmp_path):
+    """No page is drawn again here when work ends, so each waits for it."""
+    monkeypatch.setattr(waiting, "QUIET_SECONDS", PATIENCE)
+    monkeypatch.chdir(tmp_path)
+
+
+class App:
+    def __init__(self, recipe=None):
+        self.test = AppTest.from_string(SCRIPT, default_timeout=PATIENCE)
+        if recipe:
+            self.test.query_params["r"] = snapshots.save({"recipe": recipe.model_dump(mode="json")})
+        self.test.run()
+
+    def go(self, name):
+        self.test.switch_page(str(REPOSITORY / "pages" / f"{name}.py")).run()
+        assert not self.test.exception
+        assert "Unexpected" not in self.text
+        return self
+
+    @property
+    def markup(self):
+        return "".join(element.proto.body for element in self.test.main.get("html"))
+
+    @property
+    def text(self):
+        without_code = re.sub(r"<(style|script).*?</\1>", "", self.markup, flags=re.DOTALL)
+        return html.unescape(re.sub(r"<[^>]*>", "", without_code))
+
+    @property
+    def has_error(self):
+        return 'role="alert"' in self.markup
+
+    def widget(self, kind, label):
+        return next(widget for widget in self.test.get(kind) if widget.label.startswith(label))
+
+    def set(self, kind, label, value):
+        self.widget(kind, label).set_value(value).run()
+        return self
+
+    def click(self, label):
+        self.widget("button", label).click().run()
+        return self
+
+    def labels(self):
+        kinds = ("selectbox", "number_input", "checkbox", "text_input", "text_area")
+        return [widget.label for kind in kinds for widget in self.test.get(kind)]
