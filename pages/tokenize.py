@@ -1,7 +1,7 @@
 import streamlit as st
 
 from wall_e_core.ui import needs, page
-from wall_e_core.ui.sections import comparison, planner, preset, tokens, traced
+from wall_e_core.ui.sections import chat, comparison, planner, preset, tokens, traced
 
 run = needs.rows()
 # The Hub may not offer the first suggestion, so the controls are drawn after the tokenizer is loaded.
@@ -19,11 +19,16 @@ if obstacle:
     raise page.Finished
 
 left, right = st.columns([3, 2], gap="medium")
+# It comes first on the page, but its figures exist only once the planner has tokenized every row.
+headline = left.container()
 with left, page.part():
     tokens.row_view(run)
 with right:
     planner.draw(run)
-with left:
+with headline, page.part():
+    chat.headline(run)
+with left, page.part():
     planner.account(run)
+    chat.details(run)
 if not trace:
     comparison.draw(run)

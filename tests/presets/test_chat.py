@@ -342,3 +342,8 @@ def test_pairs_that_are_or_become_identical_are_dropped(tmp_path):
         1: "identical-pair",
         2: "identical-pair",
     }
+
+
+def test_a_stop_that_is_not_one_token_is_said(tmp_path):
+    run = run_rows(tmp_path, [{"messages": [ASKED, ANSWER]}], "sft", CHAT, chat_template=TEMPLATES["gemma"])
+    assert run.tokens.notes[0].startswith("The template ends a turn with <end_of_turn>, which is not one token")

@@ -33,6 +33,10 @@ from wall_e_core.tokens.ragged import Ragged
 MAX_REPLAY = 2000
 REPLAYS_PER_REPORT = 50
 LATER_EPOCH_NOTE = "After the first epoch this trainer shuffles in its own way, so this order is one possible draw."
+PACKED_NOTE = (
+    "Flash attention keeps these examples apart by their position_ids. So do sdpa, eager and flex attention, in models "
+    "such as Llama and Qwen, while use_cache is off. Otherwise they attend to one another."
+)
 
 
 class Loader:
@@ -207,6 +211,8 @@ class Loader:
         if trainer := self._other_trainer:
             # It works from the text columns, so what becomes of ours would say nothing about a real run.
             known, notes = [], [*notes, trainer.note]
+        if self.collator_name == "packed":
+            notes = [*notes, PACKED_NOTE]
         return Batch(
             indices=positions.tolist(),
             source_rows=gather(self.table.select([ROW]), positions)[ROW].to_pylist(),

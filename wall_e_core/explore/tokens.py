@@ -45,10 +45,15 @@ class RowView:
     """Labels that belong to the whole row."""
     dropped: str | None
     flags: list[str]
+    examples: int = 1
+    """How many a conversation became, of which this may show only one."""
 
 
-def view_row(preset: Preset, row: pa.Table) -> RowView:
-    """What the preset makes of a table of one row. That may be several examples: choices, or windows."""
+def view_row(preset: Preset, row: pa.Table, example: int | None = None) -> RowView:
+    """What the preset makes of a table of one row. That may be several examples: choices, or windows.
+
+    Of a conversation's examples, `example` picks one.
+    """
     shard, examples, _ = preset.prepare(row)
     ledger = shard.ledger().to_pylist()
     dropped = next((entry["reason"] for entry in ledger if entry["dropped"]), None)
@@ -56,12 +61,11 @@ def view_row(preset: Preset, row: pa.Table) -> RowView:
     targets = {}
     if "label" in examples.targets and not dropped:
         targets[preset.label_column] = to_values(examples.targets["label"])[0]
-    views = [
-        _view_sequence(preset, examples, sequences, index)
-        for sequences in examples.sequences
-        for index in range(len(sequences.bodies[0]))
-    ]
-    return RowView(sequences=views, targets=targets, dropped=dropped, flags=flags)
+    count = len(examples.sequences[0].bodies[0])
+    is_paged = preset.task.conversational and example is not None
+    shown = [min(example or 0, count - 1)] if is_paged else range(count)
+    views = [_view_sequence(preset, examples, sequences, index) for sequences in examples.sequences for index in shown]
+    return RowView(sequences=views, targets=targets, dropped=dropped, flags=flags, examples=count if is_paged else 1)
 
 
 def _view_sequence(preset: Preset, examples: Examples, sequences: Sequences, index: int) -> SequenceView:

@@ -4,6 +4,7 @@ import json
 from functools import cached_property
 from typing import Annotated, Any
 
+import pyarrow as pa
 from pydantic import AfterValidator
 
 from wall_e_core.errors import WallEError
@@ -30,8 +31,8 @@ CONTEXT_ROLES = {
 REMEMBERED_MASKERS = 64
 
 
-def _settable(variables: dict[str, Any]) -> dict[str, Any]:
-    if reserved := _reserved(variables):
+def _settable(variables: dict[str, Any] | None) -> dict[str, Any] | None:
+    if reserved := _reserved(variables or {}):
         raise ValueError(f"{reserved} comes from each row, and cannot be set here")
     return variables
 
@@ -39,7 +40,7 @@ def _settable(variables: dict[str, Any]) -> dict[str, Any]:
 class TemplateOptions(Options):
     chat_template: str | None = None
     """A Jinja template to use instead of the tokenizer's; none for plain prompt and completion."""
-    chat_template_kwargs: Annotated[dict[str, Any], AfterValidator(_settable)] | None = None
+    chat_template_kwargs: Annotated[dict[str, Any] | None, AfterValidator(_settable)] = None
     """Variables for the template, such as enable_thinking. A column of this name overrides them for its row."""
 
 
@@ -58,6 +59,16 @@ class Conversational(Preset):
     @property
     def template_fault(self) -> str | None:
         return None if self.templates is None else template_fault(self.masker({}).habits)
+
+    def notices(self, schema: pa.Schema) -> tuple[str, ...]:
+        stops = sorted(stop_tokens(self))
+        sizes = self.tokenizer.encode(pa.array(stops, pa.string()), "reference").lengths
+        return tuple(
+            f"The template ends a turn with {stop}, which is not one token of {self.tokenizer.name}. "
+            "Use the tokenizer that the template was made for."
+            for stop, size in zip(stops, sizes, strict=True)
+            if size != 1
+        )
 
     def screen(self, shard: Shard) -> None:
         for row, cells in enumerate(shard.cells()):

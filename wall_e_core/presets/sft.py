@@ -83,8 +83,8 @@ class Sft(Conversational):
 
     def notices(self, schema: pa.Schema) -> tuple[str, ...]:
         if self.has_plain_columns(schema) and self.options.chat_template is None and self.templates:
-            return (TEMPLATE_ADDED,)
-        return ()
+            return (TEMPLATE_ADDED, *super().notices(schema))
+        return super().notices(schema)
 
     def has_plain_columns(self, schema: pa.Schema) -> bool:
         """Whether the rows are what TRL takes for plain text: strings called prompt and completion."""

@@ -25,6 +25,7 @@ SETTINGS = {
     "label_name": "Name of the label column",
     "loose": "Ignore case and spacing",
     "loss": "Train on",
+    "chat_template_kwargs": "Template variables",
     "mapping": "Old name: new name",
     "mlm_probability": "Share of tokens hidden",
     "num_proc": "Processes",

@@ -146,7 +146,8 @@ def length_settings(run: Run, task: presets.Task, *, per_row: int, limit: int | 
         return
     config = run.recipe.preset or PresetConfig()
     names = ["max_length", "padding"]
-    if not config.options.get("pack") and "stride" not in task.options.model_fields:
+    is_cut_into_blocks = config.options.get("pack") and not task.conversational
+    if not is_cut_into_blocks and "stride" not in task.options.model_fields:
         names.append("overlong")
         if config.overlong == "truncate":
             names.append("truncation_side")

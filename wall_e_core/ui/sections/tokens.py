@@ -61,30 +61,51 @@ def _open(run: Run, row: int) -> None:
 
 
 @remembered
-def _view(stage: Stage, preset: Preset, number: int) -> RowView:
-    return view_row(preset, rows.held_row(stage, number))
+def _view(stage: Stage, preset: Preset, number: int, example: int | None) -> RowView:
+    return view_row(preset, rows.held_row(stage, number), example)
 
 
 @remembered
-def markup(stage: Stage, preset: Preset, number: int, *, chips: bool = False, open_on: str = "trained") -> text.Html:
+def markup(
+    stage: Stage,
+    preset: Preset,
+    number: int,
+    *,
+    chips: bool = False,
+    open_on: str = "trained",
+    example: int | None = None,
+) -> text.Html:
     sources = _template_inputs(preset, rows.held_row(stage, number)) if chips else []
-    return token_view.row_markup(_view(stage, preset, number), preset, sources, chips=chips, open_on=open_on)
+    view = _view(stage, preset, number, example)
+    return token_view.row_markup(view, preset, sources, chips=chips, open_on=open_on)
 
 
 def draw_tokens(run: Run, number: int, *, chips: bool) -> None:
-    preset, view = run.preset, _view(run.rows, run.preset, number)
+    preset, example = run.preset, state.link().page or 0
+    view = _view(run.rows, preset, number, example)
+    if view.examples > 1:
+        _example_picker(min(example, view.examples - 1), view.examples)
     if view.dropped:
         text.note("This row is dropped.", f"{view.dropped}.", tone="warning")
     for flag in view.flags:
         text.note(f"{flag}.")
-    text.draw_live(markup(run.rows, preset, number, chips=chips), "tokens")
+    text.draw_live(markup(run.rows, preset, number, chips=chips, example=example), "tokens")
     for name, value in view.targets.items():
         stored = f"{name} = {text.clip(show(value), TARGET_CHARACTERS)}"
         text.draw(text.muted("Trained to give "), text.chips([stored, *_class_names(value, preset.label_names or [])]))
     if preset.task.head is Head.MASKED_LM and not preset.task.passes_through:
         text.caption("The collator hides other tokens in each batch. The Batches page shows which.")
-    if preset.length.packs:
+    if preset.length.joins_rows:
         text.caption("This is the row before packing. The Batches page shows the blocks.")
+
+
+def _example_picker(example: int, count: int) -> None:
+    with page.toolbar("example"):
+        text.draw(text.muted(f"This row became {count:,} examples:"), width="content")
+        picker = partial(st.selectbox, options=range(1, count + 1), width=100, label_visibility="collapsed")
+        forms.bound(picker, "Example", example + 1, lambda chosen: state.move(page=chosen - 1))
+        for label, other in (("Earlier", example - 1), ("Later", example + 1)):
+            st.button(label, on_click=partial(state.move, page=other), disabled=not 0 <= other < count, size="small")
 
 
 def _template_inputs(preset: Preset, row: pa.Table) -> list[tuple[str, str]]:
