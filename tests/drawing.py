@@ -4,6 +4,7 @@ import html
 import re
 
 import pytest
+import streamlit as st
 from helpers import REPOSITORY
 from streamlit.testing.v1 import AppTest
 
@@ -22,6 +23,9 @@ def patient(monkeypatch, tmp_path):
     """No page is drawn again here when work ends, so each waits for it."""
     monkeypatch.setattr(waiting, "QUIET_SECONDS", PATIENCE)
     monkeypatch.chdir(tmp_path)
+    # A menu that does not report to the server draws its controls, as an open one does.
+    popover = st.popover
+    monkeypatch.setattr(st, "popover", lambda label, **options: popover(label, **options | {"on_change": "ignore"}))
 
 
 class App:

@@ -13,7 +13,7 @@ import yaml
 
 from wall_e_core.config.base import Settings
 from wall_e_core.errors import WallEError
-from wall_e_core.ui import page, words
+from wall_e_core.ui import page, tab, words
 
 MAX_RANGE = 100_000
 FLOAT_STEP = 0.05
@@ -24,6 +24,9 @@ def bound(
     widget: Callable[..., Any], label: str, value: Any, change: Callable[[Any], object], key: str = "", **options: Any
 ) -> None:
     """A widget that always shows `value`, so that undo, links and one-click fixes move it too."""
+    if tab.current().drawing.in_closed_menu:
+        # The browser ignores new values for it there, and would later report the old one as the user's choice.
+        return
     key = f"field-{key or label}"
     if key not in st.session_state or st.session_state[key] != value:
         st.session_state[key] = value

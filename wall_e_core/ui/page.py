@@ -124,11 +124,13 @@ def menu(label: str, icon: str) -> Iterator[None]:
     """A button that opens more controls. Their errors are shown inside, as it covers what is below it."""
     drawing = tab.current().drawing
     around, drawing.group = drawing.group, None
+    popover = st.popover(label, icon=icon, key=f"menu-{label}", on_change="rerun")
+    drawing.in_closed_menu = popover.open is False
     try:
-        with st.popover(label, icon=icon, key=f"menu-{label}"):
+        with popover:
             yield
     finally:
-        drawing.group = around
+        drawing.group, drawing.in_closed_menu = around, False
 
 
 def show_refusal(control: str | None) -> None:

@@ -60,6 +60,7 @@ class Drawing:
     page: str = ""
     group: str | None = None
     """The group of controls that is being drawn."""
+    in_closed_menu: bool = False
     awaited: set[str] = field(default_factory=set)
     """The work that was seen running. The page is drawn again when any of it ends."""
     failures: dict[str, WallEError] = field(default_factory=dict)
