@@ -25,3 +25,9 @@ def test_a_pasted_templates_fault_and_the_choice_of_no_template(tab, app_folder)
     tab.click("Columns and settings")
     tab.fill("Chat template", "{% for m in messages %}\n{{ m.role }}: {{ m.content }}<|im_end|>{% endfor %}")
     tab.shows("Line 2 of the template writes the assistant's header")
+
+    # What changes while the menu is closed is what it shows next, and stays so.
+    tab.page.keyboard.press("Escape")
+    tab.click("Undo last change").click("Columns and settings")
+    expect(tab.field("Chat template")).to_have_value("none")
+    expect(tab.field("Column for completion")).to_have_value("completion")

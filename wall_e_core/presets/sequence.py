@@ -42,7 +42,9 @@ class Sequences:
             )
         sizes = [body.lengths for body in self.bodies]
         counts = [np.minimum(sizes[0], room)] if len(sizes) == 1 else _longest_first(sizes[0], sizes[1], room)
-        return [((size - count) * (side == "left"), count) for size, count in zip(sizes, counts, strict=True)]
+        if side == "left":
+            return [(size - count, count) for size, count in zip(sizes, counts, strict=True)]
+        return [(np.zeros_like(count), count) for count in counts]
 
     def ids(self, side: str | None) -> Ragged:
         """With special tokens, cut from `side`; uncut for None."""
