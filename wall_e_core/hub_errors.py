@@ -15,7 +15,7 @@ from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-d
 from wall_e_core.errors import HubUnreachable, WallEError, WallEWarning, first_line
 
 T = TypeVar("T")
-Kind = Literal["dataset", "tokenizer"]
+Kind = Literal["dataset", "tokenizer", "model"]
 
 LOG_IN = "Log in with `hf auth login`, or set HF_TOKEN."
 # For a 429 that does not say how long to wait. The Hub counts requests in windows of five minutes.

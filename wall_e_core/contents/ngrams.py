@@ -8,6 +8,7 @@ import pyarrow as pa
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
+from wall_e_core.contents.sensitive import hide_secrets
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import Array
 from wall_e_core.storage.text import strings_in
@@ -19,20 +20,29 @@ BUCKET_BITS = 20
 MIX = np.uint32(0x9E3779B1)
 # The start of a text says what it is about, and the rest would take most of the time.
 READ_CHARACTERS = 1000
+LONGEST_SECRET = 4000
 BLOCK_TEXTS = 1000
 # The keys of a turn that name its speaker, and the speaker whose words are the same in every row.
 SPEAKER_KEYS, SYSTEM = ("role", "from"), "system"
 
 
-def texts_of(table: pa.Table, columns: Sequence[str]) -> list[str]:
-    """The start of what each row says in these columns.
+def texts_of(table: pa.Table, columns: Sequence[str], *, for_show: bool = False) -> list[str]:
+    """The start of what each row says in these columns. `for_show` hides the secrets.
 
     >>> turns = [{"role": "system", "content": "Be brief"}, {"role": "user", "content": "Hi"}]
     >>> texts_of(pa.table({"chat": [turns], "note": ["late"]}), ["chat", "note"])
     ['Hi late']
     """
-    room = READ_CHARACTERS // len(columns)
-    cells = [[_words(value)[:room] for value in values.to_values(values.column(table, name))] for name in columns]
+    room = max(READ_CHARACTERS // len(columns), 1)
+
+    def start(value: object) -> str:
+        text = _words(value)
+        if for_show:
+            # Before the cut, as a part of a key is no longer known for one.
+            text = hide_secrets(text[: room + LONGEST_SECRET])
+        return text[:room]
+
+    cells = [list(map(start, values.to_values(values.column(table, name)))) for name in columns]
     # Half of a surrogate pair can't be stored or sent.
     return [" ".join(filter(None, row)).encode(errors="replace").decode() for row in zip(*cells, strict=True)]
 

@@ -111,7 +111,7 @@ def _not_downloaded(name: str, refusal: WallEError) -> WallEError:
     )
 
 
-def _transformers() -> Any:
+def import_transformers() -> Any:
     """Its lazy import is not safe in two threads at once, and the app starts a new one at every click."""
     with _IMPORTING:
         import transformers
@@ -121,7 +121,7 @@ def _transformers() -> Any:
 
 
 def _open(name: str, **options: Any) -> Any:
-    transformers = _transformers()
+    transformers = import_transformers()
     advice = "Choose one with a tokenizer.json; code from a repository is never run."
     try:
         hf = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **options)
@@ -167,7 +167,7 @@ def train(texts: Sequence[str]) -> Tokenizer:
     backend.post_processor = tokenizers.processors.TemplateProcessing(
         single="<s> $A </s>", pair="<s> $A </s> $B </s>", special_tokens=framing
     )
-    hf = _transformers().PreTrainedTokenizerFast(tokenizer_object=backend, chat_template=TRAINED_TEMPLATE, **specials)
+    hf = import_transformers().PreTrainedTokenizerFast(tokenizer_object=backend, chat_template=TRAINED_TEMPLATE, **specials)
     hf.model_input_names = ["input_ids", "attention_mask"]
     return Tokenizer(hf, TRAINED, only_local=True)
 
