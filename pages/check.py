@@ -1,7 +1,7 @@
 import streamlit as st
 
 from wall_e_core.ui import needs, page, state, text
-from wall_e_core.ui.sections import checking, findings, splitting, traced
+from wall_e_core.ui.sections import checking, findings, review, splitting, traced
 
 run = needs.rows()
 if run.recipe.preset is None and not traced.trace_of(run):
@@ -23,6 +23,7 @@ with right, page.part():
 with left:
     if report:
         findings.finding_list(run, report)
+        review.offer(run, report)
     findings.evaluation_set(run)
     if report:
         findings.the_rest(report)

@@ -3,11 +3,12 @@ from functools import partial
 import streamlit as st
 
 from wall_e_core.ui import forms, needs, page, state
-from wall_e_core.ui.sections import diffing, explore, filters, rows, sql
+from wall_e_core.ui.sections import diffing, explore, filters, rows, similar, sql
 
-VIEWS = ["Table", "SQL", "Compare"]
+VIEWS = ["Table", "Map", "SQL", "Compare"]
 
 run = needs.rows()
+similar.answer(run)
 view = rows.current_view()
 shown = state.choices().explore_view
 
@@ -23,4 +24,11 @@ elif shown == "Compare":
     diffing.draw(run)
 else:
     filters.chips(view)
-    explore.table_and_case(run, view)
+    similar.explain(run, view)
+    if shown == "Map":
+        # It imports scikit-learn, for which the table should not wait.
+        from wall_e_core.ui.sections import topic_map
+
+        topic_map.draw(run, view)
+    else:
+        explore.table_and_case(run, view)

@@ -110,6 +110,11 @@ def test_a_new_label_keeps_the_columns_type(column, label, expected):
     assert (after["label"].to_pylist(), after.schema) == (expected, table.schema)
 
 
+def test_rows_whose_label_is_inside_another_column_can_be_dropped():
+    step = Relabel(column="text.@fasttext-labels", drop=(1,), keep=(0,))
+    assert step.apply(pa.table({"text": ["a", "b"], ROW: [0, 1]}))["text"].to_pylist() == ["a"]
+
+
 def test_a_label_that_does_not_fit_is_refused():
     with pytest.raises(WallEError, match="does not fit label"):
         Relabel(column="label", labels={0: "good"}).apply(pa.table({"label": [1], ROW: [0]}))

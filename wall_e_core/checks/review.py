@@ -27,6 +27,7 @@ class Confusion:
 @dataclass(frozen=True)
 class LabelReview:
     column: str
+    text_columns: tuple[str, ...]
     classes: tuple[str, ...]
     suggestions: tuple[Suggestion, ...]
     """Up to 1,000, the most doubtful first."""

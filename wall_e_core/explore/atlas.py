@@ -11,6 +11,7 @@ from wall_e_core.contents import topics
 from wall_e_core.contents.words import telling_words
 from wall_e_core.errors import WallEError
 from wall_e_core.explore.corpus import Corpus
+from wall_e_core.pipeline import Stage
 from wall_e_core.storage import cache
 from wall_e_core.storage.tables import Array
 
@@ -63,7 +64,7 @@ def make(corpus: Corpus, *, every_row: bool = False) -> Atlas:
     if every_row and corpus.is_sampled:
         counted, members = corpus.positions(every_row=True), _topics_of_all(corpus, arrays["directions"])
     rows, counted_rows = corpus.rows(arrays["positions"]), corpus.rows(counted)
-    splits = split_of(corpus, counted)
+    splits = split_of(corpus.stage, counted)
     in_split = {name: splits == index for index, name in enumerate(corpus.stage.splits)}
     found = []
     for index, words in enumerate(texts["words"]):
@@ -75,9 +76,9 @@ def make(corpus: Corpus, *, every_row: bool = False) -> Atlas:
     return Atlas(arrays["positions"], rows, arrays["places"], arrays["topic_of"], texts["excerpts"], found, size)
 
 
-def split_of(corpus: Corpus, positions: Array) -> Array:
+def split_of(stage: Stage, positions: Array) -> Array:
     """The split of each position, as an index into the stage's."""
-    return np.searchsorted(np.cumsum(list(corpus.stage.sizes.values())), positions, side="right")
+    return np.searchsorted(np.cumsum(list(stage.sizes.values())), positions, side="right")
 
 
 def _build(corpus: Corpus, folder: Path) -> None:

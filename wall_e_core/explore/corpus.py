@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from wall_e_core import suggestion
 from wall_e_core.contents.ngrams import READ_CHARACTERS, Ngrams, texts_of

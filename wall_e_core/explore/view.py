@@ -17,6 +17,17 @@ from wall_e_core.storage.tables import ROW, Array, counting, sample_positions, s
 OPEN, CLOSE = "\ufdd0", "\ufdd1"
 
 
+class Likeness(Settings):
+    """How the rows that are like one row were found."""
+
+    row: int
+    method: str
+    among: int
+    """How many rows were compared."""
+    rows_key: str
+    """Stands for the data as it was then."""
+
+
 class View(Settings):
     """Small enough to live in a link."""
 
@@ -25,6 +36,8 @@ class View(Settings):
     filters: tuple[Condition, ...] = ()
     rows: tuple[int, ...] | None = None
     """Only these source rows."""
+    like: Likeness | None = None
+    """With this, `rows` are listed in their own order, which is that of their likeness."""
     sort: str | None = None
     descending: bool = False
     sample: int | None = Field(default=None, ge=1)
@@ -80,6 +93,10 @@ class View(Settings):
         positions = self._matching(table)
         if self.sample and self.sample < len(positions):
             positions = positions[sample_positions(len(positions), self.sample, seed=self.seed)]
+        if self.like and self.rows and not self.sort:
+            rank = {row: index for index, row in enumerate(self.rows)}
+            numbers = np.asarray(table[ROW])[positions].tolist()
+            return positions[np.argsort([rank[row] for row in numbers])]
         if not self.sort:
             return positions
         order = _sorted_positions(values.column(table, self.sort), descending=self.descending)

@@ -1,7 +1,7 @@
 """The step that holds a review of labels."""
 
 from collections.abc import Mapping
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,8 @@ from pydantic import Field
 from wall_e_core.steps.base import ColumnName, put, require
 from wall_e_core.steps.records import Edit, RecordStep
 from wall_e_core.storage.tables import ROW
+
+Decision = Literal["keep", "relabel", "drop"]
 
 
 class Relabel(RecordStep):
@@ -37,6 +39,20 @@ class Relabel(RecordStep):
         }
         return self.model_copy(update={**moved, "records": {}})
 
+    def deciding(self, row: int, action: Decision, label: str = "") -> Self:
+        """With this decision in place of any earlier one on the row.
+
+        >>> Relabel(column="label", drop=(1, 2)).deciding(2, "relabel", "b").describe()
+        'Review of label: 1 relabelled, 1 dropped, 0 kept'
+        """
+        labels = {other: name for other, name in self.labels.items() if other != row}
+        listed = {"drop": set(self.drop) - {row}, "keep": set(self.keep) - {row}}
+        if action == "relabel":
+            labels[row] = label
+        else:
+            listed[action].add(row)
+        return self.replace(labels=labels, drop=sorted(listed["drop"]), keep=sorted(listed["keep"]))
+
     def describe(self) -> str:
         counts = f"{len(self.labels)} relabelled, {len(self.drop)} dropped, {len(self.keep)} kept"
         return f"Review of {self.column}: {counts}"
@@ -51,6 +67,8 @@ class Relabel(RecordStep):
         >>> Relabel(column="label", labels={1: "b"}, drop=(2,)).apply(table)["label"].to_pylist()
         ['a', 'b']
         """
+        if not self.labels:
+            return table.filter(~np.isin(table[ROW], self.drop))
         require(table, self.column)
         field, rows = table.field(self.column), np.asarray(table[ROW])
         is_category = pa.types.is_dictionary(field.type)

@@ -58,6 +58,13 @@ class Choices(Settings):
     charted_column: str | None = None
     """The column whose whole chart is open."""
     comparison: Comparison | None = None
+    map_colour: str = "topic"
+    sentence_model: str | None = None
+    """What rows are compared by, if not by character n-grams."""
+    compare_all: bool = False
+    """Whether topics and similar rows were asked for beyond the sample, on data too large to read unasked."""
+    like_row: int | None = None
+    """The row whose similar rows are still being looked for."""
 
     # Transform
     step: int | None = None
@@ -92,6 +99,8 @@ class Choices(Settings):
     """As CODE:SEVERITY."""
     finding_page: int = 1
     previewing_fixes: bool = False
+    review: StepConfig | None = None
+    """The decisions on labels that are not saved yet, as the step that they will be."""
     check_all: bool = False
     """Whether another page than Check was asked for findings, on data too large to check unasked."""
 

@@ -14,6 +14,7 @@ LEAST_ROWS = 50
 # A class with fewer rows can't be in every fold.
 LEAST_OF_A_CLASS = 5
 MOST_CLASSES = 1000
+NOT_ASKED = "It trains a small model, so it runs only when asked (--deep)."
 LISTED_CONFUSIONS, NAMED_CONFUSIONS = 10, 3
 
 
@@ -56,7 +57,7 @@ def likely_wrong_label(subject: Subject) -> Iterator[Fault]:
     if labels is None or not labels.single or subject.pretokenized:
         raise Skip("The data is not texts with one class each.")
     if not subject.recipe.checks.deep:
-        raise Skip("It trains a small model, so it runs only when asked (--deep).")
+        raise Skip(NOT_ASKED)
     # scikit-learn takes a second to import, which no other check should pay.
     from wall_e_core.contents.doubts import Judge
     from wall_e_core.contents.ngrams import texts_of
@@ -87,7 +88,8 @@ def likely_wrong_label(subject: Subject) -> Iterator[Fault]:
         )
         for at, similar in zip(listed, judge.similar(listed), strict=True)
     )
-    review = LabelReview(labels.column, tuple(names), suggestions, _confusions(given, verdict.predicted, names))
+    confusions = _confusions(given, verdict.predicted, names)
+    review = LabelReview(labels.column, subject.input_columns, tuple(names), suggestions, confusions)
     confused = [f"{' and '.join(each.classes)} ({each.count:,})" for each in review.confusions[:NAMED_CONFUSIONS]]
     summary = (
         f"The {labels.column} of {counted(ranked)} looks wrong, of {len(rows):,} judged. A model that learnt from "

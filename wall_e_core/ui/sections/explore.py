@@ -15,7 +15,7 @@ from wall_e_core.explore.view import View
 from wall_e_core.pipeline import Run, Stage
 from wall_e_core.storage.tables import ROW, Array, gather
 from wall_e_core.ui import column_charts, forms, page, state, tab, text, waiting
-from wall_e_core.ui.sections import cell_editor, filters, row_actions, rows
+from wall_e_core.ui.sections import cell_editor, filters, row_actions, rows, similar
 
 PAGE_ROWS = 10
 
@@ -59,8 +59,11 @@ def _summaries(stage: Stage) -> dict[str, Summary]:
     return {name: summary.summarise(stage.splits, name) for name in rows.shown_columns(stage.table.schema)}
 
 
-def _listing(run: Run, view: View) -> Listing:
-    table, positions = filters.scope(run.rows, state.split(), view), _positions(run.rows, state.split(), view)
+def listing_of(run: Run, view: View) -> Listing:
+    return listing_at(filters.scope(run.rows, state.split(), view), _positions(run.rows, state.split(), view))
+
+
+def listing_at(table: pa.Table, positions: Array) -> Listing:
     link = state.link()
     # With a page in the link, the row is looked for there alone, which spares a pass over every row.
     last_start = max(len(positions) - 1, 0) // PAGE_ROWS * PAGE_ROWS
@@ -73,7 +76,7 @@ def _listing(run: Run, view: View) -> Listing:
 
 
 def table_and_case(run: Run, view: View) -> None:
-    listing = _listing(run, view)
+    listing = listing_of(run, view)
     summaries: dict[str, Summary] = {}
     # The table does not wait for its charts.
     with contextlib.suppress(waiting.StillWorking, waiting.Cancelled):
@@ -169,3 +172,4 @@ def _case(run: Run, view: View, listing: Listing) -> None:
         st.button("Edit", icon=":material/edit:", on_click=cell_editor.begin, args=(row,), size="small")
         tokens = partial(rows.open_row, "tokenize", number)
         st.button("See its tokens", icon=page.PAGES["tokenize"].icon, on_click=tokens, size="small")
+        similar.button(number)

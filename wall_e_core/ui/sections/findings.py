@@ -11,7 +11,7 @@ from wall_e_core.errors import WallEError
 from wall_e_core.explore.view import View
 from wall_e_core.pipeline import Run
 from wall_e_core.ui import attempts, forms, page, state, text, waiting, words
-from wall_e_core.ui.sections import checking, rows, tokens
+from wall_e_core.ui.sections import checking, review, rows, similar, tokens
 
 PAGE_ROWS = 4
 
@@ -92,8 +92,10 @@ def detail(run: Run, finding: Finding) -> None:
     title = text.tag("span", words.finding(finding.code), kind="we-title")
     why = text.tag("div", text.message(f"{finding.effect} {finding.advice}"), kind="we-muted")
     text.draw(title, " ", badge, text.tag("div", text.message(finding.summary)), why)
+    if finding.review:
+        review.queue(run, finding, finding.review)
     _actions(run, finding)
-    if len(finding.rows):
+    if len(finding.rows) and not finding.review:
         _rows(run, finding)
 
 
@@ -147,7 +149,7 @@ def _rows(run: Run, finding: Finding) -> None:
     number = min(state.choices().finding_page, pages)
     shown = listed[(number - 1) * PAGE_ROWS : number * PAGE_ROWS]
     drawn = [text.tag("div", *_row_and_partner(run, finding, row), kind="we-sides") for row in shown]
-    text.draw_live(text.pane(*drawn, above=22, kind="we-compact"), "finding-rows", rows.follow)
+    text.draw_live(text.pane(*drawn, above=22, kind="we-compact"), "finding-rows", similar.follow)
     forms.pager("finding-page", number, pages, lambda chosen: state.choose(finding_page=chosen))
 
 
@@ -183,4 +185,4 @@ def _row(run: Run, finding: Finding, number: int, *, as_tokens: bool, lead: str 
     else:
         view = View(search=finding.marks or "", regex=True)
         body = rows.case(run, rows.held_row(run.rows, number), view, finding.columns)
-    return text.tag("div", text.tag("div", title, split), body, kind="we-shown-row")
+    return text.tag("div", text.tag("div", title, similar.link(number), split), body, kind="we-shown-row")

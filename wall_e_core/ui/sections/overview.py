@@ -7,8 +7,8 @@ from wall_e_core.presets.base import column_names
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, WHOLE
 from wall_e_core.storage.values import type_name
-from wall_e_core.ui import text, words
-from wall_e_core.ui.sections import rows, task_choice
+from wall_e_core.ui import page, text, words
+from wall_e_core.ui.sections import rows, similar, task_choice
 
 
 def figures(run: Run) -> None:
@@ -58,8 +58,11 @@ def first_case(run: Run) -> None:
     row = run.rows.splits[run.training_split or next(iter(run.rows.splits))].slice(0, 1)
     if not len(row):
         row = run.rows.table.slice(0, 1)
-    title = text.tag("b", f"Row {row[ROW][0].as_py()}")
-    text.draw(title, text.pane(rows.case(run, row), above=19, kind="we-case"))
+    number = row[ROW][0].as_py()
+    with page.toolbar("first-case"):
+        text.draw(text.tag("b", f"Row {number}"))
+        similar.button(number)
+    text.draw(text.pane(rows.case(run, row), above=19, kind="we-case"))
 
 
 def first_rows(run: Run) -> None:
