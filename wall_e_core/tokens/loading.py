@@ -167,7 +167,8 @@ def train(texts: Sequence[str]) -> Tokenizer:
     backend.post_processor = tokenizers.processors.TemplateProcessing(
         single="<s> $A </s>", pair="<s> $A </s> $B </s>", special_tokens=framing
     )
-    hf = import_transformers().PreTrainedTokenizerFast(
+    transformers = import_transformers()
+    hf = transformers.PreTrainedTokenizerFast(
         tokenizer_object=backend, chat_template=TRAINED_TEMPLATE, **specials
     )
     hf.model_input_names = ["input_ids", "attention_mask"]
