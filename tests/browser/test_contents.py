@@ -29,7 +29,7 @@ def test_a_lasso_and_a_topic_choose_rows_and_become_a_step(opened, tmp_path):
     (step,) = tab.click("Drop these rows").shows("A map of all 90 rows").recipe()["steps"]
     assert (len(step["rows"]), len({row % 4 for row in step["rows"]})) == (30, 1)
 
-    tab.click("Compare by").fill("Sentence-embedding model", "no such model").error_in_sight("neither a Hub id")
+    tab.click("Model").fill("Sentence-embedding model", "no such model").error_in_sight("neither a Hub id")
     tab.page.keyboard.press("Escape")
     tab.go("Load").click("Rows like this one").shows("the most similar by character n-grams, among every row")
 

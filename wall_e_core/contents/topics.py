@@ -1,6 +1,7 @@
 """Grouping vectors into topics, and laying them out on a plane."""
 
 import warnings
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +14,7 @@ from sklearn.utils.extmath import randomized_svd
 from wall_e_core.storage.tables import Array
 
 # One row for each text: sparse for n-grams, dense for a model.
-Vectors = sparse.csr_matrix | Array
+Vectors: TypeAlias = sparse.csr_matrix | Array
 
 DIMENSIONS = 64
 # More than this can't be told apart by colour, or read at a glance.

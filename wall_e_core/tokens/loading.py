@@ -168,9 +168,7 @@ def train(texts: Sequence[str]) -> Tokenizer:
         single="<s> $A </s>", pair="<s> $A </s> $B </s>", special_tokens=framing
     )
     transformers = import_transformers()
-    hf = transformers.PreTrainedTokenizerFast(
-        tokenizer_object=backend, chat_template=TRAINED_TEMPLATE, **specials
-    )
+    hf = transformers.PreTrainedTokenizerFast(tokenizer_object=backend, chat_template=TRAINED_TEMPLATE, **specials)
     hf.model_input_names = ["input_ids", "attention_mask"]
     return Tokenizer(hf, TRAINED, only_local=True)
 

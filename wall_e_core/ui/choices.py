@@ -61,7 +61,7 @@ class Choices(Settings):
     map_colour: str = "topic"
     sentence_model: str | None = None
     """What rows are compared by, if not by character n-grams."""
-    compare_all: bool = False
+    read_every_row: bool = False
     """Whether topics and similar rows were asked for beyond the sample, on data too large to read unasked."""
     like_row: int | None = None
     """The row whose similar rows are still being looked for."""

@@ -90,9 +90,8 @@ def chips(view: View) -> None:
             label = f"or {alternative}" if index else str(alternative)
             without.append((label, view.without(alternative)))
     if view.rows is not None:
-        without.append(
-            (f"{text.count(len(view.rows), 'chosen row')}, in any split", view.replace(rows=None, like=None))
-        )
+        label = f"{text.count(len(view.rows), 'chosen row')}, in any split"
+        without.append((label, view.replace(rows=None, like=None)))
     if view.sort:
         label = f"sorted by {view.sort}, largest first" if view.descending else f"sorted by {view.sort}"
         without.append((label, view.replace(sort=None, descending=False)))

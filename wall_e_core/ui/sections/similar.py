@@ -25,13 +25,13 @@ def corpus_of(run: Run) -> "Corpus":
 
 
 def reads_every_row(corpus: "Corpus") -> bool:
-    return corpus.is_quick or state.choices().compare_all
+    return corpus.is_quick or state.choices().read_every_row
 
 
 def ask(row: int) -> None:
     """For a callback, on any page."""
     state.choose(like_row=row, charted_column=None)
-    if state.choices().explore_view == "SQL":
+    if state.choices().explore_view != "Map":
         state.choose(explore_view="Table")
     page.go("explore")
 
@@ -90,7 +90,7 @@ def explain(run: Run, view: View) -> None:
         return
 
     def search_all() -> None:
-        state.choose(compare_all=True, like_row=like.row)
+        state.choose(read_every_row=True, like_row=like.row)
 
     is_sampled = like.among < run.rows.size
     among = f"a seeded sample of {like.among:,}" if is_sampled else "every row"

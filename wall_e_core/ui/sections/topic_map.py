@@ -46,13 +46,13 @@ def _controls(run: Run) -> str:
     def use_model(typed: str) -> None:
         if name := typed.strip():
             SentenceModel.find(name, only_local=run.recipe.dataset.only_local)
-        state.choose(sentence_model=name or None, compare_all=False)
+        state.choose(sentence_model=name or None, read_every_row=False)
 
     with page.toolbar("map"):
         text.draw(text.muted("Colour"), width="content")
         switch = partial(st.segmented_control, options=offered, required=True, label_visibility="collapsed")
         forms.bound(switch, "Colour by", colour, lambda name: state.choose(map_colour=name), format_func=str.title)
-        with page.menu("Compare by", ":material/model_training:"):
+        with page.menu("Model", ":material/model_training:"):
             box = partial(st.text_input, placeholder="None: character n-grams", width=380)
             forms.bound(box, "Sentence-embedding model", choices.sentence_model or "", use_model)
             text.caption(f"A folder or a Hub id, such as {EXAMPLE}. It is downloaded, and run on this machine.")
@@ -122,7 +122,7 @@ def _topics(corpus: Corpus, atlas: Atlas) -> None:
     if atlas.counted < corpus.stage.size:
         with page.toolbar("all-topics"):
             text.caption("Sizes are those in the sample.")
-            count_all = partial(state.choose, compare_all=True)
+            count_all = partial(state.choose, read_every_row=True)
             st.button(f"Count all {corpus.stage.size:,} rows", on_click=count_all, size="small")
     elif not corpus.is_quick:
         text.caption("Sizes are over every row.")
