@@ -280,7 +280,7 @@ def _write_data(contents: Contents, place: Path, survey: Survey, progress: Progr
             formats.write_json(place / "dataset" / "dataset_dict.json", {"splits": list(contents.names.values())})
     return {
         "content_hash": content.hexdigest(),
-        "features": features_of(contents.schema).to_dict(),
+        "features": features_of(contents.schema),
         "stored_features": contents.stored.features,
     }
 

@@ -4,6 +4,7 @@ Release 3.6 refuses the feature `List`, and 4.0 refuses `Json`. So lists are dec
 stored as text, with its exact type in the field's metadata for Wall-E to read back.
 """
 
+import contextlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.errors import WallEError
+from wall_e_core.export import plain_features
 from wall_e_core.storage import exact_types, features, values
 from wall_e_core.storage.rows import conform
 
@@ -39,29 +41,39 @@ class StoredForm:
         return pa.table(columns, schema=self.schema)
 
 
-def features_of(schema: pa.Schema) -> Any:
-    """The exact `datasets.Features`. Raises for a column that `datasets` has no type for."""
-    for field in schema:
-        try:
-            features.to_datasets(pa.schema([field]))
-        except (ValueError, TypeError, NotImplementedError):
-            raise WallEError(
-                f"{field.name} holds {field.type}, which datasets cannot open.",
-                "Remove the column, or cast it to text.",
-            ) from None
-    return features.to_datasets(schema)
+def features_of(schema: pa.Schema) -> dict[str, Any]:
+    """The exact features, as `Features.to_dict` gives them. Raises for a column that `datasets` has no type for."""
+    return {field.name: _feature(field) for field in schema}
+
+
+def _feature(field: pa.Field) -> Any:
+    with contextlib.suppress(plain_features.NotPlain):
+        return plain_features.feature(field)
+    try:
+        return features.to_datasets(pa.schema([field])).to_dict()[field.name]
+    except (ValueError, TypeError, NotImplementedError):
+        raise WallEError(
+            f"{field.name} holds {field.type}, which datasets cannot open.", "Remove the column, or cast it to text."
+        ) from None
+
+
+def _stored_field(name: str, feature: Any) -> pa.Field:
+    with contextlib.suppress(plain_features.NotPlain):
+        return pa.field(name, plain_features.arrow_type(feature))
+    import datasets
+
+    return datasets.Features.from_dict({name: feature}).arrow_schema.field(0)
 
 
 def stored_form(schema: pa.Schema, tables: Iterable[pa.Table] = ()) -> StoredForm:
     """Given all the `tables`, conversations of plain turns stay lists of objects, which any trainer takes."""
-    import datasets
-
-    declared = {name: _older(feature) for name, feature in features_of(schema).to_dict().items()}
+    declared = {name: _older(feature) for name, feature in features_of(schema).items()}
     plain = _plain_turns(schema, tables)
     for name, keys in plain.items():
         declared[name] = [{key: {"dtype": "string", "_type": "Value"} for key in keys}]
     fields = []
-    for exact, field in zip(schema, datasets.Features.from_dict(declared).arrow_schema, strict=True):
+    for exact in schema:
+        field = _stored_field(exact.name, declared[exact.name])
         fields.append(exact_types.recorded(field, exact.type) if values.holds_json(exact.type) else field)
     as_text = tuple(field.name for field in schema if values.holds_json(field.type) and field.name not in plain)
     metadata = {"huggingface": json.dumps({"info": {"features": declared}})}
