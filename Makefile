@@ -34,6 +34,7 @@ sample-trace: .venv/installed
 .venv/installed: requirements.txt pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -r requirements.txt -e .
+	$(BIN)/python -m compileall -q wall_e_core
 	touch $@
 
 .venv/installed-dev: .venv/installed requirements-dev.txt

@@ -31,7 +31,7 @@ class Fixer:
     def _fix(self, diagnosis: Diagnosis) -> Fix | None:
         recipe, column = self.recipe, diagnosis.column
         match diagnosis.cause:
-            case Cause.NO_PAD_TOKEN if self.preset.tokenizer.hf.eos_token:
+            case Cause.NO_PAD_TOKEN if self.preset.tokenizer.traits.eos_token:
                 return Fix.setting("Pad with the EOS token", recipe, "preset", pad_with_eos=True)
             case Cause.COLUMN_IS_NO_NUMBER | Cause.UNEXPECTED_KEY if not recipe.batching.remove_unused_columns:
                 return Fix.setting("Let Trainer drop unused columns", recipe, "batching", remove_unused_columns=True)

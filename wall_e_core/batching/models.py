@@ -4,7 +4,6 @@ from typing import Any
 
 from wall_e_core.batching import shrinking
 from wall_e_core.presets import Head, Preset
-from wall_e_core.tokens.loading import model_config
 
 MAPPINGS = {
     Head.SEQUENCE_CLASSIFICATION: "MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING",
@@ -41,7 +40,7 @@ def checkpoint_config(preset: Preset) -> Any:
     """The checkpoint's config, if it has one with a head for this task."""
     if preset.tokenizer_or_none is None:
         return None
-    config = model_config(preset.tokenizer)
+    config = preset.tokenizer.model_config
     return config if type(config) in _mapping(preset) else None
 
 
@@ -60,7 +59,7 @@ def _stand_in(preset: Preset) -> Any:
 
     return AutoConfig.for_model(
         STAND_INS.get(preset.task.head, "bert"),
-        vocab_size=len(preset.tokenizer.hf) if preset.tokenizer_or_none else ANY_VOCABULARY,
+        vocab_size=preset.tokenizer.traits.size if preset.tokenizer_or_none else ANY_VOCABULARY,
         max_position_embeddings=max(preset.length.max_length, LEAST_POSITIONS),
         decoder_start_token_id=0,
     )

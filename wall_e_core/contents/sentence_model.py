@@ -13,7 +13,8 @@ from wall_e_core.errors import WallEError, first_line
 from wall_e_core.storage import cache
 from wall_e_core.storage.paths import confined, file_version
 from wall_e_core.storage.tables import Array
-from wall_e_core.tokens.loading import WAIT_SECONDS, import_transformers
+from wall_e_core.tokens.loading import WAIT_SECONDS
+from wall_e_core.tokens.tokenizer import import_transformers
 
 EXAMPLE = "sentence-transformers/all-MiniLM-L6-v2"
 # It says how the tokens are pooled, so only a model that was made for sentences has it.

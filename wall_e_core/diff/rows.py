@@ -148,6 +148,6 @@ def _leading_text(version: Version, cells: dict[str, Any], name: str, index: int
 
 def _decoded(version: Version, ids: list[int]) -> str | None:
     tokenizer = version.tokenizer
-    if tokenizer is None or not all(isinstance(id_, int) and 0 <= id_ < len(tokenizer.hf) for id_ in ids):
+    if tokenizer is None or not all(isinstance(id_, int) and 0 <= id_ < tokenizer.traits.size for id_ in ids):
         return None
-    return str(tokenizer.hf.decode(ids))
+    return tokenizer.decode(ids)

@@ -12,7 +12,6 @@ from wall_e_core.presets.question_answering import question_kept
 from wall_e_core.presets.shard import Shard
 from wall_e_core.profiling import Profile
 from wall_e_core.storage.tables import ROW, Array
-from wall_e_core.tokens import limits
 from wall_e_core.tokens.ragged import Ragged
 from wall_e_core.tokens.tokenizer import Tokenizer
 
@@ -79,7 +78,7 @@ class Planner:
         tokenizer = self.preset.tokenizer_or_none
         if tokenizer is None:
             return wanted
-        return min(wanted, tokenizer.max_length or wanted, limits.positions(tokenizer) or wanted)
+        return min(wanted, tokenizer.max_length or wanted, tokenizer.limits.positions or wanted)
 
     def cost(self, max_length: int, max_target_length: int | None = None) -> LengthCost:
         """What the preset would do with these settings."""

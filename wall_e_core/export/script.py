@@ -14,8 +14,8 @@ from wall_e_core.config.collators import COLLATORS, collator_name
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.presets import Preset
 from wall_e_core.storage.values import column_names
-from wall_e_core.tokens.loading import TRAINED
 from wall_e_core.tokens.packed import collate_packed
+from wall_e_core.tokens.tokenizer import TRAINED
 
 FILE = "load_export.py"
 TEXT_FORMATS = ("jsonl", "csv")

@@ -10,7 +10,7 @@ from wall_e_core.pipeline import Run
 from wall_e_core.presets import Preset
 from wall_e_core.sources.model import Reading
 from wall_e_core.storage.paths import confined
-from wall_e_core.tokens.loading import TRAINED
+from wall_e_core.tokens.tokenizer import TRAINED
 
 
 def settled_recipe(run: Run) -> Recipe:

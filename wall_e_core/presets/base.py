@@ -21,7 +21,6 @@ from wall_e_core.profiling import Profile
 from wall_e_core.storage.shard_result import ShardResult
 from wall_e_core.storage.tables import ROW, ROW_POSITION, Array
 from wall_e_core.storage.values import with_feature
-from wall_e_core.tokens import limits
 from wall_e_core.tokens.ragged import IGNORE, Ragged, concatenate
 from wall_e_core.tokens.tokenizer import Tokenizer, recording_engines
 
@@ -108,11 +107,11 @@ class Preset(ABC):
         if tokenizer is None:
             return min(USUAL_LENGTH, self.task.default_length)
         usual = min(tokenizer.max_length or USUAL_LENGTH, self.task.default_length)
-        return min(usual, limits.positions(tokenizer) or usual)
+        return min(usual, tokenizer.limits.positions or usual)
 
     @property
     def padding_side(self) -> str:
-        return self.chosen_padding_side or str(self.tokenizer.hf.padding_side)
+        return self.chosen_padding_side or self.tokenizer.traits.padding_side
 
     @property
     def collator(self) -> str:
@@ -126,14 +125,14 @@ class Preset(ABC):
     @property
     def borrows_pad(self) -> bool:
         """Whether the end-of-sequence token stands in for a missing pad token."""
-        hf = self.tokenizer.hf
-        return hf.pad_token is None and hf.eos_token is not None and self.config.pad_with_eos
+        traits = self.tokenizer.traits
+        return traits.pad_token is None and traits.eos_token is not None and self.config.pad_with_eos
 
     def padding_tokenizer(self, side: str | None = None) -> Any:
         """The `transformers` tokenizer to hand to a collator."""
-        settings = {"padding_side": side or self.padding_side}
+        settings: dict[str, Any] = {"padding_side": side or self.padding_side}
         if self.borrows_pad:
-            settings["pad_token"] = self.tokenizer.hf.eos_token
+            settings["pad_token"] = self.tokenizer.traits.eos_token
         return self.tokenizer.configured(**settings)
 
     def ingredients(self) -> dict[str, Any]:

@@ -15,13 +15,14 @@ from wall_e_core.presets.task import Head, Options, Role, Task
 from wall_e_core.profiling import ColumnProfile, Kind, Profile, names, vocabulary
 from wall_e_core.profiling.column import NEARLY_ALL
 from wall_e_core.profiling.profile import TEXT_NAMES
-from wall_e_core.tokens.tokenizer import Frame, Tokenizer
+from wall_e_core.tokens.frame import Frame
+from wall_e_core.tokens.tokenizer import Tokenizer
 
 
 def closed_frame(tokenizer: Tokenizer) -> Frame:
     """The tokenizer's own frame, ending in EOS, which GPT-2 and its kin do not add."""
     before, after = tokenizer.frame().specials
-    eos = tokenizer.hf.eos_token_id
+    eos = tokenizer.traits.eos_token_id
     if eos is not None and eos not in after:
         after = (*after, eos)
     return Frame((before, after))
@@ -119,7 +120,7 @@ class MaskedLM(Preset):
         return Guess(names(text=profile.main_text()))
 
     def build(self, shard: Shard) -> Examples:
-        if self.tokenizer.hf.mask_token is None:
+        if self.tokenizer.traits.mask_token is None:
             raise WallEError(f"{self.tokenizer.name} has no mask token.", "Choose one such as BERT's, or causal-lm.")
         text = shard.text("text")
         return Examples([Sequences("input", self.tokenizer.frame(), [self.ids(text)], [text], self.length.max_length)])

@@ -22,8 +22,8 @@ from wall_e_core.profiling import Profile, names
 from wall_e_core.storage import values
 from wall_e_core.storage.shard_result import ShardResult
 from wall_e_core.storage.tables import ROW_POSITION, spread
+from wall_e_core.tokens.frame import BARE
 from wall_e_core.tokens.ragged import IGNORE, Ragged, concatenate
-from wall_e_core.tokens.tokenizer import BARE
 
 LABEL_COLUMNS = ("labels", "label", "label_ids")
 JUDGED_ROWS = 200
@@ -81,7 +81,7 @@ class Pretokenized(Preset):
         elif head is Head.CAUSAL_LM and not label:
             # With no labels stored, the collator has to make them.
             collator = "causal-lm"
-            if self.tokenizer_or_none.hf.mask_token is not None and not self.options.model_head:
+            if self.tokenizer_or_none.traits.mask_token is not None and not self.options.model_head:
                 head, collator = Head.MASKED_LM, "masked-lm"
         self.task = dataclasses.replace(self.task, head=head, collator=collator, target=label or "labels")
         if label:

@@ -9,7 +9,6 @@ import pyarrow as pa
 from wall_e_core.presets.task import Head
 from wall_e_core.profiling import vocabulary
 from wall_e_core.storage import values
-from wall_e_core.tokens.loading import model_config
 from wall_e_core.tokens.ragged import IGNORE, Ragged
 from wall_e_core.tokens.tokenizer import Tokenizer
 
@@ -32,11 +31,11 @@ class Family(Enum):
 
 def family_of(tokenizer: Tokenizer | None) -> Family | None:
     """The kind of model that the tokenizer belongs to, if it comes with a config."""
-    if tokenizer is None or (config := model_config(tokenizer)) is None:
+    if tokenizer is None or (config := tokenizer.model_config) is None:
         return None
     if getattr(config, "is_encoder_decoder", False):
         return Family.ENCODER_DECODER
-    if tokenizer.hf.mask_token and tokenizer.hf.cls_token:
+    if tokenizer.traits.mask_token and tokenizer.traits.cls_token:
         return Family.ENCODER
     return Family.DECODER
 
@@ -52,7 +51,7 @@ def head_without_labels(schema: pa.Schema, tokenizer: Tokenizer | None) -> Head:
 def _is_stray_label(field: pa.Field, tokenizer: Tokenizer | None) -> bool:
     """Whether a column looks like the label, under a name that Trainer does not know."""
     name = vocabulary.snake_case(field.name)
-    if not (tokenizer and tokenizer.hf.cls_token):
+    if not (tokenizer and tokenizer.traits.cls_token):
         # Text for language modelling often carries its topic or a score along.
         return bool(SURE_LABEL_NAME.search(name))
     if vocabulary.LABEL.search(name) or vocabulary.TOPIC.search(name):
@@ -81,7 +80,7 @@ def head_of_label_lists(ids: Ragged, labels: Ragged, tokenizer: Tokenizer | None
     if neighbours and not copied and not are_sentences and trained.max() < MAX_TAGS:
         return Head.TOKEN_CLASSIFICATION
 
-    mask_id = tokenizer and tokenizer.hf.mask_token_id
+    mask_id = tokenizer and tokenizer.traits.mask_token_id
     masked = sum(mask_id in nearby for _, nearby in neighbours) > len(neighbours) / 2
     if family is Family.ENCODER_DECODER:
         return Head.SEQ2SEQ_LM
@@ -100,7 +99,7 @@ def _is_multi_hot(labels: Ragged) -> bool:
 
 
 def _have_one_eos(labels: Ragged, tokenizer: Tokenizer | None) -> bool:
-    eos_id = tokenizer and tokenizer.hf.eos_token_id
+    eos_id = tokenizer and tokenizer.traits.eos_token_id
     return bool(np.mean(labels.count(labels.values == eos_id) == 1) > MOST_ROWS)
 
 

@@ -16,8 +16,8 @@ from wall_e_core.presets.task import Head, OtherTrainer, Role, Task
 from wall_e_core.presets.trl_answers import stored_turns
 from wall_e_core.profiling import Profile
 from wall_e_core.tokens.chat.adapting import adapted
+from wall_e_core.tokens.frame import BARE
 from wall_e_core.tokens.messages import BadConversation, Message, conversation
-from wall_e_core.tokens.tokenizer import BARE
 
 GRPO = OtherTrainer(
     name="TRL's GRPOTrainer",

@@ -17,8 +17,9 @@ from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, Options, Role, RoleKind, Task
 from wall_e_core.profiling import ColumnProfile, Profile, names
 from wall_e_core.storage.tables import Array
+from wall_e_core.tokens.frame import Frame
 from wall_e_core.tokens.ragged import Ragged
-from wall_e_core.tokens.tokenizer import Frame, Span
+from wall_e_core.tokens.tokenizer import Span
 
 # The fewest tokens, beside the special ones, that can hold both a question and some context.
 MIN_ROOM = 4

@@ -17,7 +17,7 @@ from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, Options, Role, RoleKind, Task
 from wall_e_core.profiling import ColumnProfile, Profile, names, vocabulary
-from wall_e_core.tokens.tokenizer import Frame
+from wall_e_core.tokens.frame import Frame
 
 SOURCES = (
     "source", "src", "source_text", "source_sentence", "src_text", "article", "document", "dialogue",
@@ -85,15 +85,14 @@ class Seq2Seq(Preset):
     def _frames(self) -> tuple[Frame, Frame]:
         """The source's, and the target's, which always holds EOS."""
         languages = (self.options.source_lang, self.options.target_lang)
-        hf = self.tokenizer.hf
-        needs_codes = hasattr(hf, "tgt_lang") and not hf.tgt_lang
-        if needs_codes and not self.options.target_lang:
+        if self.tokenizer.traits.needs_target_language and not self.options.target_lang:
             raise WallEError(f"{self.tokenizer.name} needs language codes.", "Set source_lang and target_lang.")
         source = self.tokenizer.frame(languages=languages)
         target = self.tokenizer.frame(languages=languages, target=True)
         before, after = target.specials
-        if hf.eos_token_id is not None and hf.eos_token_id not in (*before, *after):
-            target = Frame((before, (*after, hf.eos_token_id)))
+        eos = self.tokenizer.traits.eos_token_id
+        if eos is not None and eos not in (*before, *after):
+            target = Frame((before, (*after, eos)))
         return source, target
 
     def build(self, shard: Shard) -> Examples:

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from wall_e_core.errors import WallEError
 from wall_e_core.storage.tables import Array
+from wall_e_core.tokens.frame import Frame
 from wall_e_core.tokens.ragged import IGNORE, Ragged, concatenate
-from wall_e_core.tokens.tokenizer import Frame
 
 
 @dataclass

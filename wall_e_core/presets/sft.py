@@ -26,9 +26,10 @@ from wall_e_core.presets.task import Head, Role, RoleKind, Task
 from wall_e_core.profiling import Profile
 from wall_e_core.storage.values import is_text
 from wall_e_core.tokens.chat import Example, Kind, Loss
+from wall_e_core.tokens.frame import BARE, Frame
 from wall_e_core.tokens.messages import BadConversation, Message, conversation
 from wall_e_core.tokens.ragged import IGNORE
-from wall_e_core.tokens.tokenizer import BARE, Frame, Span
+from wall_e_core.tokens.tokenizer import Span
 
 TEMPLATE_ADDED = (
     "The plain prompt and completion were put into the tokenizer's chat template, as one user and one assistant turn. "

@@ -22,9 +22,10 @@ from wall_e_core.presets.shard import Shard
 from wall_e_core.storage.tables import Array
 from wall_e_core.tokens.chat import Kind, Masked
 from wall_e_core.tokens.chat.marks import kinds_written
+from wall_e_core.tokens.frame import BARE, Frame
 from wall_e_core.tokens.messages import BadConversation, Message
 from wall_e_core.tokens.ragged import IGNORE, Ragged, concatenate
-from wall_e_core.tokens.tokenizer import BARE, Frame, Span
+from wall_e_core.tokens.tokenizer import Span
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,7 @@ class TrlAnswers(Conversational):
                 texts = ("",) * len(stored)
             for column, text in zip(stored.values(), texts, strict=True):
                 column.append(text)
-        eos = self.tokenizer.hf.eos_token or ""
+        eos = self.tokenizer.traits.eos_token or ""
         wholes = []
         for name in self.task.sides:
             parts = zip(stored["prompt"], stored[name], strict=True)

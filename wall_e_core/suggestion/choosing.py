@@ -11,7 +11,7 @@ from wall_e_core.presets.guess import Columns
 from wall_e_core.profiling import Profile
 from wall_e_core.suggestion.judging import judge
 from wall_e_core.tokens import loading
-from wall_e_core.tokens.tokenizer import Tokenizer
+from wall_e_core.tokens.tokenizer import TRAINED, Tokenizer
 
 
 def settle(config: PresetConfig, profile: Profile) -> PresetConfig:
@@ -76,7 +76,7 @@ def build(asked: PresetConfig, profile: Profile, *, only_local: bool = False, to
 
 
 def load_tokenizer(name: str, profile: Profile, revision: str | None = None, only_local: bool = False) -> Tokenizer:
-    if name == loading.TRAINED:
+    if name == TRAINED:
         return loading.train(profile.strings)
     return loading.load(name, revision, only_local=only_local)
 

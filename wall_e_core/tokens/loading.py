@@ -2,26 +2,26 @@
 
 import functools
 import json
-import threading
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from wall_e_core.config.names import HUB_ID
 from wall_e_core.errors import HubUnreachable, WallEError, first_line
 from wall_e_core.storage.paths import FileVersion, confined, file_version
-from wall_e_core.tokens.tokenizer import Tokenizer
+from wall_e_core.tokens import kept
+from wall_e_core.tokens.tokenizer import TRAINED, Tokenizer, import_transformers
 
-TRAINED = "trained-on-data"
 # A repository that `AutoTokenizer` can load has at least one of these.
 DESCRIBING_FILES = ("tokenizer_config.json", "config.json", "tokenizer.json")
+MORE_TEMPLATES = "additional_chat_templates"
 TRAINED_VOCABULARY = 4000
 TRAINED_TEMPLATE = (
     "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>{{ '\\n' }}{% endfor %}"
     "{% if add_generation_prompt %}<s>assistant{{ '\\n' }}{% endif %}"
 )
 WAIT_SECONDS = 6
-_IMPORTING = threading.Lock()
 
 
 class NoSuchTokenizer(WallEError):
@@ -43,59 +43,82 @@ def load(name: str, revision: str | None = None, *, only_local: bool = False) ->
 
 
 def _stamps(path: Path) -> tuple[tuple[str, FileVersion], ...]:
-    files = sorted(path.iterdir()) if path.is_dir() else [path]
+    folder = path if path.is_dir() else path.parent
+    files = sorted([*folder.iterdir(), *folder.glob(f"{MORE_TEMPLATES}/*")])
     return tuple((file.name, file_version(file)) for file in files if file.is_file())
 
 
 @functools.lru_cache(maxsize=8)
 def _from_folder(path: Path, stamps: object) -> Tokenizer:
-    """`stamps` is only for the cache's key, so that an edited tokenizer is loaded anew."""
+    """`stamps` is in the caches' keys, so that an edited tokenizer is loaded anew."""
     if path.is_file() and path.name != "tokenizer.json":
         raise WallEError(f"{path.name} is not a tokenizer.", "Give the folder that holds tokenizer.json.")
     folder = str(path if path.is_dir() else path.parent)
-    return Tokenizer(_open(folder, local_files_only=True), folder, only_local=True)
+    files = _files_in(Path(folder))
+    if answers := kept.recall(files):
+        open_hf = partial(_open, folder, local_files_only=True)
+        return kept.KeptTokenizer(answers, open_hf, folder, None, only_local=True)
+    tokenizer = Tokenizer(_open(folder, local_files_only=True), folder, only_local=True)
+    kept.keep(files, tokenizer)
+    return tokenizer
+
+
+def _files_in(folder: Path) -> object:
+    return str(folder), _stamps(folder)
 
 
 @functools.lru_cache(maxsize=8)
 def _from_hub(name: str, revision: str | None, *, only_local: bool) -> Tokenizer:
-    refusal = HubUnreachable("Requests are switched off.") if only_local else _refusal(name, revision)
-    if refusal and not _downloaded_commit(name, revision):
-        raise _not_downloaded(name, refusal)
-    offline = refusal is not None
+    newest = HubUnreachable("Requests are switched off.") if only_local else _newest_commit(name, revision)
+    downloaded = _downloaded(name, revision)
+    offline = isinstance(newest, WallEError)
+    if isinstance(newest, WallEError) and not downloaded:
+        raise _not_downloaded(name, newest)
+    # It is in the key, so that an update on the Hub is downloaded.
+    commit = None if offline else newest
+    if downloaded and (answers := kept.recall((_files_in(downloaded), commit))):
+        open_hf = partial(_open, name, revision=downloaded.name, local_files_only=offline)
+        return kept.KeptTokenizer(answers, open_hf, name, downloaded.name, only_local=offline)
+
     hf = _open(name, revision=revision, local_files_only=offline)
-    return Tokenizer(hf, name, revision=_downloaded_commit(name, revision) or revision, only_local=offline)
+    downloaded = _downloaded(name, revision)
+    tokenizer = Tokenizer(hf, name, revision=downloaded.name if downloaded else revision, only_local=offline)
+    if downloaded:
+        kept.keep((_files_in(downloaded), commit), tokenizer)
+    return tokenizer
 
 
-def _downloaded_commit(name: str, revision: str | None) -> str | None:
+def _downloaded(name: str, revision: str | None) -> Path | None:
+    """Its folder in the Hub client's cache, which is named after the commit."""
     from huggingface_hub import try_to_load_from_cache
 
     for file in DESCRIBING_FILES:
         path = try_to_load_from_cache(name, file, revision=revision)
         if isinstance(path, str):
-            return Path(path).parent.name
+            return Path(path).parent
     return None
 
 
-def _refusal(name: str, revision: str | None) -> WallEError | None:
-    """Why the Hub won't serve the tokenizer, if it won't. `transformers` would retry for minutes, then blame a path."""
+def _newest_commit(name: str, revision: str | None) -> str | WallEError | None:
+    """Or why the Hub won't serve the tokenizer. `transformers` would retry for minutes, then blame a path."""
     import huggingface_hub as hf
 
     from wall_e_core import hub_errors
 
-    def ask_for(file: str) -> None:
+    def ask_for(file: str) -> str | None:
         with hub_errors.explained(name, "tokenizer"):
-            hf.get_hf_file_metadata(hf.hf_hub_url(name, file, revision=revision), timeout=WAIT_SECONDS)
+            url = hf.hf_hub_url(name, file, revision=revision)
+            return hf.get_hf_file_metadata(url, timeout=WAIT_SECONDS).commit_hash
 
     for file in DESCRIBING_FILES:
         try:
             hub_errors.check_token()
-            hub_errors.patiently(functools.partial(ask_for, file), longest_wait=WAIT_SECONDS)
+            return hub_errors.patiently(partial(ask_for, file), longest_wait=WAIT_SECONDS)
         except (hub_errors.NoEntry, hub_errors.NotOnHub, hub_errors.Forbidden):
             # A mirror answers alike for a missing file and for a model that it does not carry.
             continue
         except WallEError as error:
             return error
-        return None
     return NoSuchTokenizer(
         f"There is no tokenizer {name}, on the Hub or as a folder.",
         "Check the spelling, such as google-bert/bert-base-uncased; for a private one, run `hf auth login`.",
@@ -109,15 +132,6 @@ def _not_downloaded(name: str, refusal: WallEError) -> WallEError:
     return TokenizerUnreachable(
         f"{refusal.problem} The tokenizer {name} has not been downloaded.", f"{other_ways} {refusal.next_step}".strip()
     )
-
-
-def import_transformers() -> Any:
-    """Its lazy import is not safe in two threads at once, and the app starts a new one at every click."""
-    with _IMPORTING:
-        import transformers
-
-        _ = transformers.AutoTokenizer
-    return transformers
 
 
 def _open(name: str, **options: Any) -> Any:
@@ -184,20 +198,3 @@ def save_portably(tokenizer: Tokenizer, folder: Path) -> None:
     if isinstance(config.get("extra_special_tokens"), list):
         config["additional_special_tokens"] = config.pop("extra_special_tokens")
     file.write_text(json.dumps(config, ensure_ascii=False, indent=2) + "\n", encoding="utf-8")
-
-
-def model_config(tokenizer: Tokenizer) -> Any:
-    """The checkpoint's model config; None if the tokenizer comes without a model."""
-    return None if tokenizer.name == TRAINED else _model_config(tokenizer)
-
-
-@functools.lru_cache(maxsize=8)
-def _model_config(tokenizer: Tokenizer) -> Any:
-    from transformers import AutoConfig
-
-    try:
-        return AutoConfig.from_pretrained(
-            tokenizer.name, revision=tokenizer.revision, trust_remote_code=False, local_files_only=tokenizer.only_local
-        )
-    except (OSError, ValueError, KeyError):
-        return None

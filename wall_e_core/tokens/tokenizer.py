@@ -3,12 +3,10 @@
 import contextlib
 import copy
 import functools
-import hashlib
 import json
 import threading
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from typing import Any, Literal
@@ -17,17 +15,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wall_e_core.config.recipe import NO_LIMIT
 from wall_e_core.errors import WallEError, unknown
 from wall_e_core.storage.tables import Array
 from wall_e_core.tokens import engines
 from wall_e_core.tokens.engines.base import parts
+from wall_e_core.tokens.frame import Frame, probe_frame
+from wall_e_core.tokens.limits import Limits, limits_of
 from wall_e_core.tokens.ragged import Ragged
+from wall_e_core.tokens.traits import Traits, traits_of
 
 Engine = Literal["auto", "reference"]
 # A text's characters from one position up to, but not including, another.
 Span = tuple[int, int]
 
+TRAINED = "trained-on-data"
 # A tokenizer that falls back on bytes spells them <0xE7>.
 BYTE_PIECE_PREFIX = "<0x"
 # Tokens may end in the middle of one character after another. The search for a clean end gives up after so many.
@@ -35,6 +36,16 @@ MAX_GROUPED_TOKENS = 8
 REPLACEMENT_CHARACTER = "\ufffd"
 
 _ENGINES_USED = ContextVar[set[str] | None]("engines used", default=None)
+_IMPORTING = threading.Lock()
+
+
+def import_transformers() -> Any:
+    """Its lazy import is not safe in two threads at once, and the app starts a new one at every click."""
+    with _IMPORTING:
+        import transformers
+
+        _ = transformers.AutoTokenizer, transformers.AutoConfig
+    return transformers
 
 
 @contextlib.contextmanager
@@ -48,42 +59,47 @@ def recording_engines() -> Iterator[set[str]]:
         _ENGINES_USED.reset(token)
 
 
-@dataclass(frozen=True)
-class Frame:
-    """The special tokens before, between and after the texts of a sequence."""
-
-    specials: tuple[tuple[int, ...], ...]
-    """One more than there are texts."""
-    types: tuple[tuple[int, ...], ...] | None = None
-    """The token type ids of each group of specials."""
-    text_types: tuple[int, ...] = (0, 0)
-
-    @property
-    def size(self) -> int:
-        return sum(map(len, self.specials))
-
-
-BARE = Frame(((), ()))
-
-
-@dataclass(eq=False)
 class Tokenizer:
-    hf: Any
-    """The `transformers` tokenizer. Shared, so never changed; `configured` gives one to change."""
-    name: str
-    revision: str | None = None
-    only_local: bool = False
-    _encoders: dict[str, engines.Encoder] = field(default_factory=dict, repr=False)
-    _lock: threading.Lock = field(default_factory=threading.Lock, repr=False)
+    def __init__(self, hf: Any, name: str, revision: str | None = None, only_local: bool = False) -> None:
+        self.hf = hf
+        """The `transformers` tokenizer. Shared, so never changed; `configured` gives one to change."""
+        self._start(name, revision, only_local=only_local)
+
+    def _start(self, name: str, revision: str | None, *, only_local: bool) -> None:
+        self.name = name
+        self.revision = revision
+        self.only_local = only_local
+        self._encoders: dict[str, engines.Encoder] = {}
+        self._frames: dict[tuple[int, bool], Frame | None] = {}
+        self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tokenizer, (self.hf, self.name, self.revision, self.only_local)
 
     @cached_property
+    def traits(self) -> Traits:
+        """Ask here rather than `hf`, which a tokenizer from the cache has yet to import."""
+        return traits_of(self.hf)
+
+    @cached_property
+    def limits(self) -> Limits:
+        return limits_of(self.model_config, self.traits)
+
+    @cached_property
+    def model_config(self) -> Any:
+        """The checkpoint's model config; None if the tokenizer comes without a model."""
+        if self.name == TRAINED:
+            return None
+        try:
+            return import_transformers().AutoConfig.from_pretrained(
+                self.name, revision=self.revision, trust_remote_code=False, local_files_only=self.only_local
+            )
+        except (OSError, ValueError, KeyError):
+            return None
+
+    @property
     def pipeline(self) -> str | None:
-        """The backend as JSON; None for a tokenizer written in Python."""
-        backend = getattr(self.hf, "backend_tokenizer", None)
-        return None if backend is None else str(backend.to_str())
+        return self.traits.pipeline
 
     @cached_property
     def backend(self) -> Any:
@@ -98,35 +114,26 @@ class Tokenizer:
         backend = tokenizers.Tokenizer.from_str(self.pipeline)
         backend.no_truncation()
         backend.no_padding()
-        backend.encode_special_tokens = bool(getattr(self.hf, "split_special_tokens", False))
+        backend.encode_special_tokens = self.traits.split_special_tokens
         return backend
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
-        content = self.pipeline or json.dumps(sorted(self.hf.get_vocab().items()))
-        settings = [
-            type(self.hf).__name__,
-            self.hf.special_tokens_map,
-            self.hf.chat_template,
-            self.hf.model_input_names,
-            self.hf.padding_side,
-        ]
-        return hashlib.sha256((content + json.dumps(settings, default=str)).encode()).hexdigest()
+        return self.traits.fingerprint
 
     @property
     def max_length(self) -> int | None:
-        return int(self.hf.model_max_length) if self.hf.model_max_length < NO_LIMIT else None
+        return self.traits.max_length
 
     @cached_property
     def special_ids(self) -> frozenset[int]:
-        added = getattr(self.hf, "added_tokens_decoder", {})
-        return frozenset(self.hf.all_special_ids) | {id_ for id_, token in added.items() if token.special}
+        return frozenset([*self.traits.all_special_ids, *self.traits.added_special_ids])
 
     @cached_property
     def unknown_id(self) -> int | None:
         """GPT-2 and its kin name their end-of-text token as unknown, but never produce an unknown."""
-        unknown_id: int | None = self.hf.unk_token_id
-        if unknown_id in (self.hf.eos_token_id, self.hf.bos_token_id) or self.is_byte_level:
+        unknown_id = self.traits.unk_token_id
+        if unknown_id in (self.traits.eos_token_id, self.traits.bos_token_id) or self.is_byte_level:
             return None
         return unknown_id
 
@@ -225,33 +232,20 @@ class Tokenizer:
         return sizes
 
     def frame(self, texts: int = 1, *, target: bool = False, languages: tuple[str | None, ...] = (None, None)) -> Frame:
-        """The special tokens around one or two texts. Found by asking the tokenizer, so whatever it adds is added."""
-        hf = self.with_languages(*languages)
-        probes = ["a", "b"][:texts]
-        arguments = ("text_target", "text_pair_target") if target else ("text", "text_pair")
+        """The special tokens around one or two texts."""
+        if any(languages):
+            frame = probe_frame(self.with_languages(*languages), texts, target=target)
+        else:
+            frame = self.probed_frame(texts, target=target)
+        if frame is None:
+            raise WallEError(f"{self.name} does not encode text in a way that can be followed.", "Choose another.")
+        return frame
+
+    def probed_frame(self, texts: int, *, target: bool) -> Frame | None:
         with self._lock:
-            framed = hf(**dict(zip(arguments, probes, strict=False)), return_token_type_ids=True)
-            bodies = [hf(**{arguments[0]: probe}, add_special_tokens=False)["input_ids"] for probe in probes]
-        ids, types = framed["input_ids"], framed["token_type_ids"]
-
-        # The special tokens are in the gaps that the texts leave.
-        gaps, text_types = [], []
-        position = 0
-        for body in bodies:
-            start = _find(body, ids, start=position)
-            if start is None:
-                raise WallEError(f"{self.name} does not encode text in a way that can be followed.", "Choose another.")
-            gaps.append(slice(position, start))
-            text_types.append(types[start])
-            position = start + len(body)
-        gaps.append(slice(position, len(ids)))
-
-        has_types = "token_type_ids" in hf.model_input_names and not target
-        return Frame(
-            specials=tuple(tuple(ids[gap]) for gap in gaps),
-            types=tuple(tuple(types[gap]) for gap in gaps) if has_types else None,
-            text_types=tuple(text_types),
-        )
+            if (texts, target) not in self._frames:
+                self._frames[texts, target] = probe_frame(self.hf, texts, target=target)
+            return self._frames[texts, target]
 
     def with_languages(self, source: str | None, target: str | None) -> Any:
         """The `transformers` tokenizer, set to these language codes if there are any."""
@@ -271,16 +265,21 @@ class Tokenizer:
 
     def pieces(self, ids: list[int]) -> list[str]:
         """Each id's vocabulary entry."""
-        size = len(self.hf)
-        known = {id_: str(self.hf.convert_ids_to_tokens(id_)) for id_ in set(ids) if 0 <= id_ < size}
+        piece = self.hf.convert_ids_to_tokens if self.pipeline is None else self.backend.id_to_token
+        known = {id_: piece(id_) for id_ in set(ids) if 0 <= id_ < self.traits.size}
         return [known.get(id_) or f"<{id_}>" for id_ in ids]
+
+    def decode(self, ids: list[int]) -> str:
+        """With the special tokens."""
+        decoder = self.hf if self.pipeline is None else self.backend
+        return str(decoder.decode(ids, skip_special_tokens=False))
 
     def readable(self, ids: list[int]) -> list[str]:
         """Each id as text. A character that spans byte tokens is shown whole on the first, and the rest are empty."""
         pieces = self.pieces(ids)
         if self.pipeline is None:
             return pieces
-        size = len(self.hf)
+        size = self.traits.size
 
         @functools.cache
         def decode(group: tuple[int, ...]) -> str:
@@ -305,16 +304,6 @@ class Tokenizer:
             lost = [span for id_, span in zip(ids, offsets, strict=True) if id_ == self.unknown_id]
             counts.append(sum(len(text[start:end].strip()) for start, end in lost))
         return counts
-
-
-def _find(part: list[int], ids: list[int], *, start: int) -> int | None:
-    """Where `part` next occurs in `ids`. An empty one never does."""
-    if not part:
-        return None
-    for position in range(start, len(ids)):
-        if ids[position : position + len(part)] == part:
-            return position
-    return None
 
 
 def _first_characters(ids: list[int], decode: Callable[[tuple[int, ...]], str]) -> list[str] | None:

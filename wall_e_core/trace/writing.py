@@ -59,7 +59,7 @@ def write(spool: Spool, out: Path, *, program: str | None, secrets: Secrets) -> 
         manifest.head = head_of(manifest.model.classes, is_encoder_decoder=manifest.model.is_encoder_decoder)
     with _staged(out) as folder:
         tokenizer = _copy_tokenizer(spool, folder / TOKENIZER_FOLDER, manifest, secrets)
-        pad = tokenizer.hf.pad_token_id if tokenizer else None
+        pad = tokenizer.traits.pad_token_id if tokenizer else None
         unbatcher = Unbatcher(pad=pad, has_target=manifest.head is Head.SEQ2SEQ_LM)
         recorded = [(number, split) for number, split in enumerate(manifest.splits) if split.recorded_batches]
         manifest.splits = [split for _, split in recorded]
@@ -105,7 +105,7 @@ def _copy_tokenizer(spool: Spool, folder: Path, manifest: Manifest, secrets: Sec
         manifest.tokenizer = None
         shutil.rmtree(folder)
         return None
-    manifest.has_config = loading.model_config(tokenizer) is not None
+    manifest.has_config = tokenizer.model_config is not None
     return tokenizer
 
 
@@ -187,10 +187,10 @@ def _holds_text(cells: dict[str, Any]) -> bool:
 
 
 def _decoded(row: CollatedRow, tokenizer: Tokenizer) -> str:
-    size = len(tokenizer.hf)
+    size = tokenizer.traits.size
     sequences = [sequence["input_ids"] for sequence in row.sequences] or [row.cells.get("labels") or []]
     known = [[id_ for id_ in ids if isinstance(id_, int) and 0 <= id_ < size] for ids in sequences]
-    return "\n".join(tokenizer.hf.decode(ids) for ids in known)
+    return "\n".join(tokenizer.decode(ids) for ids in known)
 
 
 def _with_class_names(table: pa.Table, manifest: Manifest) -> pa.Table:

@@ -176,7 +176,8 @@ def once(key: str) -> str:
 
 def explain(error: WallEError, *, reveal: bool = False) -> None:
     """The error, with a button for the next step where there is one. `reveal` scrolls it into sight."""
-    from wall_e_core.tokens.loading import TRAINED, TokenizerUnreachable
+    from wall_e_core.tokens.loading import TokenizerUnreachable
+    from wall_e_core.tokens.tokenizer import TRAINED
 
     if isinstance(error, Blocked):
         explain(error.cause, reveal=reveal)

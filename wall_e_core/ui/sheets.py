@@ -128,5 +128,5 @@ def _starts(tensors: dict[str, Array], preset: Preset) -> Array:
     if "position_ids" in tensors:
         starts[:, 1:] = tensors["position_ids"][:, 1:] == 0
     elif preset.length.packs and "input_ids" in tensors:
-        starts[:, 1:] = tensors["input_ids"][:, :-1] == preset.tokenizer.hf.eos_token_id
+        starts[:, 1:] = tensors["input_ids"][:, :-1] == preset.tokenizer.traits.eos_token_id
     return starts

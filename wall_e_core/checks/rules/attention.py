@@ -24,7 +24,7 @@ def attention_holes(subject: Subject) -> Iterator[Fault]:
     """Zeros between the ones of an attention mask. A warning if they hide only padding."""
     preset = sequences.preset_of(subject)
     tokenizer, hidden = preset.tokenizer_or_none, set[int]()
-    pad = tokenizer.hf.pad_token_id if tokenizer else None
+    pad = tokenizer.traits.pad_token_id if tokenizer else None
     if tokenizer and pad in end_ids(preset):
         # It also ends turns, so it may be more than padding.
         pad = None

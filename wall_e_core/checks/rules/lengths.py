@@ -13,7 +13,6 @@ from wall_e_core.checks.subject import Subject
 from wall_e_core.explore.length_planner import Planner
 from wall_e_core.presets import Head
 from wall_e_core.storage.tables import PACKED_ROWS, Array
-from wall_e_core.tokens import limits
 
 # Rows pile up at a cut: at least this many stop there, and this many times more than at any length just below.
 PILE, JUST_BELOW = 3, 4
@@ -29,7 +28,7 @@ def longer(subject: Subject) -> Fix | None:
     longest = pc.max(lengths["length"]).as_py()
     if longest <= preset.length.max_length and not preset.length.max_target_length:
         return None
-    if longest > (limits.positions(preset.tokenizer) or preset.tokenizer.max_length or longest):
+    if longest > (preset.tokenizer.limits.positions or preset.tokenizer.max_length or longest):
         return None
     longest = max(longest, preset.length.max_length)
     return Fix.setting(
@@ -116,7 +115,7 @@ def _is_pile(counts: Array) -> bool:
 def too_long_for_model(subject: Subject) -> Iterator[Fault]:
     """More tokens than the model has usable positions. A warning for rotary positions, which raise nothing."""
     tokenizer, preset = sequences.tokenizer_of(subject), sequences.preset_of(subject)
-    if (most := limits.positions(tokenizer)) is None:
+    if (most := tokenizer.limits.positions) is None:
         raise Skip(f"No config gives a limit for {sequences.model_name(subject)}.")
     if not subject.pretokenized and max(preset.length.max_length, preset.length.max_target_length or 0) <= most:
         return
@@ -136,7 +135,7 @@ def too_long_for_model(subject: Subject) -> Iterator[Fault]:
         max_length=min(most, preset.length.max_length),
         max_target_length=target and min(most, target),
     )
-    severity: Severity = "error" if limits.is_hard_limit(tokenizer) else "warning"
+    severity: Severity = "error" if tokenizer.limits.is_hard else "warning"
     yield Fault(
         severity,
         rows,

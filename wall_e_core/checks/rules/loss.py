@@ -58,7 +58,7 @@ def end_ids(preset: Preset) -> list[int]:
     ]
     stops = [tokenizer.encode(pa.array([stop]), "reference").row(0) for stop in sorted(stop_tokens(preset))]
     whole_stops = [stop[0] for stop in stops if len(stop) == 1]
-    return sorted({*named, *whole_stops, tokenizer.hf.eos_token_id} - {None})
+    return sorted({id_ for id_ in (*named, *whole_stops, tokenizer.traits.eos_token_id) if id_ is not None})
 
 
 @rule(
@@ -112,7 +112,7 @@ def _untrained(subject: Subject, part: Part) -> Array:
 
 
 def _unmasked_batches(subject: Subject) -> Iterator[Fault]:
-    specials, batching = sequences.tokenizer_of(subject).hf.all_special_ids, subject.recipe.batching
+    specials, batching = sequences.tokenizer_of(subject).traits.all_special_ids, subject.recipe.batching
     parts = [(p.rows, p.ids.count(~np.isin(p.ids.values, specials))) for p in sequences.parts(subject)]
     if not parts:
         return
@@ -136,7 +136,7 @@ def eos_not_trained(subject: Subject) -> Iterator[Fault]:
     """No end token among a row's trained labels. An error if that is so in most rows."""
     require_head(subject, Head.CAUSAL_LM, Head.SEQ2SEQ_LM)
     tokenizer, tokens = sequences.tokenizer_of(subject), sequences.tokens_of(subject)
-    if tokenizer.hf.eos_token_id is None:
+    if tokenizer.traits.eos_token_id is None:
         raise Skip(f"{sequences.model_name(subject)} has no end-of-sequence token.")
     ends, trained_rows, sizes = end_ids(sequences.preset_of(subject)), 0, list[Array]()
 
@@ -172,7 +172,7 @@ def _are_blocks(subject: Subject, lengths: Array) -> bool:
 
 def _ends_inside(subject: Subject, ends: list[int]) -> bool:
     """Whether text goes on after an EOS, as it does where documents were joined."""
-    eos = sequences.tokenizer_of(subject).hf.eos_token_id
+    eos = sequences.tokenizer_of(subject).traits.eos_token_id
 
     def goes_on(part: Part) -> Array:
         ids = part.ids.values

@@ -76,7 +76,7 @@ def _marks(preset: Preset) -> Marks:
     tokenizer = preset.tokenizer_or_none
     if tokenizer is None:
         return Marks([], [])
-    ends = list({*end_ids(preset), tokenizer.hf.pad_token_id} - {None})
+    ends = [id_ for id_ in {*end_ids(preset), tokenizer.traits.pad_token_id} if id_ is not None]
     pairs = zip(assistant_turn(tokenizer, "a"), assistant_turn(tokenizer, "b"), strict=False)
     shared = [first for first, _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)]
     # What follows the header's line, such as an empty reasoning block, is not in every turn.

@@ -36,8 +36,8 @@ QUOTED_ROWS = 100
 def double_special_token(subject: Subject) -> Iterator[Fault]:
     """A sequence that opens or closes with the same special token twice."""
     tokenizer = sequences.tokenizer_of(subject)
-    eos, pad = tokenizer.hf.eos_token_id, sequences.preset_of(subject).padding_tokenizer().pad_token_id
-    may_repeat = {tokenizer.unknown_id, tokenizer.hf.mask_token_id}
+    eos, pad = tokenizer.traits.eos_token_id, sequences.preset_of(subject).padding_tokenizer().pad_token_id
+    may_repeat = {tokenizer.unknown_id, tokenizer.traits.mask_token_id}
     if pad != eos:
         may_repeat.add(pad)
     specials = list(tokenizer.special_ids - may_repeat)
@@ -92,7 +92,7 @@ def special_token_in_text(subject: Subject) -> Iterator[Fault]:
         yield from _surplus_specials(subject, tokenizer)
         return
     pieces = [piece for piece in tokenizer.pieces(sorted(tokenizer.special_ids)) if piece.strip()]
-    if not pieces or getattr(tokenizer.hf, "split_special_tokens", False):
+    if not pieces or tokenizer.traits.split_special_tokens:
         return
     unreported = np.ones(len(subject.rows), bool)
     if isinstance(preset, Conversational) and preset.template is not None:
@@ -138,7 +138,7 @@ def assistant_turn(tokenizer: Tokenizer, content: str) -> list[int]:
 def _surplus_specials(subject: Subject, tokenizer: Tokenizer) -> Iterator[Fault]:
     """The text is gone, but a string inside it leaves more special tokens than the frame accounts for."""
     marks = [id_ for id_ in assistant_turn(tokenizer, "b") if id_ in tokenizer.special_ids]
-    cls, sep = tokenizer.hf.cls_token_id, tokenizer.hf.sep_token_id
+    cls, sep = tokenizer.traits.cls_token_id, tokenizer.traits.sep_token_id
     severity: Severity = "warning"
 
     def count(part: Part, id_: int) -> Array:

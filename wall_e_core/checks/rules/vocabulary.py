@@ -14,7 +14,6 @@ from wall_e_core.presets import Head
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, Array, gather
 from wall_e_core.storage.text import as_text, text_leaves
-from wall_e_core.tokens import limits
 from wall_e_core.tokens.ragged import IGNORE, Ragged
 
 MEASURED_ROWS = 500
@@ -36,7 +35,7 @@ SEVERAL_WORDS = 3
 def id_out_of_vocabulary(subject: Subject) -> Iterator[Fault]:
     """An id, or a pad token, for which the model has no embedding."""
     tokenizer = sequences.tokenizer_of(subject)
-    size, strays = limits.embeddings(tokenizer), set[int]()
+    size, strays = tokenizer.limits.embeddings, set[int]()
 
     def has_strays(lists: Ragged, *, allowed: int = 0) -> Array:
         wrong = ((lists.values < 0) & (lists.values != allowed)) | (lists.values >= size)
@@ -99,7 +98,7 @@ def unknown_tokens(subject: Subject) -> Iterator[Fault]:
 
     if not len(rows := sequences.flagged(subject, holds)):
         return
-    summary = f"{tokenizer.hf.unk_token} occurs {counted(total, 'time')}, in {counted(rows)}."
+    summary = f"{tokenizer.traits.unk_token} occurs {counted(total, 'time')}, in {counted(rows)}."
     lost = _lost(subject, rows[:MEASURED_ROWS])
     if lost:
         which = f"In the first {MEASURED_ROWS} of them it" if len(rows) > MEASURED_ROWS else "It"

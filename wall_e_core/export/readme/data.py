@@ -130,8 +130,8 @@ def example(facts: Facts) -> list[str]:
     tokenizer = facts.preset and facts.preset.tokenizer_or_none
     has_text = any(isinstance(row[name], str | list | dict) for name in readable)
     ids = row.get("input_ids")
-    if tokenizer and not has_text and ids and all(id_ in range(len(tokenizer.hf)) for id_ in ids):
-        readable = {"input_ids, decoded": tokenizer.hf.decode(ids), **readable}
+    if tokenizer and not has_text and ids and all(id_ in range(tokenizer.traits.size) for id_ in ids):
+        readable = {"input_ids, decoded": tokenizer.decode(ids), **readable}
     lines = [f"{name}:{_in_words(value)}" for name, value in (readable or row).items() if value not in (None, "")]
     return [block("\n".join(lines))]
 

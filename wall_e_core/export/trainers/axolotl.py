@@ -66,7 +66,7 @@ def _config(training: Training, out: Path) -> dict[str, Any]:
     if preset.tokenizer.revision:
         config["revision_of_model"] = preset.tokenizer.revision
     if preset.borrows_pad:
-        config["special_tokens"] = {"pad_token": preset.tokenizer.hf.eos_token}
+        config["special_tokens"] = {"pad_token": preset.tokenizer.traits.eos_token}
     if training.own_template:
         config |= {"chat_template": "jinja", "chat_template_jinja": training.own_template}
     if training.has_pairs:

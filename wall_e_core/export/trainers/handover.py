@@ -21,8 +21,8 @@ from wall_e_core.pipeline import Run
 from wall_e_core.presets import Preset
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import shards
-from wall_e_core.tokens.loading import TRAINED
 from wall_e_core.tokens.ragged import Ragged
+from wall_e_core.tokens.tokenizer import TRAINED
 
 FOLDER = "trainer"
 # The names that every trainer understands.

@@ -119,7 +119,7 @@ class Templates:
     @staticmethod
     def of(tokenizer: Tokenizer, supplied: str | None = None) -> "Templates | None":
         """None if there is no template, or none is wanted."""
-        sources = supplied or tokenizer.hf.chat_template
+        sources = supplied or tokenizer.traits.chat_template
         if not sources or sources == NO_TEMPLATE:
             return None
         if isinstance(sources, str):
@@ -130,5 +130,5 @@ class Templates:
                 "Supply the one that you want as chat_template.",
             )
         special_tokens = tuple(tokenizer.pieces(sorted(tokenizer.special_ids)))
-        default = Template(sources["default"], dict(tokenizer.hf.special_tokens_map), special_tokens)
+        default = Template(sources["default"], dict(tokenizer.traits.special_tokens_map), special_tokens)
         return Templates(default, dataclasses.replace(default, source=sources.get("tool_use", default.source)))

@@ -11,7 +11,7 @@ from wall_e_core.config.recipe import PresetConfig
 from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Run
 from wall_e_core.presets.base import column_names
-from wall_e_core.tokens.loading import TRAINED
+from wall_e_core.tokens.tokenizer import TRAINED
 from wall_e_core.ui import attempts, forms, page, state, tab, text, words
 
 # These sit beside the planner, which shows what they do.
