@@ -12,6 +12,7 @@ import psutil
 import pytest
 from exporting import card_of, export, lines_of, reviews, rows_of, streamed
 from helpers import CHAT, COMMAND, EXAMPLES, GPT2, example, recipe_for, write_jsonl
+from lookalikes import rows_like
 
 from wall_e_core import export as exports
 from wall_e_core.cli import main
@@ -80,6 +81,25 @@ def test_every_presets_work_can_be_sent_to_a_worker(preset):
     run = Run(example(preset))
     sent = cloudpickle.loads(cloudpickle.dumps(run.preset.encode))
     assert sent(run.rows.table).data == run.preset.encode(run.rows.table).data
+
+
+@needs_ray
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "messages:turns as text, label:bool",
+        "prompt:request, answer:count",
+        "query:text, pos:four, neg:passages",
+        "text:long, spans:spans",
+        "text:fasttext",
+    ],
+)
+def test_other_trainers_and_layouts_give_the_same_on_ray_and_as_a_stream(tmp_path, layout, on_ray):
+    recipe = recipe_for(write_jsonl(tmp_path / "in.jsonl", rows_like(layout, count=60)), "auto", GPT2)
+    export(streamed(recipe), tmp_path / "stream", ray="local")
+    export(recipe, tmp_path / "map", format="parquet")
+    assert len(rows_of(tmp_path / "map")["all"]) == 60
+    assert rows_of(tmp_path / "stream") == rows_of(tmp_path / "map")
 
 
 @needs_ray
