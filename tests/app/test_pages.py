@@ -3,6 +3,7 @@
 import pytest
 from drawing import App, patient  # noqa: F401
 from helpers import BERT, EXAMPLES, example, recipe_for, write_jsonl
+from lookalikes import rows_like
 from planting import labelled, on_topics
 
 from wall_e_core.checks.rules import RULES
@@ -98,3 +99,11 @@ def test_labels_that_cannot_be_learnt_are_not_listed(tmp_path):
     app = App(recipe_for(write_jsonl(tmp_path / "a.jsonl", rows))).go("check").click("Look for wrong labels")
     assert "could not be judged.A model of character n-grams does no better than chance" in app.text
     assert "could not be judged" not in app.click("Stop looking").text
+
+
+def test_without_a_safe_task_the_user_picks_one_and_sees_the_row_as_it_reads_it(tmp_path):
+    rows = rows_like("prompt:text, response:long, is_valid:bool")
+    rows[0]["is_valid"] = True
+    app = App(recipe_for(write_jsonl(tmp_path / "a.jsonl", rows))).go("load")
+    assert "does not explain is_valid" in app.text and "a good answer" not in app.text
+    assert "a good answer" in app.set("selectbox", "Task", "unpaired-preference").text

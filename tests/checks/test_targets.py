@@ -104,12 +104,19 @@ def test_training_on_answers_that_are_marked_bad_is_an_error(checked):
         (labelled(), "causal-lm", {}, ("label",)),
         (pairs(), "sft", {"completion": "chosen"}, ("rejected",)),
         (translations(), "causal-lm", {"text": "source"}, ("target",)),
+        (each(lambda i: {"prompt": sentence(i), "output": sentence(-i - 1), "ok": i % 2}), "sft", {}, ("ok",)),
     ],
 )
 def test_a_target_that_the_chosen_preset_leaves_out_is_named(checked, rows, preset, columns, unused):
     report = checked(rows, preset, GPT2, columns=columns)
     assert (finding(report, "unused-label").severity, finding(report, "unused-label").columns) == ("warning", unused)
     assert unused[0] in report.to_html()
+
+
+def test_a_preset_that_is_named_for_images_says_that_it_reads_only_text(checked):
+    rows = each(lambda i: {"image": f"{i}.png", "prompt": f"<image> {sentence(i)}", "response": sentence(i + 100)})
+    warning = finding(checked(rows, "sft", CHAT), "image-tokens")
+    assert warning.severity == "warning" and "images with text (image, prompt)" in warning.summary
 
 
 def test_the_name_of_a_class_beside_its_id_is_not_an_unused_label(checked):

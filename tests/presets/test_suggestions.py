@@ -64,6 +64,12 @@ def test_bookkeeping_columns_and_their_order_never_give_another_suggestion(sampl
     assert kept >= 15
 
 
+def test_a_flag_beside_an_answer_is_offered_as_its_verdict():
+    nearest = verdict_on(rows_like("prompt:text, response:long, is_valid:bool")).nearest
+    flags = "--preset unpaired-preference --column prompt=prompt --column completion=response --column label=is_valid"
+    assert flags in [choice.flags for choice in nearest]
+
+
 def test_nothing_is_suggested_without_text():
     assert suggestion.suggest(profiling.Profile(pa.table({"a": [1, 2, 3], "b": [0.5, 1.5, 2.5]}))) is None
 

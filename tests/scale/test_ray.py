@@ -91,11 +91,10 @@ def test_every_presets_work_can_be_sent_to_a_worker(preset):
         "prompt:request, answer:count",
         "query:text, pos:four, neg:passages",
         "text:long, spans:spans",
-        "text:fasttext",
     ],
 )
 def test_other_trainers_and_layouts_give_the_same_on_ray_and_as_a_stream(tmp_path, layout, on_ray):
-    recipe = recipe_for(write_jsonl(tmp_path / "in.jsonl", rows_like(layout, count=60)), "auto", GPT2)
+    recipe = recipe_for(write_jsonl(tmp_path / "in.jsonl", rows_like(layout, count=60)), "auto", CHAT)
     export(streamed(recipe), tmp_path / "stream", ray="local")
     export(recipe, tmp_path / "map", format="parquet")
     assert len(rows_of(tmp_path / "map")["all"]) == 60

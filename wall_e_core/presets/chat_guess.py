@@ -15,7 +15,10 @@ ANSWERS = (
     "output", "completion", "response", "solution", "answer", "outputs", "targets", "assistant", "gpt", "bot",
     "reply", "assistant_message", "assistant_response", "response_text", "回答", "答案", "答",
 )  # fmt: skip
-VERDICTS = ("kto_tag", "label", "desirable", "is_desirable", "is_good", "good", "thumbs_up", "is_correct", "correct")
+VERDICTS = (
+    "kto_tag", "label", "desirable", "is_desirable", "is_good", "good", "thumbs_up", "is_correct", "correct",
+    "liked", "upvoted",
+)  # fmt: skip
 LONE_PROMPTS = ("prompt", "problem", "question", "instruction")
 INPUTS = ("input", "context", "question")
 SYSTEMS = ("system", "system_prompt", "system_message", "system_instruction")
@@ -174,7 +177,8 @@ def _ranked_outputs(profile: Profile) -> ColumnProfile | None:
 def judged_answer(profile: Profile) -> Guess:
     """One answer to each prompt, marked as good or bad."""
     chat, verdict = answered(profile), verdict_column(profile)
-    columns = chat.columns | names(label=verdict or profile.named(*VERDICTS))
+    flags = [column for column in profile.of_kind(Kind.TARGET, Kind.DETAIL) if column.is_flag and chat.evidence]
+    columns = chat.columns | names(label=verdict or profile.named(*VERDICTS) or next(iter(flags), None))
     if not (chat.evidence and verdict) or _are_all_good(verdict):
         return Guess(columns)
     answer = profile.column(columns.get("completion") or columns["messages"])

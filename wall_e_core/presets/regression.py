@@ -43,6 +43,7 @@ class Regression(TextWithLabel):
     @classmethod
     def guess(cls, profile: Profile) -> Guess:
         numeric = [column for column in profile.leaves if column.numbers and not column.is_identifier]
+        numeric = [column for column in numeric if not column.mostly(bool)]
         label = max(numeric, key=lambda column: _promise(profile, column), default=None)
         columns = text_columns(profile, label) | names(label=label)
         if not (label and has_text(profile, columns)) or profile.kind(label) is Kind.BOOKKEEPING:

@@ -82,4 +82,4 @@ def unused_targets(profile: Profile, preset: Preset) -> list[str]:
     # What is usual beside the preset's own choice of columns need not be usual beside another.
     explained = own.explained if own.columns == preset.columns else ()
     left = unexplained(profile, Guess(preset.columns, explained=explained), preset.task)
-    return [column.name for column in left if profile.kind(column) is Kind.TARGET]
+    return [column.name for column in left if profile.kind(column) is Kind.TARGET or doubts.may_judge(column)]

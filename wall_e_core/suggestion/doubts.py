@@ -39,6 +39,11 @@ def about_focus(profile: Profile, task: Task, read: Profiles, spare: Profiles) -
     return [column for column in spare if _is_focus(profile, column, read) or _is_debated(column, read)]
 
 
+def may_judge(column: ColumnProfile) -> bool:
+    """Whether it could say how good a row's answer is."""
+    return not column.is_called(vocabulary.CHOICE) and (_is_rating(column) or _is_verdict(column))
+
+
 def _takes_every_row_as_good(task: Task) -> bool:
     has_answers = bool(task.roles_of(RoleKind.ANSWER)) or task.head is Head.TEXT_ENCODING
     return has_answers and not task.roles_of(RoleKind.LABEL)

@@ -131,9 +131,12 @@ def _why_most_rows_fail(profile: Profile, choice: Choice) -> str | None:
 
 
 def _nearest(profile: Profile, choices: list[Choice]) -> tuple[Choice, ...]:
-    def distance(choice: Choice) -> tuple[bool, bool, int, int]:
+    def distance(choice: Choice) -> tuple[int, ...]:
+        """First what the data looks like, then that with a role added, then whatever explains the most."""
+        likeliest = choices[0].guess
+        is_alike = likeliest.evidence > Evidence.ONLY_TEXT and likeliest.columns.items() <= choice.guess.columns.items()
         is_weak = choice.guess.evidence <= Evidence.ONLY_TEXT
-        return is_weak, choice is not choices[0] or is_weak, len(choice.unexplained), _spare_columns(profile, choice)
+        return not is_alike, is_weak, len(choice.unexplained), _spare_columns(profile, choice)
 
     nearest: list[Choice] = []
     for choice in sorted(choices, key=distance):

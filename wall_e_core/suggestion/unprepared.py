@@ -9,10 +9,11 @@ def recognise(profile: Profile) -> str | None:
     ids = profile.named("input_ids")
     if ids and ids.items:
         return None
-    return _media(profile) or _stepwise_rewards(profile) or _loose_messages(profile) or _loose_words(profile)
+    return media(profile) or _stepwise_rewards(profile) or _loose_messages(profile) or _loose_words(profile)
 
 
-def _media(profile: Profile) -> str | None:
+def media(profile: Profile) -> str | None:
+    """Which images, audio or video the data holds or refers to."""
     columns = profile.of_kind(Kind.MEDIA)
     if not columns:
         return None

@@ -10,6 +10,7 @@ from wall_e_core.checks.rules.loss import end_ids
 from wall_e_core.checks.sequences import Part
 from wall_e_core.checks.subject import Subject
 from wall_e_core.storage.tables import Array
+from wall_e_core.suggestion.unprepared import media
 
 
 @rule(
@@ -87,11 +88,23 @@ def packing_leak(subject: Subject) -> Iterator[Fault]:
     "image-tokens",
     "batches",
     "error",
+    "warning",
     effect="The step fails as image features and placeholders do not match, or the model never sees the image.",
     advice="Do not truncate rows with images, and set the labels of their placeholders to -100.",
 )
 def image_tokens(subject: Subject) -> Iterator[Fault]:
-    """In a trace: image placeholders that were cut away from their pixels, or are trained as text."""
+    """In a trace: image placeholders that were cut away from their pixels, or are trained as text.
+    A warning if a preset is used on data with images, audio or video."""
+    if subject.preset and subject.tokenized and not subject.pretokenized and (kind := media(subject.profile)):
+        yield Fault(
+            "warning",
+            subject.rows[:0],
+            f"The data looks like {kind}, but the {subject.preset.task.name} preset reads only text.",
+            without_rows=True,
+            effect="The model learns to answer without the file, and takes a placeholder or file name for text.",
+            advice="Export without a preset, and let your model's processor prepare the rows.",
+        )
+        return
     model = subject.recording.manifest.model if subject.recording else None
     if model is None or model.image_token is None:
         raise Skip("It needs a trace of a model that reads images among its tokens.")
