@@ -55,8 +55,10 @@ def settings(model: type[Settings]) -> list[str]:
         default = field.get_default(call_default_factory=True)
         shown = "required" if field.is_required() else "" if isinstance(default, Settings) else json.dumps(default)
         choices = schema[name].get("enum") or schema[name].get("anyOf", [{}])[0].get("enum") or ()
-        listed = f" One of: {', '.join(f'`{choice}`' for choice in choices)}." * bool(choices)
-        rows.append([f"`{name}`", shown, ((field.description or "") + listed).strip()])
+        meaning = model.about(name) or ""
+        if choices:
+            meaning += f" One of: {', '.join(f'`{choice}`' for choice in choices)}."
+        rows.append([f"`{name}`", shown, meaning.strip()])
     return table(["Setting", "Default", "Meaning"], rows)
 
 

@@ -1,5 +1,10 @@
 """What every part of a recipe has in common."""
 
+import ast
+import functools
+import inspect
+import textwrap
+from itertools import pairwise
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -17,7 +22,15 @@ class InvalidSetting(WallEError):
 class Settings(BaseModel):
     """Immutable, validated settings."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    @classmethod
+    def about(cls, name: str) -> str | None:
+        """The docstring below a setting. Pydantic would read them all at import, which slows every command."""
+        for owner in cls.__mro__:
+            if name in inspect.get_annotations(owner) and (text := _docstrings(owner).get(name)):
+                return text
+        return None
 
     @classmethod
     def parse(cls, values: Any) -> Self:
@@ -55,3 +68,14 @@ class Settings(BaseModel):
     def replace(self, **changes: Any) -> Self:
         """A copy with some settings changed."""
         return self.parse({**dict(self), **changes})
+
+
+@functools.cache
+def _docstrings(owner: type) -> dict[str, str]:
+    [definition] = ast.parse(textwrap.dedent(inspect.getsource(owner))).body
+    found = {}
+    for pair in pairwise(ast.iter_child_nodes(definition)):
+        match pair:
+            case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                found[name] = inspect.cleandoc(text)
+    return found

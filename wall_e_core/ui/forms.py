@@ -62,7 +62,7 @@ def _setting(model: type[Settings], name: str) -> _Setting:
     return _Setting(
         name=name,
         label=field.title or words.setting(name, getattr(model, "kind", None)),
-        about=field.description,
+        about=model.about(name),
         type=typing.get_origin(annotation) or annotation,
         arguments=typing.get_args(annotation),
         optional=optional,

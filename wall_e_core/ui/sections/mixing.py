@@ -131,7 +131,7 @@ def _chosen_source(run: Run) -> None:
     with page.toolbar("mixed-source", align="bottom"):
         select = partial(st.selectbox, options=range(len(mix)), format_func=lambda at: f"{at + 1}. {_name(mix[at])}")
         forms.bound(select, "Source to change", index, lambda at: state.choose(source=at, source_step=None), width=360)
-        number = partial(st.number_input, step=0.5, format="%g", help=MixSource.model_fields["weight"].description)
+        number = partial(st.number_input, step=0.5, format="%g", help=MixSource.about("weight"))
         forms.bound(number, "Weight", float(source.weight), weigh, key=f"weight-{index}", width=160)
         remove = partial(change, None)
         page.button("Take it out", remove, key=page.once("unmix"), icon=":material/delete:", disabled=len(mix) == 1)

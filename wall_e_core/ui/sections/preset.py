@@ -135,7 +135,7 @@ def _settings(run: Run, settled: PresetConfig, *, with_planners: bool) -> None:
                 "Chat template",
                 config.chat_template or "",
                 lambda typed: change("chat_template", typed or None),
-                help=task.options.model_fields["chat_template"].description,
+                help=task.options.about("chat_template"),
                 placeholder="The tokenizer's own",
             )
 
