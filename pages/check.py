@@ -4,7 +4,9 @@ from wall_e_core.ui import needs, page, state, text
 from wall_e_core.ui.sections import checking, findings, review, splitting, traced
 
 run = needs.rows()
-if run.recipe.preset is None and not traced.trace_of(run):
+if traced.trace_of(run):
+    traced.about_steps(run)
+elif run.recipe.preset is None:
     text.note("No task is chosen, so only the rows are checked, and not tokens or batches.")
 splitting.ask_for_training_split(run)
 if not needs.is_small(run):

@@ -46,8 +46,11 @@ else:
             overview.columns(run)
             exporting.button(run)
         findings = st.container(gap="xxsmall")
-    with right:
-        overview.first_case(run)
+    with right, page.part():
+        if trace and run.recipe.preset:
+            traced.first_row(run)
+        else:
+            overview.first_case(run)
 
 if trace:
     traced.details(trace)

@@ -3,11 +3,12 @@
 import streamlit as st
 
 from wall_e_core.pipeline import Run
+from wall_e_core.storage.tables import ROW
 from wall_e_core.trace import folder
 from wall_e_core.trace.folder import Trace
 from wall_e_core.trace.summary import described
-from wall_e_core.ui import page, text
-from wall_e_core.ui.sections import preset
+from wall_e_core.ui import needs, page, text
+from wall_e_core.ui.sections import preset, tokens
 
 COMMAND = "wall-e trace -- python train.py"
 
@@ -18,8 +19,20 @@ def trace_of(run: Run) -> Trace | None:
 
 def summary(trace: Trace) -> None:
     """For the Load page, in place of the columns' roles."""
-    text.draw(text.table(["This is a trace", ""], described(trace.manifest).items(), kind=""))
+    lines = described(trace.manifest) | {"Covers": trace.manifest.covers}
+    text.draw(text.table(["This is a trace", ""], lines.items(), kind=""))
     page.link_to("batches", "See its real batches")
+
+
+def first_row(run: Run) -> None:
+    number = run.rows.table[ROW][0].as_py()
+    text.draw(text.tag("b", f"Row {number}, as the model gets it"))
+    tokens.draw_tokens(needs.preset(), number, chips=False)
+
+
+def about_steps(run: Run) -> None:
+    if run.recipe.steps:
+        text.note("Steps and edits change the rows here, but neither the script nor its recorded batches.")
 
 
 def details(trace: Trace) -> None:

@@ -12,7 +12,7 @@ from wall_e_core.trace.batches import TracedBatches
 from wall_e_core.trace.folder import Trace
 from wall_e_core.ui import needs, page, state, tensor_view, text
 from wall_e_core.ui.memory import remembered
-from wall_e_core.ui.sections import batches, rows, step_rows
+from wall_e_core.ui.sections import batches, rows, step_rows, traced
 
 LISTED_ROWS = 32
 CELL_CHARACTERS = 140
@@ -33,8 +33,7 @@ def draw(trace: Trace) -> None:
     with page.toolbar("batching", align="bottom"):
         batches.batch_picker(recorded)
         text.caption(f"The script's own batches, from {recorded.sampler} and {recorded.facts.collator}.")
-    if run.recipe.steps:
-        text.note("These batches are as they were recorded. The steps of the Transform page do not change them.")
+    traced.about_steps(run)
     batches.marked_row(recorded)
 
     left, right = st.columns([5, 3], gap="medium")
@@ -93,10 +92,10 @@ def _prepared_rows(batch: Batch) -> None:
     lines = []
     for place, (index, row) in enumerate(zip(batch.indices[:LISTED_ROWS], batch.rows, strict=False)):
         source_row = batch.source_rows[place] if is_matched else None
-        link = "" if source_row is None else text.link(f"row {source_row}", f"explore:{source_row}", "Open its case")
+        link = "" if source_row is None else text.link(source_row, f"explore:{source_row}", "Open its case")
         lines.append([index, link, *(_cell(row.get(name)) for name in names)])
-    text.draw_live(text.table(["Index", "", *names], lines), "fetched", rows.follow)
-    about = "Each index is a place in the script's own dataset."
+    text.draw_live(text.table(["Index", "Row", *names], lines), "fetched", rows.follow)
+    about = "An index is a place in the script's own dataset, and a row one in the trace."
     if len(batch.rows) > LISTED_ROWS:
         about += f" These are the first {LISTED_ROWS} of {len(batch.rows):,} rows."
     text.caption(about)
