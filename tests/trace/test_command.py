@@ -31,10 +31,19 @@ rows = [(torch.full((3, 8, 8), float(row)), row) for row in range(10)]
 generator = torch.Generator().manual_seed(1)
 loader = DataLoader(rows[:8], batch_size=2, shuffle=True, generator=generator, collate_fn=collate)
 val_loader = DataLoader(rows[8:], batch_size=2)
-model = torch.nn.Linear(8, 2).cuda()
-print(next(iter(val_loader))[1].to("cuda"))
-for pictures, labels in loader:
-    open("trained", "w")
+assert torch.cuda.get_device_capability()[0] >= 8
+torch.distributed.init_process_group("nccl", f"file://{os.environ['STORE']}", rank=0, world_size=1)
+model = torch.nn.Linear(8, 2).to(torch.cuda.current_device())
+model = torch.nn.parallel.DistributedDataParallel(model, device_ids=[0])
+print(next(iter(DataLoader(rows)))[1].to("cuda"))
+
+def run_epoch(batches, training):
+    for pictures, labels in batches:
+        if training:
+            open("trained", "w")
+
+run_epoch(val_loader, training=False)
+run_epoch(loader, training=True)
 """
 WAITS = """
 import pathlib, subprocess, sys, time
@@ -45,19 +54,21 @@ time.sleep(300)
 """
 
 
-def test_a_plain_loop_behind_a_shell(tmp_path, monkeypatch):
+def test_a_plain_loop_for_a_gpu_behind_a_shell(tmp_path, tmp_path_factory, monkeypatch):
     import torch
 
     monkeypatch.delenv("TRANSFORMERS_VERBOSITY", raising=False)
     (tmp_path / "train.py").write_text(LOOP)
     line = f'"{sys.executable}" train.py "$@"; touch next-command'
-    done = trace(tmp_path, "sh", "-c", line, "sh", "--api-key", "sk-4471abcd", MY_TOKEN=SECRET)
+    variables = {"MY_TOKEN": SECRET, "STORE": str(tmp_path_factory.mktemp("group") / "store")}
+    variables["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+    done = trace(tmp_path, "sh", "-c", line, "sh", "--api-key", "sk-4471abcd", **variables)
     assert (done.returncode, codes(done)) == (1, {"forward-mismatch"})
     result = json.loads(done.stdout)
     assert set(result) == {"source", "covers", "findings", "passed", "skipped", "trace"}
     assert result["findings"][0]["rows"] == [7]
     assert "ValueError: refused with *** and ***" in result["findings"][0]["summary"]
-    assert result["covers"] == "all 4 batches of train (8 rows) and all 1 batch of val_loader (2 rows)"
+    assert result["covers"] == "all 4 batches of train (8 rows) and the only batch of val_loader (2 rows)"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["trace", "train.py"]
     assert {path.suffix for path in (tmp_path / "trace").iterdir()} == {".arrow", ".json"}
     assert "sk-4471" not in (tmp_path / "trace/trace.json").read_text()
@@ -98,6 +109,14 @@ def test_a_python_that_the_recorder_cannot_reach_is_stopped(tmp_path):
     with pytest.raises(WallEError, match="cannot reach"):
         recording(tmp_path, script, "-I")
     assert not (tmp_path / "trained").exists()
+
+
+def test_a_forked_worker_is_not_taken_for_one_out_of_reach(tmp_path, monkeypatch):
+    monkeypatch.setattr(launch, "STARTUP_CPU_SECONDS", 0.5)
+    script = "import os, time\nif os.fork():\n    os.wait()\n    print('mapped')\nelse:\n"
+    script += "    while time.process_time() < 1: sum(range(10_000))"
+    with pytest.raises(WallEError, match=r"(?s)ended without training.*mapped"):
+        recording(tmp_path, script)
 
 
 def test_no_step_is_taken_even_without_a_loader(tmp_path):

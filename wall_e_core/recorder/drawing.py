@@ -169,7 +169,7 @@ class _Collating:
             return drawn
         given, drawn.items = drawn.items, [_as_it_is_now(item) for item in drawn.items]
         try:
-            drawn.batch = values.as_dict(self.collate(given if self.is_batched else given[0]))
+            drawn.batch = values.batch_as_dict(self.collate(given if self.is_batched else given[0]))
         except Exception as error:
             drawn.raised = root_cause(error)
         return drawn

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from wall_e_core.recorder.patching import wrap
@@ -43,6 +44,16 @@ VARIABLES = {
     "ACCELERATE_USE_FSDP": SHARDING,
     "ACCELERATE_MIXED_PRECISION": PRECISION,
 }
+PLACEMENT = "It places tensors on the GPU, and does not change the batches."
+# What a script is told when it asks about a GPU that is not there. It then takes the way of a recent one.
+CUDA_ANSWERS = {
+    "current_device": 0,
+    "get_device_capability": (8, 0),
+    "get_device_name": "no GPU",
+    "is_bf16_supported": True,
+    "synchronize": None,
+}
+LIBRARIES = ("torch", "transformers", "accelerate", "trl", "peft", "triton", "bitsandbytes", "deepspeed")
 CPU_ATTENTION = (None, "eager", "sdpa")
 
 
@@ -110,7 +121,7 @@ def _patch_devices(session: Session, torch: Any) -> None:
         names_gpu = is_device and (type(device) is int or str(device).startswith("cuda"))
         if not names_gpu or torch.cuda.is_available():
             return False
-        session.set_aside("device", "cuda", "It places tensors on the GPU, and does not change the batches.")
+        session.set_aside("device", "cuda", PLACEMENT)
         return True
 
     def to(original: Callable[..., Any], moved: Any, *positional: Any, **named: Any) -> Any:
@@ -129,8 +140,57 @@ def _patch_devices(session: Session, torch: Any) -> None:
     wrap(torch.cuda, "set_device", lambda original, device: None if is_missing(device) else original(device))
 
 
+def _patch_questions(session: Session, torch: Any) -> None:
+    def answer(name: str, original: Callable[..., Any], *positional: Any, **named: Any) -> Any:
+        # The libraries know how to do without a GPU, and must not be told of one.
+        asker = sys._getframe(2).f_globals.get("__name__", "").partition(".")[0]
+        if asker in LIBRARIES or torch.cuda.is_available():
+            return original(*positional, **named)
+        effect = "It was answered as for a recent GPU. The script may act otherwise on yours."
+        session.set_aside(f"torch.cuda.{name}()", CUDA_ANSWERS[name], effect)
+        return CUDA_ANSWERS[name]
+
+    for name in CUDA_ANSWERS:
+        wrap(torch.cuda, name, partial(answer, name))
+
+
+def _patch_process_group(session: Session, module: Any) -> None:
+    def join(original: Callable[..., None], backend: Any = None, *positional: Any, **named: Any) -> None:
+        if "nccl" in str(backend) and session.on_cpu:
+            session.set_aside("backend", "nccl", SPEED)
+            backend = "gloo"
+            named.pop("device_id", None)
+        original(backend, *positional, **named)
+
+    wrap(module, "init_process_group", join)
+
+
+def _patch_data_parallel(session: Session, module: Any) -> None:
+    def build(original: Callable[..., None], *positional: Any, **named: Any) -> None:
+        if session.on_cpu:
+            # After the wrapper itself and the model come device_ids and output_device.
+            positional = positional[:2]
+            named = {name: value for name, value in named.items() if name not in ("device_ids", "output_device")}
+        original(*positional, **named)
+
+    wrap(module.DistributedDataParallel, "__init__", build)
+
+
+def _patch_accelerator(session: Session, module: Any) -> None:
+    def build(original: Callable[..., None], *positional: Any, **named: Any) -> None:
+        if session.on_cpu and named.get("mixed_precision") not in (None, "no"):
+            session.set_aside("mixed_precision", named.pop("mixed_precision"), PRECISION)
+        original(*positional, **named)
+
+    wrap(module.Accelerator, "__init__", build)
+
+
 PATCHES = [
     ("transformers.training_args", _patch_training_arguments),
     ("transformers.utils.quantization_config", _patch_quantization),
     ("torch", _patch_devices),
+    ("torch", _patch_questions),
+    ("torch.distributed.distributed_c10d", _patch_process_group),
+    ("torch.nn.parallel.distributed", _patch_data_parallel),
+    ("accelerate.accelerator", _patch_accelerator),
 ]

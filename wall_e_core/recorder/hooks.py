@@ -1,5 +1,6 @@
 """Catching the moment at which a script would start to train."""
 
+import contextlib
 import gc
 import inspect
 import linecache
@@ -21,7 +22,7 @@ from wall_e_core.recorder.session import Session
 from wall_e_core.recorder.spool import FOLDER_VARIABLE, WEIGHTS_VARIABLE, Spool
 
 PEEK = re.compile(r"next\(\s*iter\(")
-EVALUATION_NAME = re.compile(r"(?<![a-z])(eval|val|dev|test)")
+EVALUATION_NAME = re.compile(r"(?<![a-z])(eval|val(?!ue)|dev(?!ice)|test)")
 # These stand between a script's loop and its DataLoader.
 GO_BETWEENS = ("wall_e_core", "torch", "torchdata", "accelerate", "tqdm")
 
@@ -40,7 +41,16 @@ def install() -> None:
     AfterImport([(module, partial(patch, session)) for module, patch in patches]).install()
     gpu.clear_environment(session)
     outputs.silence_trackers(session)
-    session.spool.watched(os.getpid()).touch()
+    _mark_as_watched(session.spool)
+    if hasattr(os, "register_at_fork"):
+        # The workers of `map` and of a DataLoader inherit the hooks without starting anew.
+        os.register_at_fork(after_in_child=partial(_mark_as_watched, session.spool))
+
+
+def _mark_as_watched(spool: Spool) -> None:
+    # The spool is gone once the trace has ended.
+    with contextlib.suppress(OSError):
+        spool.watched(os.getpid()).touch()
 
 
 def _watch_trainer(session: Session, module: Any) -> None:
@@ -65,8 +75,10 @@ def _watch_loader(session: Session, loader_class: Any) -> None:
         is_evaluating = not torch.is_grad_enabled()
         if session.is_recording or is_evaluating or torch.utils.data.get_worker_info():
             return original(loader)
-        session.latest_loader = loader
         frame = _scripts_frame()
+        if _is_named_for_evaluation(loader, frame):
+            return original(loader)
+        session.latest_loader = loader
         is_peek = PEEK.search(linecache.getline(frame.f_code.co_filename, frame.f_lineno))
         if session.has_trainer or is_peek:
             return original(loader)
@@ -92,16 +104,36 @@ def _scripts_frame() -> FrameType:
     return frame
 
 
+def _variables(frame: FrameType) -> list[tuple[str, Any]]:
+    """Those of this frame and of its callers, nearest first. A loop is often in a function that `main` calls."""
+    variables: list[tuple[str, Any]] = []
+    caller: FrameType | None = frame
+    while caller is not None:
+        variables += [*caller.f_locals.items(), *caller.f_globals.items()]
+        caller = caller.f_back
+    return [(name, value) for name, value in variables if isinstance(name, str)]
+
+
+def _loaders_by_name(frame: FrameType) -> list[tuple[str, Any]]:
+    return [(name, value) for name, value in _variables(frame) if objects.is_a(value, "torch.utils.data", "DataLoader")]
+
+
+def _is_named_for_evaluation(loader: Any, frame: FrameType) -> bool:
+    """Many scripts evaluate before they train, and switch gradients off only inside the loop."""
+    names = [name.lower() for name, value in _loaders_by_name(frame) if Parts.of(value).loader is loader]
+    return any(map(EVALUATION_NAME.search, names)) and not any("train" in name for name in names)
+
+
 def _record_loop(session: Session, frame: FrameType) -> None:
     loader = session.latest_loader
     if loader is None:
         raise WallEError("The script trains without a Trainer or a DataLoader, so its batches cannot be seen.")
-    variables = frame.f_globals | frame.f_locals
-    target = Target.of_loaders({"train": loader} | _evaluation_loaders(variables, loader))
-    models = {id(value): value for value in variables.values() if _is_model(value)}
+    variables = [value for _, value in _variables(frame)]
+    target = Target.of_loaders({"train": loader} | _evaluation_loaders(frame, loader))
+    models = {id(value): value for value in variables if _is_model(value)}
     if len(models) == 1:
         (target.model,) = models.values()
-    for accelerator in (value for value in variables.values() if objects.is_a(value, "accelerate", "Accelerator")):
+    for accelerator in (value for value in variables if objects.is_a(value, "accelerate", "Accelerator")):
         session.facts.accumulation = accelerator.gradient_accumulation_steps
         session.facts.devices = accelerator.num_processes
         session.facts.sharding = "split batches" if accelerator.split_batches else "whole batches"
@@ -113,13 +145,14 @@ def _record_loop(session: Session, frame: FrameType) -> None:
     _record(session, target)
 
 
-def _evaluation_loaders(variables: dict[str, Any], training: Any) -> dict[str, Any]:
+def _evaluation_loaders(frame: FrameType, training: Any) -> dict[str, Any]:
     """The script's other loaders, where their variables' names say that they are for evaluation."""
-    loaders = {}
-    for name, value in variables.items():
-        is_loader = objects.is_a(value, "torch.utils.data", "DataLoader")
-        if is_loader and EVALUATION_NAME.search(name) and Parts.of(value).loader is not training:
+    loaders, taken = {}, [training]
+    for name, value in _loaders_by_name(frame):
+        loader = Parts.of(value).loader
+        if EVALUATION_NAME.search(name.lower()) and loader not in taken:
             loaders[name] = value
+            taken.append(loader)
     return dict(list(loaders.items())[:MOST_EVALUATION_SETS])
 
 

@@ -149,7 +149,7 @@ class SplitRecorder:
         def collate(rows: Rows) -> dict[str, Any]:
             items = [values.shaped_like(row, example) for row in rows]
             with randomness.preserved():
-                return values.as_dict(collator(items if self.parts.is_batched else items[0]))
+                return values.batch_as_dict(collator(items if self.parts.is_batched else items[0]))
 
         return collate
 

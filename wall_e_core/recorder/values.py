@@ -1,5 +1,6 @@
 """Rows and batches as plain JSON. Pixels and sound are kept only as shape, type and range."""
 
+import dataclasses
 import math
 import re
 from collections.abc import Mapping
@@ -22,15 +23,26 @@ def as_dict(item: Any) -> dict[str, Any]:
     """
     if isinstance(item, Mapping):
         return {str(name): value for name, value in item.items()}
+    if hasattr(item, "_asdict"):
+        return dict(item._asdict())
     if _has_parts(item):
         return {f"item {place}": value for place, value in enumerate(item)}
     return {"item": item}
+
+
+def batch_as_dict(batch: Any) -> dict[str, Any]:
+    """A collator may also name the parts of a batch in a dataclass."""
+    if dataclasses.is_dataclass(batch):
+        return {field.name: getattr(batch, field.name) for field in dataclasses.fields(batch)}
+    return as_dict(batch)
 
 
 def shaped_like(row: dict[str, Any], original: Any) -> Any:
     """The reverse of `as_dict`."""
     if isinstance(original, Mapping):
         return row
+    if hasattr(original, "_make") and len(row) == len(original):
+        return original._make(row.values())
     if _has_parts(original):
         return tuple(row.values())
     return row["item"]

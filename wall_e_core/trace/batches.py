@@ -60,6 +60,11 @@ class TracedBatches:
         return self.facts.sampler or "the stream's own order"
 
     @property
+    def indexed(self) -> str:
+        """What an index counts in."""
+        return "the script's dataset" if self.facts.sampler else "the stream, as its rows arrive"
+
+    @property
     def forward(self) -> Forward | None:
         """None for a plain loop, which calls its model in its own way."""
         manifest = self.trace.manifest

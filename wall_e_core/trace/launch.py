@@ -135,7 +135,7 @@ def _require_recording(spool: Spool, status: int | None, log: Path) -> None:
             next_step = "If it needs its model's real weights or layers, add --weights. Otherwise mend it."
     else:
         problem = "The command ended without training."
-        next_step = "A trace needs it to call Trainer.train(), or to loop over a DataLoader."
+        next_step = "A trace needs it to call Trainer.train(), or to loop over a training DataLoader."
     output = "\n".join(f"  | {line}" for line in _last_output(log)[-SHOWN_LINES:])
     raise CommandFailed(problem, next_step, output)
 

@@ -212,13 +212,21 @@ def _with_class_names(table: pa.Table, manifest: Manifest) -> pa.Table:
 def _coverage(splits: list[SplitFacts]) -> str:
     parts = []
     for split in splits:
-        batches = "batch" if split.recorded_batches == 1 else "batches"
-        which = "all" if split.is_whole else "the first"
+        batches = _which_batches(split)
         rows = f"{split.recorded_rows:,}"
-        if split.dataset_rows not in (None, split.recorded_rows):
+        if split.dataset_rows is not None and split.recorded_rows > split.dataset_rows:
+            rows += f" draws from {split.dataset_rows:,}"
+        elif split.dataset_rows not in (None, split.recorded_rows):
             rows += f" of {split.dataset_rows:,}"
-        parts.append(f"{which} {split.recorded_batches:,} {batches} of {split.name} ({rows} rows)")
+        parts.append(f"{batches} of {split.name} ({rows} rows)")
     return " and ".join(parts)
+
+
+def _which_batches(split: SplitFacts) -> str:
+    if split.recorded_batches == 1:
+        return "the only batch" if split.is_whole else "the first batch"
+    which = "all" if split.is_whole else "the first"
+    return f"{which} {split.recorded_batches:,} batches"
 
 
 def _write_table(file: Path, table: pa.Table) -> None:

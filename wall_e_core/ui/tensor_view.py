@@ -230,6 +230,8 @@ def _fate_row(fate: Fate, forward: Forward | None, received: Collection[str] | N
         by = "by Trainer" if fate.by == "Trainer" else "by the collator"
         return [column, tag("span", "✕ dropped", kind="wire dropped"), muted(by)]
     wire = tag("span", fate.outcome, kind=f"wire {fate.outcome}")
+    if fate.outcome == "used":
+        return [column, wire, muted("by the collator")]
     name = fate.becomes or fate.column
     if forward is None:
         return [column, wire, tag("span", name, kind=f"we-chip {fate.outcome}")]

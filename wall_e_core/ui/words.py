@@ -116,6 +116,7 @@ FINDINGS = {
     "forward-mismatch": "The batch does not fit forward()",
     "id-out-of-vocabulary": "Ids are outside the vocabulary",
     "identical-pair": "The better and the worse text are the same",
+    "image-tokens": "Image placeholders are cut, or trained on",
     "invalid-tag-order": "Tags are in an impossible order",
     "label-and-labels": "Two columns claim to be the label",
     "label-mapping": "Labels are not named alike throughout",

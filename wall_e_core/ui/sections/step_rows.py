@@ -49,8 +49,13 @@ def answer(batches: Batches) -> None:
         _step(batches, step)
 
 
+def _indexed(batches: Batches) -> str:
+    if isinstance(batches, TracedBatches):
+        return batches.indexed
+    return "this split"
+
+
 def _step(batches: Batches, step: Step) -> None:
-    is_traced = isinstance(batches, TracedBatches)
     made = text.count(len(step.batches), "batch", "batches")
     text.draw(text.tag("b", f"Step {step.number:,} is in epoch {step.epoch}, and takes {made}."))
     lines = []
@@ -59,11 +64,10 @@ def _step(batches: Batches, step: Step) -> None:
         if len(batch.indices) > LISTED_INDICES:
             indices += f" and {len(batch.indices) - LISTED_INDICES:,} more"
         lines.append([batch.device, indices])
-    where = "the script's dataset" if is_traced else "this split"
-    text.draw(text.table(["Device", f"Indices in {where}"], lines, kind="we-scroll short"))
+    text.draw(text.table(["Device", f"Indices in {_indexed(batches)}"], lines, kind="we-scroll short"))
     if len(step.batches) > LISTED_BATCHES:
         text.caption(f"These are its first {LISTED_BATCHES} batches.")
-    if is_traced and (unrecorded := len(step.indices) - len(step.source_rows)):
+    if isinstance(batches, TracedBatches) and (unrecorded := len(step.indices) - len(step.source_rows)):
         beyond = text.count(unrecorded, "row")
         text.note(f"The trace did not record {beyond} of this step.", "Look them up in the script's dataset.")
     held = list(dict.fromkeys(step.source_rows))

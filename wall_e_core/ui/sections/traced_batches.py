@@ -48,7 +48,7 @@ def draw(trace: Trace) -> None:
         step_rows.controls(recorded)
         step_rows.answer(recorded)
     if batch:
-        _prepared_rows(batch)
+        _prepared_rows(recorded, batch)
         # Last, as the rest should not wait for the checks.
         with findings:
             batches.findings(run, batch)
@@ -84,7 +84,7 @@ def _column_fate(recorded: TracedBatches, batch: Batch) -> None:
     text.caption(about)
 
 
-def _prepared_rows(batch: Batch) -> None:
+def _prepared_rows(recorded: TracedBatches, batch: Batch) -> None:
     st.subheader("The rows before the collator")
     names = list(dict.fromkeys(name for row in batch.rows for name in row))
     # A collator may give other sequences than it was given rows.
@@ -95,7 +95,7 @@ def _prepared_rows(batch: Batch) -> None:
         link = "" if source_row is None else text.link(source_row, f"explore:{source_row}", "Open its case")
         lines.append([index, link, *(_cell(row.get(name)) for name in names)])
     text.draw_live(text.table(["Index", "Row", *names], lines), "fetched", rows.follow)
-    about = "An index is a place in the script's own dataset, and a row one in the trace."
+    about = f"The index counts in {recorded.indexed}. The row counts in the trace."
     if len(batch.rows) > LISTED_ROWS:
         about += f" These are the first {LISTED_ROWS} of {len(batch.rows):,} rows."
     text.caption(about)
