@@ -1,6 +1,9 @@
 """Finding nearly equal rows in about linear time: MinHash proposes pairs, and their exact overlap decides."""
 
+import functools
+import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from xxhash import xxh3_64_intdigest
 
-from wall_e_core.storage.tables import Array, gather, shard_rows, shards
+from wall_e_core.storage.tables import Array, gather, shard_rows
+from wall_e_core.tokens.engines.arrays import utf8
 from wall_e_core.tokens.ragged import Ragged
 
 THRESHOLD = 0.75
@@ -18,21 +22,31 @@ BANDS, BAND_SIZE = 16, 4
 LIKELY = 0.5
 LETTERS, IDEOGRAPHS = 5, 2
 FIRST_IDEOGRAPH = 0x2E80
-SKIPPED = r"[\s\p{Z}.,!?;:'\"‘’“”，。！？；：、]+"
+SPACES = "\t\n\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+PUNCTUATION = ".,!?;:'\"‘’“”，。！？；：、"
 MIX = np.uint64(0x9E3779B97F4A7C15)
+# Multiplying by an odd number permutes the hashes.
+PERMUTATIONS = np.random.default_rng(0).integers(0, 1 << 32, BANDS * BAND_SIZE, np.uint32) | 1
 SHORT_TEXT = 200
-PIECE_BYTES = 1 << 20
+# The arrays made from this much text fit in the processor's cache.
+PIECE_BYTES = 192 << 10
 # Two numbers are sorted as one key: a row above a hash of 40 bits, or a bucket above a row of 32.
 HASH_BITS, ROW_BITS = np.uint64(40), np.uint64(32)
 
 
 def shingles(texts: pa.ChunkedArray) -> Ragged:
     """Hashes of each text's runs of characters, so that no script needs spaces. Case and punctuation are ignored."""
-    plain = pc.replace_substring_regex(pc.utf8_lower(texts), SKIPPED, "").to_pylist()
-    # The gap keeps a run from reaching into the next text.
-    gap = "\0" * LETTERS
-    points = np.frombuffer((gap.join(plain) + gap).encode("utf-32-le"), np.uint32).astype(np.uint64)
-    lengths = np.fromiter(map(len, plain), np.int64, len(plain))
+    lower = pc.utf8_lower(texts).fill_null("")
+    every = Ragged(
+        np.frombuffer("".join(lower.to_pylist()).encode("utf-32-le"), np.uint32),
+        np.asarray(pc.utf8_length(lower), np.int64),
+    )
+    is_skipped = _skipped_characters()[every.values]
+    lengths = every.lengths - every.count(is_skipped)
+    # A gap after each text keeps a run from reaching into the next.
+    places = np.arange(lengths.sum()) + np.repeat(np.arange(len(lengths)) * LETTERS, lengths)
+    points = np.zeros(len(places) + (len(lengths) + 1) * LETTERS, np.uint64)
+    points[places] = every.values[~is_skipped]
     hashes = short = points[: 1 - LETTERS] * MIX
     for offset in range(1, LETTERS):
         hashes = (hashes + points[offset : len(points) - LETTERS + 1 + offset]) * MIX
@@ -40,8 +54,29 @@ def shingles(texts: pa.ChunkedArray) -> Ragged:
             short = hashes
     # One ideograph or syllable says as much as several letters.
     hashes = np.where(points[: 1 - LETTERS] >= FIRST_IDEOGRAPH, short, hashes)
-    starts = np.arange(len(plain)) * LETTERS
-    return Ragged(hashes[np.arange(lengths.sum()) + np.repeat(starts, lengths)], lengths)
+    return Ragged(hashes[places], lengths)
+
+
+@functools.cache
+def _skipped_characters() -> Array:
+    """By code point."""
+    skipped = np.zeros(sys.maxunicode + 1, bool)
+    skipped[[ord(character) for character in SPACES + PUNCTUATION]] = True
+    return skipped
+
+
+def _minhash(rows: Ragged) -> Array:
+    """For each permutation and row, the least hash; 0 for an empty row.
+
+    rensa finds them sooner, but hands them over as Python numbers, which takes four times as long as all of this.
+    """
+    hashes = (rows.values >> np.uint64(32)).astype(np.uint32)
+    filled = np.flatnonzero(rows.lengths)
+    least = np.zeros((len(PERMUTATIONS), len(rows)), np.uint32)
+    if len(filled):
+        starts = rows.offsets[filled]
+        least[:, filled] = [np.minimum.reduceat(hashes * factor, starts) for factor in PERMUTATIONS]
+    return least
 
 
 def overlap(texts: pa.Table, first: Array, second: Array) -> Array:
@@ -77,8 +112,14 @@ def _per_row(keys: Array, rows: int) -> Array:
 def _numbers(texts: pa.Table) -> Array:
     """A hash of the digits in each row's short texts; 0 if there are none."""
     short = [pc.if_else(pc.less(pc.utf8_length(column), SHORT_TEXT), column, "") for column in texts.columns]
-    digits = pc.replace_substring_regex(pc.binary_join_element_wise(*short, ""), r"\D+", "").cast(pa.binary())
-    return np.array([xxh3_64_intdigest(found) if found else 0 for found in digits.to_pylist()], np.uint64)
+    data, bounds = utf8(pc.binary_join_element_wise(*short, "").fill_null("").combine_chunks().cast(pa.string()))
+    places = np.flatnonzero((data >= ord("0")) & (data <= ord("9")))
+    digits, edges = data[places].tobytes(), np.searchsorted(places, bounds)
+    numbered = np.flatnonzero(np.diff(edges))
+    spans = zip(edges[numbered].tolist(), edges[numbered + 1].tolist(), strict=True)
+    hashes = np.zeros(len(texts), np.uint64)
+    hashes[numbered] = np.array([xxh3_64_intdigest(digits[start:end]) for start, end in spans], np.uint64)
+    return hashes
 
 
 def _piece_rows(texts: pa.Table) -> int:
@@ -98,33 +139,38 @@ class Index:
 
     @staticmethod
     def of(texts: pa.Table, progress: Callable[[float], None]) -> "Index":
-        from rensa import RMinHash
+        size, step = len(texts), _piece_rows(texts)
+        index = Index(
+            texts,
+            bands=np.zeros((BANDS, size), np.uint32),
+            sketches=np.zeros((size, len(PERMUTATIONS)), np.uint8),
+            filled=np.zeros(size, bool),
+            numbers=np.zeros(size, np.uint64),
+        )
+        pieces = [slice(start, start + step) for start in range(0, size, step)]
+        pool = ThreadPoolExecutor(pa.cpu_count())
+        try:
+            for done, _ in enumerate(pool.map(index._fill, pieces)):
+                progress(done / len(pieces))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return index
 
-        size = BANDS * BAND_SIZE
-        bands, sketches = np.zeros((BANDS, len(texts)), np.uint32), np.zeros((len(texts), size), np.uint8)
-        filled, numbers, start = np.zeros(len(texts), bool), np.zeros(len(texts), np.uint64), 0
-        for shard in shards(texts, _piece_rows(texts)):
-            if not len(shard):
-                continue
-            progress(start / len(texts))
-            here, signatures = slice(start, start + len(shard)), np.zeros((len(shard), size), np.uint64)
-            for rows in map(shingles, shard.columns):
-                matrix = RMinHash.digest_matrix_from_flat_token_hashes(
-                    rows.values, rows.offsets.astype(np.uint64), size, 0
-                )
-                signatures = (signatures + np.array(matrix.to_rows(), np.uint64)) * MIX
-                filled[here] |= rows.lengths > 0
-            keys = np.zeros((len(shard), BANDS), np.uint64)
-            # Half of the bands go by the numbers too, so that rows from one template do not crowd out a real copy.
-            numbers[here] = _numbers(shard)
-            keys[:, : BANDS // 2] = numbers[here, None]
-            for offset in range(BAND_SIZE):
-                keys = (keys + signatures[:, offset::BAND_SIZE]) * MIX
-            # The high bits of a product are the well-mixed ones.
-            bands[:, here] = (keys >> np.uint64(32)).T
-            sketches[here] = signatures >> np.uint64(56)
-            start += len(shard)
-        return Index(texts, bands, sketches, filled, numbers)
+    def _fill(self, here: slice) -> None:
+        shard = self.texts[here]
+        signatures = np.zeros((len(PERMUTATIONS), len(shard)), np.uint64)
+        for rows in map(shingles, shard.columns):
+            signatures = (signatures + _minhash(rows)) * MIX
+            self.filled[here] |= rows.lengths > 0
+        self.numbers[here] = _numbers(shard)
+        keys = np.zeros((BANDS, len(shard)), np.uint64)
+        # Half of the bands go by the numbers too, so that rows from one template do not crowd out a real copy.
+        keys[: BANDS // 2] = self.numbers[here]
+        for offset in range(BAND_SIZE):
+            keys = (keys + signatures[offset::BAND_SIZE]) * MIX
+        # The high bits of a product are the well-mixed ones.
+        self.bands[:, here] = keys >> np.uint64(32)
+        self.sketches[here] = (signatures >> np.uint64(56)).astype(np.uint8).T
 
     def match(
         self, queries: Array, anchors: Array, progress: Callable[[float], None], *, earlier: bool = False
@@ -134,13 +180,12 @@ class Index:
         In each band a row is compared with one other row of its bucket, so crowded buckets cost no more than others.
         """
         partner, tried = np.full(len(queries), -1), np.full(len(queries), -1)
-        targets = np.flatnonzero(anchors & self.filled).astype(np.uint64)
-        if not len(targets):
+        anchors, queries = anchors & self.filled, queries & self.filled
+        if not anchors.any():
             return partner
         for number, band in enumerate(self.bands):
             progress(number / BANDS)
-            unmatched = np.flatnonzero(queries & self.filled & (partner < 0)).astype(np.uint64)
-            at, other = _proposed(band, unmatched, targets, neighbour=number % 2 == 1)
+            at, other = _proposed(band, queries & (partner < 0), anchors, neighbour=number % 2 == 1)
             worth = other < at if earlier else other != at
             worth &= other != tried[at]
             ours, theirs = self.numbers[at], self.numbers[other]
@@ -156,9 +201,15 @@ class Index:
 
 def _proposed(band: Array, queries: Array, targets: Array, *, neighbour: bool) -> tuple[Array, Array]:
     """Queries, each with a target from its bucket: the one just before it if `neighbour`, else the bucket's first."""
-    buckets = band.astype(np.uint64) << ROW_BITS
-    known = np.sort(buckets[targets] | targets)
-    asked = np.sort(buckets[queries] | queries)
+    involved = np.flatnonzero(queries | targets).astype(np.uint64)
+    keys = np.sort(band[involved].astype(np.uint64) << ROW_BITS | involved)
+    # Most rows are alone in their bucket, and need no more thought.
+    has_company = np.diff(keys >> ROW_BITS) == 0
+    keys = keys[np.append(has_company, False) | np.append(False, has_company)]
+    rows = keys.astype(np.uint32)
+    known, asked = keys[targets[rows]], keys[queries[rows]]
+    if not len(known):
+        return np.empty(0, np.int64), np.empty(0, np.int64)
     bucket_starts = asked >> ROW_BITS << ROW_BITS
     places = np.searchsorted(known, asked) - 1 if neighbour else np.searchsorted(known, bucket_starts)
     nearest = known[np.clip(places, 0, len(known) - 1)]
