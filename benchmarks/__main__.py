@@ -10,7 +10,19 @@ import time
 import traceback
 from pathlib import Path
 
-NAMES = ("startup", "tokenizing", "sft", "splitting", "diff", "growth", "browsing", "token_view", "reading", "checks")
+NAMES = (
+    "startup",
+    "tokenizing",
+    "sft",
+    "splitting",
+    "diff",
+    "growth",
+    "browsing",
+    "token_view",
+    "reading",
+    "checks",
+    "hub_stream",
+)
 
 
 def main() -> int:
