@@ -2,6 +2,7 @@
 
 import html
 import re
+import sys
 
 import pytest
 import streamlit as st
@@ -23,6 +24,8 @@ def patient(monkeypatch, tmp_path):
     """No page is drawn again here when work ends, so each waits for it."""
     monkeypatch.setattr(waiting, "QUIET_SECONDS", PATIENCE)
     monkeypatch.chdir(tmp_path)
+    # Streamlit leaves its script as __main__, which a later test's worker would run unless it is forked.
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
     # A menu that does not report to the server draws its controls, as an open one does.
     popover = st.popover
     monkeypatch.setattr(st, "popover", lambda label, **options: popover(label, **options | {"on_change": "ignore"}))
