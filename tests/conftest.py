@@ -1,4 +1,5 @@
 import contextlib
+import multiprocessing
 import os
 
 import pytest
@@ -7,6 +8,11 @@ from hypothesis import HealthCheck, settings
 os.environ["HF_DATASETS_DISABLE_PROGRESS_BARS"] = "1"
 # `load_dataset` would report each call, even for local files, to a counter on the internet.
 os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
+
+# A fork server, the default from Python 3.14 on, keeps the variables of the first test that used it.
+# A later test's workers would miss its own cache and its stand-in Hub.
+if multiprocessing.get_start_method() == "forkserver":
+    multiprocessing.set_start_method("spawn", force=True)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)

@@ -143,6 +143,16 @@ def test_a_stream_with_workers_yields_each_row_once(source):
     assert seen != sorted(seen) == list(range(3, 100))
 
 
+def test_lambdas_reach_workers_that_are_not_forked():
+    least = 90
+    stream = BaseIterableDataset("notes.jsonl").filter(lambda row: row["n"] >= least)
+    options = {"transform_fn": lambda batch: {"n": [-n for n in batch["n"]]}}
+    loader = stream.get_batch_loader(num_workers=1, multiprocessing_context="spawn", **options)
+    assert numbers(loader) == list(range(-90, -100, -1))
+    sent = pickle.dumps(stream.to_map().get_batch_loader(**options).dataset)
+    assert pickle.loads(sent)[0] == {"n": -90}
+
+
 def test_workers_agree_on_a_streams_indices():
     ds = BaseIterableDataset("notes.jsonl").map(lambda row, i: {"n": -i}, with_indices=True).get_subset(n=9)
     assert sorted(numbers(ds.get_batch_loader(batch_size=2, num_workers=2))) == list(range(-8, 1))

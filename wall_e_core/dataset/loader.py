@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
+import cloudpickle  # type: ignore[import-untyped]
 import numpy as np
 import pyarrow as pa
 import torch
@@ -55,7 +56,27 @@ def _tensors(value: Any) -> Any:
     return value
 
 
-class Indexed(Dataset[Row]):
+class SentToWorkers:
+    """Lets a dataset's functions be lambdas, although a worker that is not forked gets it by pickle.
+
+    Workers are not forked on Windows and macOS, nor on Linux from Python 3.14 on.
+    """
+
+    functions: tuple[str, ...] = ()
+    """The attributes that may hold the user's functions."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Not dill, which fails on the code objects of Python 3.15.
+        packed = {name: cloudpickle.dumps(getattr(self, name)) for name in self.functions}
+        return vars(self) | packed
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, **{name: cloudpickle.loads(state[name]) for name in self.functions})
+
+
+class Indexed(SentToWorkers, Dataset[Row]):
+    functions = ("transform",)
+
     def __init__(self, table: pa.Table, transform: Transform) -> None:
         self.table, self.transform = table, transform
 
@@ -71,7 +92,9 @@ class Indexed(Dataset[Row]):
         return formatted(rows_of(gather(self.table, positions)), self.transform)
 
 
-class Streamed(IterableDataset[Row]):
+class Streamed(SentToWorkers, IterableDataset[Row]):
+    functions = ("tables", "transform")
+
     def __init__(
         self, tables: Callable[[int, int], Iterator[pa.Table]], transform: Transform, *, shuffle: bool, batch_size: int
     ) -> None:
