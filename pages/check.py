@@ -26,6 +26,8 @@ with left:
     if report:
         findings.finding_list(run, report)
         review.offer(run, report)
+    else:
+        checking.found_so_far(run)
     findings.evaluation_set(run)
     if report:
         findings.the_rest(report)

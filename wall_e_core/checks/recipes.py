@@ -8,9 +8,9 @@ from wall_e_core import suggestion
 from wall_e_core.batching import Loader
 from wall_e_core.checks import against
 from wall_e_core.checks.report import Report
-from wall_e_core.checks.rules import RULES
-from wall_e_core.checks.runner import examine, require_known
-from wall_e_core.checks.saved import save_result
+from wall_e_core.checks.rules import RULES, labels, repeats, text
+from wall_e_core.checks.runner import SoFar, examine, require_known
+from wall_e_core.checks.saved import save_report, save_result, saved_report
 from wall_e_core.checks.subject import Subject, Tokenized
 from wall_e_core.checks.traces import examine_trace
 from wall_e_core.config.collators import collator_name
@@ -23,9 +23,23 @@ from wall_e_core.presets.multiple_choice import MultipleChoice
 from wall_e_core.steps.relabel import Relabel
 from wall_e_core.trace import folder
 
+# With this many rows, a check takes long enough to be worth hearing from before it ends.
+MANY_ROWS = 100_000
+# They take a fraction of the time that tokenizing does, and need no tokens.
+QUICK_RULES = (
+    text.empty_text,
+    labels.missing_label,
+    labels.class_imbalance,
+    repeats.duplicate_rows,
+    text.garbled_text,
+)
 
-def run_checks(run: Run) -> Report:
-    """Every check, on every row and split. Without a preset nothing is tokenized, and only rows are checked."""
+
+def run_checks(run: Run, so_far: SoFar | None = None) -> Report:
+    """Every check, on every row and split. Without a preset nothing is tokenized, and only rows are checked.
+
+    `so_far` gets each finding as its rule ends. A later one with the same code and severity takes its place.
+    """
     require_known(run.recipe.checks.accepted, RULES)
     if not run.rows.size:
         why = run.why_empty(next(iter(run.rows.splits)))
@@ -33,16 +47,21 @@ def run_checks(run: Run) -> Report:
     if trace := folder.named_by(run.recipe):
         run = run.for_recipe(trace.completed(run.recipe))
         report = examine_trace(trace, run, subject_of(run), RULES)
+    elif saved := saved_report(run):
+        report = saved
     else:
-        report = examine(subject_of(run), RULES)
+        if so_far and run.rows.size >= MANY_ROWS and run.recipe.preset and not run.unweighted().tokens_ready:
+            examine(subject_of(run, tokenize=False), QUICK_RULES, so_far)
+        report = examine(subject_of(run), RULES, so_far)
+        save_report(run, report)
     save_result(run, report)
     return report
 
 
-def subject_of(run: Run) -> Subject:
+def subject_of(run: Run, *, tokenize: bool = True) -> Subject:
     # Repeats that a weight asks for are no fault, and a row that it leaves out today may be used tomorrow.
     run = run.unweighted()
-    tokenized = _tokenized(run) if run.recipe.preset else None
+    tokenized = _tokenized(run) if run.recipe.preset and tokenize else None
     return Subject(
         name=run.source.reading.name,
         covers=run.coverage,
@@ -51,7 +70,7 @@ def subject_of(run: Run) -> Subject:
         final=run.rows,
         train_name=run.training_split,
         profile=run.profile,
-        preset=tokenized.preset if tokenized else _suggested_preset(run),
+        preset=run.preset if run.recipe.preset else _suggested_preset(run),
         tokenized=tokenized,
         evaluation_sets=partial(_evaluation_sets, run),
         new_step=run.keyed_step,

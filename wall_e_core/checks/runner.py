@@ -1,6 +1,6 @@
 """Running rules, and turning the faults that they yield into a report."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -12,6 +12,10 @@ from wall_e_core.checks.subject import Subject
 from wall_e_core.contents.sensitive import hide_secrets
 from wall_e_core.errors import unknown
 from wall_e_core.storage.tables import ROW, Array
+
+SoFar = Callable[[Finding], None]
+# These compare rows with one another by their n-grams, or train a model.
+SLOW = frozenset({"near-duplicates", "split-leakage", "benchmark-overlap", "likely-wrong-label"})
 
 
 def require_known(accepted: Iterable[str], rules: Iterable[Rule]) -> None:
@@ -25,24 +29,29 @@ def require_known(accepted: Iterable[str], rules: Iterable[Rule]) -> None:
             raise unknown("severity", severity, SEVERITIES)
 
 
-def examine(subject: Subject, rules: Iterable[Rule]) -> Report:
-    findings, passed, skipped = [], [], {}
-    for rule in rules:
+def examine(subject: Subject, rules: Iterable[Rule], so_far: SoFar | None = None) -> Report:
+    """The report keeps the order of `rules`, though the slow ones run last. `so_far` hears of each new finding."""
+    rules = list(rules)
+    findings: list[Finding] = []
+    why_skipped: dict[str, str] = {}
+    for rule in sorted(rules, key=lambda rule: rule.code in SLOW):
         subject.activity = f"Checking {rule.code}"
         subject.advance()
-        why_skipped = None
         try:
             faults = [fault for fault in rule.test(subject) if len(fault.rows) or fault.without_rows]
         except Skip as skip:
-            faults, why_skipped = [], str(skip)
+            faults, why_skipped[rule.code] = [], str(skip)
         faults += _from_ledger(subject, rule, faults)
-        if faults:
-            findings += _findings(subject, rule, faults)
-        elif why_skipped:
-            skipped[rule.code] = why_skipped
-        else:
-            passed.append(rule.code)
-    findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+        for finding in _findings(subject, rule, faults):
+            findings.append(finding)
+            if so_far:
+                so_far(finding)
+
+    codes = [rule.code for rule in rules]
+    findings.sort(key=lambda finding: (SEVERITIES.index(finding.severity), codes.index(finding.code)))
+    found = {finding.code for finding in findings}
+    skipped = {code: why_skipped[code] for code in codes if code in why_skipped and code not in found}
+    passed = [code for code in codes if code not in found and code not in skipped]
     return Report(findings, passed, skipped, subject.covers, subject.name, _examples(subject, findings))
 
 

@@ -1,6 +1,8 @@
-"""Remembering a result, so that an export's card can record it without running the checks."""
+"""Remembering a check: whole, so that a repeat is quick, and in brief, for an export's card."""
 
+import importlib.metadata
 import json
+import pickle
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,44 @@ from wall_e_core.pipeline import Run
 from wall_e_core.storage import cache
 
 FILE = "findings.json"
+REPORT = "report.pickle"
+# Besides those that made the rows and tokens, these decide what a check finds.
+CHECKING_LAYERS = ("checks", "batching", "observing", "config", "layouts", "profiling", "suggestion")
+LIBRARIES = ("transformers", "torch", "datasets", "numpy", "pydantic", "scikit-learn")
+
+
+def save_report(run: Run, report: Report) -> None:
+    def write(folder: Path) -> None:
+        # A fix holds a function. The cache is the user's own, and the key ties it to this very code.
+        (folder / REPORT).write_bytes(pickle.dumps(report))
+
+    cache.entry(_report_key(run), write)
+
+
+def saved_report(run: Run) -> Report | None:
+    """That of an earlier check of the same data by the same recipe."""
+    key = _report_key(run)
+    if not cache.has(key):
+        return None
+    try:
+        report: Report = pickle.loads((cache.folder() / key / REPORT).read_bytes())
+    except OSError:
+        # The cache was cleared just now.
+        return None
+    return report
+
+
+def _report_key(run: Run) -> str:
+    tokenizer = run.preset.tokenizer_or_none if run.recipe.preset else None
+    return cache.fingerprint(
+        _full_key(run),
+        cache.code_version(*CHECKING_LAYERS),
+        [importlib.metadata.version(name) for name in LIBRARIES],
+        run.recipe.model_dump(mode="json"),
+        run.source.key,
+        run.source.reading.name,
+        tokenizer.limits if tokenizer else None,
+    )
 
 
 def save_result(run: Run, report: Report) -> None:

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections import defaultdict
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -38,7 +39,7 @@ def check(
     html: Annotated[str | None, Option(metavar="FILE", help="Also write the report as one HTML page.")] = None,
 ) -> None:
     """Find the faults that would waste a training run."""
-    from wall_e_core.checks import run_checks
+    from wall_e_core.checks.recipes import MANY_ROWS, run_checks
     from wall_e_core.pipeline import Run
     from wall_e_core.storage.paths import confined, writing_to
 
@@ -55,7 +56,7 @@ def check(
     with progress_bar() as progress:
         run = Run(recipe, progress=progress, allow_code=common.allow_code)
         notify(run.notices())
-        report = run_checks(run)
+        report = run_checks(run, _announcer() if run.rows.size >= MANY_ROWS else None)
     if page:
         with writing_to(page):
             page.parent.mkdir(parents=True, exist_ok=True)
@@ -66,6 +67,18 @@ def check(
         print_report(report)
     if fails(report, fail_on):
         raise Exit(1)
+
+
+def _announcer() -> Callable[["Finding"], None]:
+    """Names each finding once on standard error, while the other rules still run."""
+    announced = set()
+
+    def announce(finding: "Finding") -> None:
+        if (title := _title(finding)) not in announced:
+            announced.add(title)
+            notify([f"Found so far: {title}."])
+
+    return announce
 
 
 def fails(report: "Report", fail_on: str) -> bool:
@@ -88,13 +101,17 @@ def print_report(report: "Report") -> None:
     say(f"\n{_totals(report)}.")
 
 
-def _print_finding(finding: "Finding") -> None:
+def _title(finding: "Finding") -> str:
     from wall_e_core.checks.rule import counted
 
     title = f"{finding.severity.upper()} {finding.code}: {counted(finding.count)}"
     if finding.accepted:
         title += " (accepted)"
-    say(title)
+    return title
+
+
+def _print_finding(finding: "Finding") -> None:
+    say(_title(finding))
     _paragraph(finding.summary)
     _paragraph(f"In training: {finding.effect}")
     _paragraph(f"What to do: {finding.advice}")

@@ -11,6 +11,8 @@ AFTER_PADDING = ("roberta", "camembert", "longformer", "mpnet", "data2vec-text",
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
+    model_type: str | None = None
+    """None if the tokenizer comes without a model."""
     positions: int | None
     """The longest sequence that the model has positions for; None if its config sets no limit, as T5's does not."""
     is_hard: bool
@@ -23,9 +25,11 @@ def limits_of(config: Any, traits: Traits) -> Limits:
     """`config` is the model's, or None."""
     if config is None:
         return Limits(positions=traits.max_length, is_hard=bool(traits.cls_token), embeddings=traits.size)
+    model_type = config.model_type
     # A multimodal config holds the text model's inside its own.
     config = getattr(config, "text_config", None) or config
     return Limits(
+        model_type=model_type,
         positions=_positions(config),
         is_hard=not getattr(config, "rope_parameters", None),
         embeddings=int(getattr(config, "vocab_size", None) or traits.size),

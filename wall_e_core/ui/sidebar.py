@@ -82,7 +82,8 @@ def _work_list() -> None:
     here = tab.current()
     for key in here.drawing.awaited:
         awaited = work.find(key)
-        if awaited is None or not awaited.running:
+        has_more = awaited and awaited.interim is not here.drawing.interims.get(key, awaited.interim)
+        if awaited is None or not awaited.running or has_more:
             here.redrawn_by_work = True
             st.rerun()
     for each in waiting.followed():

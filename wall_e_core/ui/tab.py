@@ -63,6 +63,8 @@ class Drawing:
     in_closed_menu: bool = False
     awaited: set[str] = field(default_factory=set)
     """The work that was seen running. The page is drawn again when any of it ends."""
+    interims: dict[str, object] = field(default_factory=dict)
+    """What was drawn of running work, by its key. The page is drawn again when there is more."""
     failures: dict[str, WallEError] = field(default_factory=dict)
     """By the key of the work, so that the page and the sidebar don't each run what fails."""
     explained: list[WallEError] = field(default_factory=list)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from wall_e_core.errors import WallEError
 from wall_e_core.ui import memory, state, tab, work
@@ -111,6 +111,12 @@ def watch(wanted: Work) -> Work:
     if wanted.running:
         tab.current().drawing.awaited.add(wanted.key)
     return wanted
+
+
+def interim(unfinished: Work) -> Any:
+    """What the work has so far, or None. The page is drawn again when it has more."""
+    tab.current().drawing.interims[unfinished.key] = unfinished.interim
+    return tab.current().drawing.interims[unfinished.key]
 
 
 def followed() -> list[Work]:

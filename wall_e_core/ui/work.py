@@ -24,6 +24,8 @@ class Work:
     title: str
     doing: str = ""
     share: float | None = None
+    interim: Any = None
+    """What it has to show before it ends."""
     result: Any = None
     error: WallEError | None = None
     cancelled: bool = False
@@ -77,6 +79,12 @@ def report(doing: str, share: float | None) -> None:
     if work.stopping:
         raise _Stop
     work.doing, work.share = doing, share
+
+
+def show_meanwhile(interim: object) -> None:
+    """Pages that draw it are drawn again, so it must be a new object each time."""
+    if work := _in_this_thread.get():
+        work.interim = interim
 
 
 def too_late_to_cancel() -> None:

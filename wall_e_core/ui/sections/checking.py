@@ -9,13 +9,17 @@ from wall_e_core import checks
 from wall_e_core.checks import Finding, Report, against
 from wall_e_core.config.recipe import ExportConfig
 from wall_e_core.pipeline import Run
-from wall_e_core.ui import needs, page, state, text, waiting, words
+from wall_e_core.ui import needs, page, state, text, waiting, words, work
 
 LISTED_FINDINGS = 4
+CHECKING = "Checking"
 
 
 def report_for(run: Run) -> Report:
-    tokens = needs.tokens().tokens if run.recipe.preset else None
+    preset = needs.preset().preset if run.recipe.preset else None
+    if preset and needs.is_small(run):
+        # A failure here comes with a link to the settings. Large data is tokenized after the first findings.
+        needs.tokens()
     checked = run.recipe.checks
     # Accepting a finding, or writing the card, changes nothing that is checked.
     bare = run.recipe.edit("checks", accepted=()).edit("dataset", metadata={})
@@ -24,13 +28,35 @@ def report_for(run: Run) -> Report:
     if checked.against:
         waiting.prepare("Reading the evaluation set", checked.against, lambda: _evaluation_key(run))
         evaluation = _evaluation_key(run)
-    identity = (bare, run.rows, tokens, evaluation)
-    report = waiting.result("Checking", identity, partial(checks.run_checks, run.for_recipe(bare)))
+    identity = (bare, run.rows, preset, evaluation)
+    report = waiting.result(CHECKING, identity, partial(_check, run.for_recipe(bare)))
     findings = [
         dataclasses.replace(finding, accepted=checked.accepts(finding.code, finding.severity))
         for finding in report.findings
     ]
     return dataclasses.replace(report, findings=findings)
+
+
+def _check(run: Run) -> Report:
+    found: dict[str, Finding] = {}
+
+    def add(finding: Finding) -> None:
+        found[name_of(finding)] = finding
+        work.show_meanwhile(list(found.values()))
+
+    return checks.run_checks(run, add)
+
+
+def found_so_far(run: Run) -> None:
+    """While the check runs."""
+    running = [each for each in waiting.followed() if each.title == CHECKING and each.running]
+    findings: list[Finding] = (waiting.interim(running[0]) if running else None) or []
+    if findings:
+        text.draw(text.tag("b", "Found so far"))
+    for finding in findings:
+        is_accepted = run.recipe.checks.accepts(finding.code, finding.severity)
+        title = _title(dataclasses.replace(finding, accepted=is_accepted))
+        text.draw(text.tag("div", title), text.tag("div", text.muted(finding.summary)))
 
 
 def _evaluation_key(run: Run) -> str | None:
@@ -58,11 +84,14 @@ def open_finding(name: str) -> None:
     page.go("check")
 
 
-def entry(finding: Finding, *, is_open: bool = False) -> text.Html:
+def _title(finding: Finding) -> text.Html:
     badge = text.badge("accepted" if finding.accepted else finding.severity)
     size = f" · {text.count(finding.count, 'row')}" if finding.count else ""
-    title = text.join([badge, " ", words.finding(finding.code), text.tag("small", size)])
-    return text.entry(title, "", pick=name_of(finding), is_open=is_open, quiet=finding.accepted)
+    return text.join([badge, " ", words.finding(finding.code), text.tag("small", size)])
+
+
+def entry(finding: Finding, *, is_open: bool = False) -> text.Html:
+    return text.entry(_title(finding), "", pick=name_of(finding), is_open=is_open, quiet=finding.accepted)
 
 
 def open_findings(run: Run) -> None:
