@@ -66,6 +66,8 @@ def step_list(run: Run, so_far: Standing) -> None:
         entry = text.entry(text.tag("b", title), outcome, pick=str(index), is_open=index == open_one, quiet=is_off)
         entries.append(entry)
     text.draw_live(text.pane(*entries, above=15, stay="steps"), "steps", lambda pick: _open(int(pick)))
+    if so_far.obstacle and open_one is not None and open_one < so_far.done:
+        page.show_obstacle(so_far.obstacle)
 
 
 def _title(run: Run, index: int) -> str:
