@@ -53,6 +53,8 @@ class Tab:
         self.page = page
         self.url = url
         self.main = page.get_by_test_id("stMain")
+        # The Export page shows a card, which has a title of its own.
+        self.heading = self.main.get_by_role("heading", level=1).first
         self.sidebar = page.get_by_test_id("stSidebar")
         self.foreign_requests = []
         page.set_default_timeout(PATIENCE)
@@ -90,8 +92,7 @@ class Tab:
 
     def go(self, title):
         self.page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
-        # The Export page shows a card, which has a title of its own.
-        expect(self.main.get_by_role("heading", level=1).first).to_have_text(title)
+        expect(self.heading).to_have_text(title)
         return self.settle()
 
     def click(self, name, role="button"):

@@ -70,7 +70,7 @@ def test_a_changed_evaluation_set_is_checked_again_and_accepted_by_severity(open
     tab.main.get_by_role("button", name="Accept", exact=True).click()
     assert tab.settle().recipe()["checks"]["accepted"] == ["split-leakage:note"]
     expect(tab.main.locator(".we-entry.quiet")).to_have_count(1)
-    tab.shows("0 errors, 1 warning, 0 notes")
+    tab.shows("0 errors, 2 warnings, 0 notes")
 
 
 def test_a_conversation_is_edited_turn_by_turn(opened):

@@ -77,8 +77,8 @@ def test_each_error_is_in_sight_and_loses_nothing(opened, tmp_path, make):
     (tmp_path / "taken").write_text("Not a folder")
     tab.go("Export").fill("Folder", tmp_path / "taken").click("Export").error_in_sight("taken")
     assert tab.recipe() == recipe
-    tab.go("Check").toggle("Check for leakage").fill("Evaluation set: a path or Hub id", "no/such.csv")
-    tab.error_in_sight("no/such.csv").fill("Evaluation set: a path or Hub id", "").shows("Repeated rows")
+    tab.go("Check").toggle("Check against benchmarks").fill("A path or Hub id on each line", "no/such.csv")
+    tab.error_in_sight("no/such.csv").fill("A path or Hub id on each line", "").shows("Repeated rows")
 
 
 def test_any_of_many_classes_filters_the_table_and_two_mean_either(opened, tmp_path):

@@ -12,7 +12,9 @@ from driver import serving
 from helpers import REPOSITORY
 
 
-def test_the_wheel_runs_the_app_and_the_main_job(tmp_path, new_tab):
+def test_the_wheel_runs_the_app_and_the_main_job(tmp_path, new_tab, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+
     def run(*command, folder=tmp_path):
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr

@@ -29,7 +29,7 @@ def held_up(opened, app_folder, tmp_path, monkeypatch):
 def visit(tab, title):
     """As `go`, without waiting for the work to end."""
     tab.page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
-    expect(tab.main.get_by_role("heading", level=1)).to_have_text(title)
+    expect(tab.heading).to_have_text(title)
 
 
 def cancel_button(tab, title):

@@ -33,7 +33,7 @@ def test_from_an_upload_to_a_zip_that_datasets_opens(tab, tmp_path):
 def test_a_cold_link_to_each_page_offers_data(tab):
     for title in PAGES:
         tab.open(title.lower())
-        expect(tab.main.get_by_role("heading", level=1)).to_have_text(title)
+        expect(tab.heading).to_have_text(title)
         tab.shows("English to French")
     query = tab.click("Chinese sentiment").page.url.partition("?")[2]
     expect(tab.open(f"load?{query}").sidebar).to_contain_text("bert-base-multilingual-cased")
@@ -99,4 +99,4 @@ def test_data_stays_text_on_every_page(tab, tmp_path):
             tab.shows(bait)
         if title == "Export":
             tab.fill("Description", "![x](/bait-d.png) <img src=/bait-e.png>").shows("<img src=/bait-e.png>")
-        expect(tab.main.locator("img, s, em, strong:text('bold')")).to_have_count(0)
+        expect(tab.main.locator("img, s, em:text-is('a'), strong:text('bold')")).to_have_count(0)

@@ -34,7 +34,7 @@ def test_a_masked_end_of_text_shows_beside_its_batch(opened):
     preset = {"name": "causal-lm", "tokenizer": GPT2}
     tab = opened("batches", "sample:prose", preset=preset, batching={"collator": "causal-lm"})
     tab.in_sight("The model never learns to stop").click("The model never learns to stop")
-    expect(tab.main.get_by_role("heading", level=1)).to_have_text("Check")
+    expect(tab.heading).to_have_text("Check")
 
 
 def test_tokens_are_linked_to_the_template_and_the_source(opened):
