@@ -1,5 +1,6 @@
 """What the pages rest on: shared work, filters, safe fixes, failing code and the picture of a batch."""
 
+import re
 import threading
 
 import numpy as np
@@ -144,3 +145,25 @@ def test_every_window_of_a_row_is_found_and_shows_its_answer():
     markup = token_view.row_markup(view_row(run.preset, run.rows.table.slice(0, 1)), run.preset, [])
     windows = [row for row in run.tokens.table.to_pylist() if row[ROW] == 0]
     assert all(f"start {row['start_positions']}, end {row['end_positions']}" in markup for row in windows)
+
+
+@pytest.mark.parametrize(("preset", "length"), [("causal-lm", 64), ("sft", 256)])
+def test_a_packed_row_is_framed_where_its_tokens_are(preset, length):
+    alone = Run(example(preset, pack=False)).tokens.table
+    own_ids = dict(zip(alone[ROW].to_pylist(), alone["input_ids"].to_pylist(), strict=True))
+    run = Run(example(preset, pack=True, max_length=length).edit("batching", sampler="sequential", batch_size=64))
+    [sheet] = sheets.sheets(Loader(run).batch(), run.preset)
+    assert max(map(len, sheet.held)) > 1
+    for row in list(own_ids)[:5]:
+        framed = []
+        for sequence, ids in enumerate(sheet.tensors["input_ids"]):
+            for stretch in sheet.stretches_of(row, sequence):
+                framed += ids[stretch].tolist()
+        assert framed == own_ids[row]
+
+
+def test_the_place_of_a_missing_end_token_is_marked():
+    run = Run(example("causal-lm", tokenizer=GPT2, pack=False, max_length=8))
+    view = view_row(run.preset, run.rows.table.slice(0, 1))
+    markup = token_view.row_markup(view, run.preset, [], open_on=token_view.END)
+    assert re.findall(r'fault" data-g="0-(\d+)"', markup) == ["7"]

@@ -39,6 +39,8 @@ class Batch:
     problems: list[Problem]
     notes: list[str] = field(default_factory=list)
     _tokenizer: Tokenizer | None = field(default=None, compare=False)
+    packed_rows: list[list[int]] = field(default_factory=list)
+    """For each packed example, its source rows in their order. `source_rows` has only the first."""
 
     def __repr__(self) -> str:
         parts = [f"{len(self.indices):,} rows", self.collator]

@@ -123,9 +123,6 @@ class Loader:
             holds[np.asarray(pc.list_parent_indices(sources))[np.asarray(pc.list_flatten(sources)) == row]] = True
         return np.asarray(holds)
 
-    def places_holding(self, row: int, batch: Batch) -> list[int]:
-        return list(np.flatnonzero(self.holds(row)[batch.indices]).tolist())
-
     def batches_holding(self, row: int, epoch: int = 0) -> list[int]:
         """Empty if the source row is not in this split, or `drop_last` leaves it out."""
         batches = np.unique(np.flatnonzero(self.holds(row)[self.order(epoch)]) // self.config.batch_size)
@@ -223,7 +220,13 @@ class Loader:
             problems=[fixer.problem(diagnosis) for diagnosis in diagnoses],
             notes=list(notes),
             _tokenizer=self.preset.tokenizer_or_none,
+            packed_rows=self._packed_rows(positions),
         )
+
+    def _packed_rows(self, positions: Array) -> list[list[int]]:
+        if PACKED_ROWS not in self.table.column_names:
+            return []
+        return list(gather(self.table.select([PACKED_ROWS]), positions)[PACKED_ROWS].to_pylist())
 
     def _diagnose(self, error: Exception, rows: Rows, fetched: Rows) -> Diagnosis:
         lacks_pad_token = COLLATORS[self.collator_name].pads and self.preset.padding_tokenizer().pad_token is None

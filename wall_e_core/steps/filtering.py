@@ -69,6 +69,8 @@ class Condition(Settings):
                 return f"{subject} {self.test} {self.value!r}"
 
     def _bounds_in_words(self) -> str:
+        if self.minimum is not None and self.minimum == self.maximum:
+            return f"of {self.minimum:.10g}" if self.test == "length" else f"{self.minimum:.10g}"
         bounds = []
         if self.minimum is not None:
             bounds.append(f"from {self.minimum:.10g}")

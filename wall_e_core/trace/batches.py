@@ -96,9 +96,6 @@ class TracedBatches:
             for stored in self._read(PROBLEMS, "problems", index):
                 yield stored.problem, rows[stored.culprits] if is_matched else rows
 
-    def places_holding(self, row: int, batch: Batch) -> list[int]:
-        return [place for place, held in enumerate(batch.source_rows) if held == row]
-
     def batches_holding(self, row: int, epoch: int = 0) -> list[int]:
         """Among the recorded ones, which are all of the first epoch."""
         if epoch:

@@ -17,6 +17,7 @@ from wall_e_core.ui import page, tab, words
 
 MAX_RANGE = 100_000
 FLOAT_STEP = 0.05
+PAGER_NUMBERS, PAGER_BUTTON_WIDTH = 5, 34
 Change = Callable[[str, Any], object]
 
 
@@ -75,7 +76,9 @@ def pager(key: str, number: int, pages: int, change: Callable[[int], object]) ->
     """Page numbers, from 1."""
 
     def widget(label: str, **options: Any) -> None:
-        st.pagination(pages, max_visible_pages=5, **options)
+        # Left to find its own width, it hides some of the numbers. The arrows and a margin take three places.
+        width = PAGER_BUTTON_WIDTH * (min(pages, PAGER_NUMBERS) + 3)
+        st.pagination(pages, max_visible_pages=PAGER_NUMBERS, width=width, **options)
 
     if pages > 1:
         bound(widget, key, number, change)
@@ -132,7 +135,8 @@ def _field(
 
     if setting.type is tuple and offered is not None:
         chosen = list(value or ())
-        draw(st.multiselect, value=chosen, change=change, options=list(dict.fromkeys([*offered, *chosen])))
+        options = list(dict.fromkeys([*offered, *chosen]))
+        draw(st.multiselect, value=chosen, change=change, options=options, placeholder=unset or "Choose")
     elif offered is not None:
         if value is not None and value not in offered:
             offered = [*offered, value]

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,8 @@ class Sheet:
     """For each sequence, its example's place in the batch; None if it joins several."""
     sides: list[str]
     """For each sequence, what tells it from its example's others."""
+    held: list[list[int]]
+    """For each sequence, its source rows in their order."""
 
     @property
     def name(self) -> str:
@@ -46,6 +49,16 @@ class Sheet:
     @property
     def holds_tokens(self) -> bool:
         return bool(np.issubdtype(self.tensors[self.name].dtype, np.integer))
+
+    def stretches_of(self, row: int | None, sequence: int) -> list[range]:
+        """Where a source row is in a sequence. That is all of it, unless each of its rows has a start of its own."""
+        held = self.held[sequence]
+        if row not in held:
+            return []
+        edges = [0, *np.flatnonzero(self.starts[sequence]).tolist(), self.width]
+        if len(edges) - 1 != len(held):
+            return [range(self.width)]
+        return [range(*ends) for ends, owner in zip(pairwise(edges), held, strict=True) if owner == row]
 
 
 def sheets(batch: Batch, preset: Preset) -> list[Sheet]:
@@ -85,7 +98,14 @@ def _sheet(tensors: dict[str, Any], batch: Batch, preset: Preset) -> Sheet:
         owners = [at % examples for at in sequences]
         if "completion_mask" in flat and len(kinds) > examples:
             sides = ["chosen" if at < examples else "rejected" for at in sequences]
-    return Sheet(flat, kinds=kinds, starts=_starts(plain, preset) & (kinds != PAD), owners=owners, sides=sides)
+    by_example = rows_by_example(batch)
+    held = [list(chain(*by_example)) if owner is None else by_example[owner] for owner in owners]
+    starts = _starts(plain, preset) & (kinds != PAD)
+    return Sheet(flat, kinds=kinds, starts=starts, owners=owners, sides=sides, held=held)
+
+
+def rows_by_example(batch: Batch) -> list[list[int]]:
+    return batch.packed_rows or [[row] for row in batch.source_rows]
 
 
 def _as_array(tensor: Any) -> Array:

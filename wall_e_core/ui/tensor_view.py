@@ -18,7 +18,8 @@ from wall_e_core.ui.text import Html, clip, join, key, kinds, link, muted, pane,
 
 MAX_SEQUENCES = 1024
 # In pixels. The rows share the picture's height, and lose their names when they get too thin.
-PICTURE_HEIGHT, TALLEST_ROW, THINNEST_ROW, THINNEST_NAMED_ROW = 150, 16, 3, 11
+PICTURE_HEIGHT, THINNEST_ROW, THINNEST_NAMED_ROW = 176, 3, 11
+TALLEST_ROW, TALLEST_ONLY_ROW = 16, 40
 ZOOM_SEQUENCES, ZOOM_POSITIONS = 16, 64
 CLASS_CHARACTERS = 24
 VALUE_CHARACTERS = 2000
@@ -29,8 +30,7 @@ KEYS = {"trained": "trained", "masked": "not trained", "read": "read", "pad": "p
 class Zoom:
     sequence: int = 0
     position: int = 0
-    marked: Collection[int] = ()
-    """Places in the batch."""
+    marked_row: int | None = None
 
 
 def picture(batch: Batch, preset: Preset, zoom: Zoom) -> Html:
@@ -47,16 +47,17 @@ def picture(batch: Batch, preset: Preset, zoom: Zoom) -> Html:
 
 def _sheet_picture(sheet: Sheet, batch: Batch, zoom: Zoom) -> Html:
     count = min(len(sheet.kinds), MAX_SEQUENCES)
-    height = min(max(PICTURE_HEIGHT // count, THINNEST_ROW), TALLEST_ROW)
+    height = min(max(PICTURE_HEIGHT // count, THINNEST_ROW), TALLEST_ROW if count > 1 else TALLEST_ONLY_ROW)
     lines = []
     for index in range(count):
-        marked = _is_marked(sheet, index, zoom)
-        name = " ".join(filter(None, [_row_name(sheet, batch, index), sheet.sides[index]]))
+        marked = zoom.marked_row in sheet.held[index]
+        name = " ".join(filter(None, [_row_name(sheet, index), sheet.sides[index]]))
         lines.append(tag("span", name, kind=kinds(marked=marked), data_first="" if marked else None))
         track = tag(
             "div",
             *_stretches(sheet, index),
             _window(sheet, zoom),
+            *(_frame("u", sheet, stretch) for stretch in sheet.stretches_of(zoom.marked_row, index)),
             kind=kinds("we-track", marked=marked),
             title=name,
             data_pick=f"zoom:{index}",
@@ -85,18 +86,18 @@ def _window(sheet: Sheet, zoom: Zoom) -> Html:
     """Frames the positions whose numbers are shown."""
     if (sheet.width <= ZOOM_POSITIONS and not zoom.position) or zoom.position >= sheet.width:
         return Html()
-    shown = min(ZOOM_POSITIONS, sheet.width - zoom.position)
-    return tag("b", style=f"left:{zoom.position / sheet.width:.2%};width:{shown / sheet.width:.2%}")
+    return _frame("b", sheet, range(zoom.position, min(zoom.position + ZOOM_POSITIONS, sheet.width)))
 
 
-def _is_marked(sheet: Sheet, index: int, zoom: Zoom) -> bool:
-    owner = sheet.owners[index]
-    return bool(zoom.marked) if owner is None else owner in zoom.marked
+def _frame(element: str, sheet: Sheet, positions: range) -> Html:
+    return tag(element, style=f"left:{positions.start / sheet.width:.2%};width:{len(positions) / sheet.width:.2%}")
 
 
-def _row_name(sheet: Sheet, batch: Batch, index: int) -> str:
-    owner = sheet.owners[index]
-    return "all rows" if owner is None else f"row {batch.source_rows[owner]}"
+def _row_name(sheet: Sheet, index: int) -> str:
+    if sheet.owners[index] is None:
+        return "all rows"
+    first, *others = dict.fromkeys(sheet.held[index])
+    return f"row {first} +{len(others)}" if others else f"row {first}"
 
 
 def numbers(batch: Batch, preset: Preset, zoom: Zoom) -> Html:
@@ -145,14 +146,14 @@ def _grid(sheet: Sheet, batch: Batch, preset: Preset, zoom: Zoom, *, with_scalar
             lines.append(tag("tr", tag("th", heading, tag("small", name)), *cells, data_tensor=name))
         if (owner := sheet.owners[index]) is not None:
             lines += [_scalar_line(name, values[owner], preset) for name, values in scalars.items()]
-        kind = kinds(marked=_is_marked(sheet, index, zoom))
+        kind = kinds(marked=zoom.marked_row in sheet.held[index])
         bodies.append(tag("tbody", *lines, kind=kind, data_first="" if index == zoomed else None))
     head = tag("thead", tag("tr", tag("th", "position"), *(tag("th", position) for position in positions)))
     return tag("table", head, *bodies, kind="we-grid")
 
 
 def _row_heading(sheet: Sheet, batch: Batch, index: int) -> Html:
-    name, owner = _row_name(sheet, batch, index), sheet.owners[index]
+    name, owner = _row_name(sheet, index), sheet.owners[index]
     if owner is None:
         return tag("span", name)
     return join([link(name, f"tokenize:{batch.source_rows[owner]}", "Open its tokens"), sheet.sides[index]])

@@ -19,6 +19,9 @@ KINDS = ("trained", "masked", "special", "unknown", "cut")
 BLOCK, MOST_IN_A_BLOCK = 150, 600
 # A strip is drawn for a sequence that may not fit its pane, unless its stretches would be too thin to see.
 STRIP_FROM_TOKENS, MAX_STRETCHES = 40, 200
+# About as many fit across a strip. A stretch shows as much of its label as it has room for.
+STRIP_CHARACTERS = 70
+END = "end"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +59,7 @@ def row_markup(
 ) -> Html:
     """`sources` are the row's strings with their columns, given if a template was applied. Only chips show them.
 
-    The text opens on the first token of the kind `open_on`.
+    The text opens on the first token of the kind `open_on`. With `END`, it marks the last that is not cut.
     """
     sequences = view.sequences[:MAX_SEQUENCES]
     unfolded = _unfolded(sequences)
@@ -144,11 +147,12 @@ def _strip(groups: list[Group]) -> Html:
     stretches = [list(stretch) for _, stretch in groupby(groups, lambda group: group.fate)]
     if len(groups) < STRIP_FROM_TOKENS or not 1 < len(stretches) <= MAX_STRETCHES:
         return Html()
-    drawn = []
+    drawn, total = [], sum(len(group.tokens) for group in groups)
     for stretch in stretches:
         first, size = stretch[0], sum(len(group.tokens) for group in stretch)
-        label = f"{size:,} {first.fate}"
-        drawn.append(tag("span", label, kind=f"tk {first.fate}", style=f"flex:{size}", title=label, data_to=first.name))
+        about, room = f"{size:,} {first.fate}", STRIP_CHARACTERS * size / total
+        label = next((each for each in (about, f"{size:,}") if len(each) <= room), "")
+        drawn.append(tag("span", label, kind=f"tk {first.fate}", style=f"flex:{size}", title=about, data_to=first.name))
     return tag("div", *drawn, kind="we-strip")
 
 
@@ -165,11 +169,20 @@ def _marks(groups: list[Group]) -> list[Mark]:
     return marks
 
 
+def _opening(sequence: SequenceView, groups: list[Group], open_on: str) -> Group | None:
+    if open_on != END:
+        return next((group for group in groups if open_on in group.kinds), None)
+    if len(sequence.tokens) > MAX_TOKENS and not sequence.tokens[MAX_TOKENS].cut:
+        # The end is not drawn.
+        return None
+    return next((group for group in reversed(groups) if group.fate != "cut" and group.tokens[0].text.strip()), None)
+
+
 # The next three write their markup out rather than through `tag`, as they run for thousands of tokens.
 def _reading(sequence: SequenceView, groups: list[Group], preset: Preset, open_on: str) -> Html:
     """The text as it was tokenized. Tokens that have no characters in it are spelled out."""
     marks = {mark.group.name: mark for mark in _marks(groups)}
-    opening = next((group for group in groups if open_on in group.kinds), None)
+    opening = _opening(sequence, groups, open_on)
     pieces, done = [], 0
     for group in groups:
         gap, shown = "", group.tokens[0].text
@@ -177,7 +190,8 @@ def _reading(sequence: SequenceView, groups: list[Group], preset: Preset, open_o
             gap, shown, done = sequence.text[done : mark.start], sequence.text[mark.start : mark.end], mark.end
         ids = " ".join(str(token.id) for token in group.tokens)
         first = " data-first" if group is opening else ""
-        attributes = f'class="{group.kinds}" data-g="{group.name}" title="{ids}: {group.kinds}"{first}'
+        kinds = f"{group.kinds} fault" if group is opening and open_on == END else group.kinds
+        attributes = f'class="{kinds}" data-g="{group.name}" title="{ids}: {group.kinds}"{first}'
         label = _class_name(group.tokens[0], preset.label_names or ())
         below = f"<sub>{_escaped(label)}</sub>" if label not in (None, "O") else ""
         pieces.append(f"{_escaped(gap)}<span {attributes}>{_escaped(shown)}{below}</span>")

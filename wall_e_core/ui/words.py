@@ -7,6 +7,7 @@ SETTINGS = {
     "against": "A path or Hub id on each line",
     "batched": "Pass batches of rows",
     "cast.to": "New type",
+    "chat_template_kwargs": "Template variables",
     "convert-chat.to": "New layout",
     "decimal": "Decimal mark",
     "descending": "Largest first",
@@ -25,14 +26,13 @@ SETTINGS = {
     "label_name": "Name of the label column",
     "loose": "Ignore case and spacing",
     "loss": "Train on",
-    "chat_template_kwargs": "Template variables",
     "mapping": "Old name: new name",
     "mlm_probability": "Share of tokens hidden",
     "num_proc": "Processes",
     "overlong": "Longer rows are",
     "pack": "Pack rows together",
     "pad_to_multiple_of": "Pad to a multiple of",
-    "pad_with_eos": "Pad with EOS if there is no pad token",
+    "pad_with_eos": "May pad with EOS",
     "quoting": "Quotes wrap fields",
     "records_key": "Key that holds the rows",
     "remove_columns": "Columns to remove afterwards",
@@ -89,6 +89,7 @@ OPTIONS = {
     "truncation_side.left": "the start",
     "truncation_side.right": "the end",
 }
+ROLES = {"chat_template_kwargs": "template variables"}
 TASKS = {
     "causal-lm": "Next-token prediction",
     "masked-lm": "Masked language model",
@@ -164,6 +165,15 @@ def finding(code: str) -> str:
 
 def setting(name: str, step: str | None = None) -> str:
     return SETTINGS.get(f"{step}.{name}") or SETTINGS.get(name) or spelled_out(name)
+
+
+def role(name: str) -> str:
+    """The part that a column plays in a task.
+
+    >>> role("text_pair"), role("chat_template_kwargs")
+    ('text pair', 'template variables')
+    """
+    return ROLES.get(name) or name.replace("_", " ")
 
 
 def option(name: str, chosen: Any) -> str:

@@ -146,17 +146,22 @@ def marked_row(loader: Batches) -> None:
 
 def zoom_for(loader: Batches, batch: Batch) -> Zoom:
     """Where the user clicked; else on the marked row."""
-    chosen = state.choices()
-    marked: list[int] = []
-    if chosen.marked_row is not None:
-        marked = loader.places_holding(chosen.marked_row, batch)
-    sequence = chosen.zoom_sequence
+    chosen, drawn = state.choices(), sheets.sheets(batch, loader.preset)
+    sequence, position = chosen.zoom_sequence, chosen.zoom_position
     if sequence is None:
-        owners = [owner for sheet in sheets.sheets(batch, loader.preset)[:1] for owner in sheet.owners]
-        sequence = next((index for index, owner in enumerate(owners) if owner in marked), 0)
-    widest = max((sheet.width for sheet in sheets.sheets(batch, loader.preset)), default=0)
-    position = min(chosen.zoom_position, max(widest - FEWEST_POSITIONS, 0))
-    return Zoom(sequence=sequence, position=position, marked=marked)
+        sequence, position = _start_of(chosen.marked_row, drawn)
+    widest = max((sheet.width for sheet in drawn), default=0)
+    position = min(position, max(widest - FEWEST_POSITIONS, 0))
+    return Zoom(sequence=sequence, position=position, marked_row=chosen.marked_row)
+
+
+def _start_of(row: int | None, drawn: list[sheets.Sheet]) -> tuple[int, int]:
+    """The sequence and the position at which a row's inputs start; else the batch's first."""
+    for inputs in drawn[:1]:
+        for sequence in range(len(inputs.held)):
+            if stretches := inputs.stretches_of(row, sequence):
+                return sequence, stretches[0].start
+    return 0, 0
 
 
 def _picked(pick: str) -> None:
@@ -205,11 +210,18 @@ def findings(run: Run, batch: Batch) -> None:
     with contextlib.suppress(waiting.StillWorking, WallEError):
         report = checking.report_if_wanted(run)
     shown = {problem.code for problem in batch.problems}
+    held = [row for rows_held in sheets.rows_by_example(batch) for row in rows_held]
     for finding in report.findings if report else ():
-        hit = np.intersect1d(finding.rows, batch.source_rows).tolist()
+        hit = np.intersect1d(finding.rows, held).tolist()
         is_open = finding.severity != "note" and not finding.accepted
         if hit and is_open and finding.stage != "rows" and finding.code not in shown:
-            where = f" in row {', '.join(map(str, hit))}" if len(hit) <= LISTED_ROWS else f" in {len(hit)} rows here"
-            title = text.link(f"{words.finding(finding.code)}{where}", checking.name_of(finding))
-            line = text.join([text.badge(finding.severity), " ", title])
+            title = text.link(words.finding(finding.code), checking.name_of(finding))
+            line = text.join([text.badge(finding.severity), " ", title, text.muted(_which_rows(hit))])
             text.draw_live(line, f"finding-{checking.name_of(finding)}", checking.open_finding)
+
+
+def _which_rows(hit: list[int]) -> str:
+    if len(hit) > LISTED_ROWS:
+        return f"in {len(hit)} rows of this batch"
+    noun = "row" if len(hit) == 1 else "rows"
+    return f"in {noun} {', '.join(map(str, hit))}"

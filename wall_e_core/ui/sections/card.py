@@ -45,7 +45,7 @@ def fields(run: Run) -> None:
     with page.controls("card-fields"):
         first, second = st.columns(2, gap="xsmall")
         with first:
-            forms.bound(st.text_input, "Task", task, partial(change, "task"), placeholder="translation")
+            forms.bound(st.text_input, "Task", task, partial(change, "task"), placeholder="auto")
         with second:
             card_values.licence(metadata, partial(change, "license"))
         card_values.languages(metadata, partial(change, "language"))

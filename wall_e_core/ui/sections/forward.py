@@ -18,8 +18,9 @@ def column_fate(loader: Loader, batch: Batch) -> None:
     if not (batch.tensors and batch.fates):
         return
     about = f"Found by running the collator, for {loader.forward.owner}."
-    if winner := fate.label_contest(loader.collation, loader.kept(batch.rows)):
-        about += f" With both label and labels in a row, {winner}."
+    kept = loader.kept(batch.rows)
+    if "label" in kept[0] and (winner := fate.label_contest(loader.collation, kept)):
+        about += f" If a row has both label and labels, {winner}."
     text.draw(tensor_view.fate_picture(batch, loader.forward))
     text.caption(about)
 

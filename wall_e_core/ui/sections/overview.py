@@ -39,7 +39,7 @@ def columns(run: Run) -> None:
             own = [role for used, role in roles.items() if _line_of(used, fields) == name]
             is_used_in_part = any(used.startswith(f"{name}.") for used in roles)
             unused = text.muted("" if is_used_in_part or not task else "not used")
-            role = text.tag("b", ", ".join(own).replace("_", " ")) if own else unused
+            role = text.tag("b", ", ".join(map(words.role, own))) if own else unused
             lines.append([name, text.muted(type_name(field)), role])
     text.draw(text.table(["Column", "Type", "Used as"], lines, kind="we-scroll short"))
     suggested = run.verdict.suggested

@@ -174,7 +174,7 @@ def roles(
             listed = list(column_names(settled.get(name, "")))
             draw = partial(
                 forms.bound,
-                label=f"Column for {name.replace('_', ' ')}",
+                label=f"Column for {words.role(name)}",
                 change=partial(choose, name),
                 key=f"{key}-{task.name}-{name}",
                 options=list(dict.fromkeys([*run.profile.columns, *listed])),

@@ -47,7 +47,7 @@ def form(options: dict[str, Any], fields: Callable[[list[str]], object]) -> None
         box = partial(st.text_area, height=CODE_HEIGHT, label_visibility="collapsed")
         start = _example_source(options.get("function", "")) or f"{signature}:\n    ..."
         forms.bound(box, "Code", options.get("code", ""), partial(options.__setitem__, "code"), placeholder=start)
-    text.caption("These options require ", text.tag("span", signature, kind="we-mono"))
+    text.caption("With these options, it is called as ", text.tag("span", signature, kind="we-mono"))
     if not state.allows_code():
         text.caption("The examples always run. Your own code runs only if Wall-E was started with --allow-code.")
 
@@ -123,9 +123,11 @@ def anatomy(step: Python, before: Stage, after: Stage) -> None:
         "It returns": [_pretty(call.returned)],
         "Arrow stores, by row": _stored(call, before.splits[split], after.splits[split]),
     }
-    drawn = [text.box(title, text.tag("span", "\n".join(lines), kind="we-mono")) for title, lines in boxes.items()]
+    given, *results = (
+        text.box(title, text.tag("span", "\n".join(lines), kind="we-mono")) for title, lines in boxes.items()
+    )
     about = f"The step's first call, on {text.count(call.rows, 'row')}, made once more."
-    text.draw(text.tag("div", *drawn, kind="we-sides"), text.muted(about))
+    text.draw(text.tag("div", given, text.tag("div", *results, kind="we-sides"), kind="we-compact"), text.muted(about))
 
 
 def _stored(call: Call, before: pa.Table, after: pa.Table) -> list[str]:

@@ -26,7 +26,7 @@ def picker(unreadable: Recipe | None = None) -> None:
         chosen = state.choices()
         if loading := attempts.pending_work():
             text.working(loading.title)
-        elif failed := chosen.opening or unreadable:
+        elif (failed := chosen.opening or unreadable) and not _is_missing(failed):
             from wall_e_core.ui.sections import reading
 
             reading.retry(failed)
@@ -117,6 +117,12 @@ def _size(name: str) -> int:
         return local.size(DatasetConfig(path=name))
     except (WallEError, OSError):
         return 0
+
+
+def _is_missing(recipe: Recipe) -> bool:
+    """Then no other way of reading it would help."""
+    path = recipe.dataset.path
+    return isinstance(path, str) and not _is_on_hub(path) and not _size(path)
 
 
 def _options(name: str) -> None:

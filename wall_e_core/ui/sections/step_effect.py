@@ -103,7 +103,8 @@ def _dropped(step: Step, before: Stage, after: Stage) -> None:
         titles[original] = f"It repeats row {original}"
     for (row, title), column in zip(titles.items(), st.columns(len(titles)), strict=True):
         with column:
-            text.draw(text.tag("b", title), text.pane(cases.plain_case(rows.held_row(before, row)), above=35))
+            case = cases.plain_case(rows.held_row(before, row))
+            text.draw(text.tag("b", title), text.pane(case, above=36, kind="we-stacked"))
 
 
 def _original(step: Deduplicate, before: Stage, row: int) -> int:

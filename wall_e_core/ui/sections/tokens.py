@@ -23,7 +23,12 @@ from wall_e_core.ui.sections import rows
 READING, CHIPS = "Text", "Tokens"
 TARGET_CHARACTERS = 300
 # The kind of token that shows a finding, by its code.
-FAULTS = {"truncated": "cut", "unknown-tokens": "unknown", "double-special-token": "special"}
+FAULTS = {
+    "double-special-token": "special",
+    "eos-not-trained": token_view.END,
+    "truncated": "cut",
+    "unknown-tokens": "unknown",
+}
 
 
 def row_view(run: Run) -> None:
