@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from wall_e_core.diff import cells, figures
+from wall_e_core.diff import cells, figures, traced
 from wall_e_core.diff.cells import Hashed
 from wall_e_core.diff.figures import Change, changes
 from wall_e_core.diff.matching import UNPAIRED, Pairing, combined, is_unique
@@ -110,8 +110,8 @@ class Diff:
 
 def compare(old_run: Run, new_run: Run, *, key: str | None = None) -> Diff:
     """Rows are paired by the column `key`, or else by their content. Their order does not count."""
-    old, new = versions_of(old_run, new_run)
     notes: list[str] = []
+    old, new = traced.aligned(*versions_of(old_run, new_run), notes)
     shared = [name for name in old.columns if name in new.columns]
     if not shared:
         raise WallEError(
@@ -128,9 +128,11 @@ def compare(old_run: Run, new_run: Run, *, key: str | None = None) -> Diff:
     olds = np.flatnonzero(pairing.partner != UNPAIRED)
     news = pairing.partner[olds]
     differs = whole.old[olds] != whole.new[news]
-    added = pairing.new_left[:0] if old.is_partial else pairing.new_left
-    removed = pairing.old_left[:0] if new.is_partial else pairing.old_left
-    notes += [f"Of {each.name}, only {each.run.coverage} are compared." for each in (old, new) if each.is_partial]
+    added, removed = old.surely_lacks(new, pairing.new_left), new.surely_lacks(old, pairing.old_left)
+    not_covered = len(pairing.old_left) + len(pairing.new_left) - len(added) - len(removed)
+    for each in (old, new):
+        if each.is_partial and (not_covered or not each.whole_splits):
+            notes.append(f"Of {each.name}, only {each.run.coverage} are compared.")
     return Diff(
         old=old,
         new=new,
@@ -140,7 +142,7 @@ def compare(old_run: Run, new_run: Run, *, key: str | None = None) -> Diff:
         changed=np.column_stack([olds[differs], news[differs]]),
         unchanged=int((~differs).sum()),
         moved=int((_split_ids(old, new, old)[olds] != _split_ids(old, new, new)[news]).sum()),
-        not_covered=len(pairing.old_left) + len(pairing.new_left) - len(added) - len(removed),
+        not_covered=not_covered,
         figures=_figures(old, new, shared, notes),
         notes=notes,
     )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 
 from wall_e_core.config.formats import CARD_FILE
@@ -18,6 +19,7 @@ from wall_e_core.storage import cache, values
 from wall_e_core.storage.tables import ROW, Array
 from wall_e_core.tokens import loading
 from wall_e_core.tokens.tokenizer import Tokenizer
+from wall_e_core.trace import folder as traces
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,10 @@ class Version:
     stage: Stage
     is_partial: bool = False
     """Whether there are more rows than these, so that a row that is absent may not be gone."""
+    whole_splits: tuple[str, ...] = ()
+    """Those of a partial version that lack nothing."""
+    only: tuple[str, ...] | None = None
+    """The columns that count, if not all do."""
 
     @property
     def name(self) -> str:
@@ -39,11 +45,19 @@ class Version:
 
     @property
     def columns(self) -> list[str]:
-        return values.column_names(self.table)
+        return [name for name in values.column_names(self.table) if self.only is None or name in self.only]
 
     @property
     def has_tokens(self) -> bool:
         return any(map(is_token_ids, self.table.schema))
+
+    def surely_lacks(self, other: "Version", unpaired: Array) -> Array:
+        """Those of the other's positions whose rows cannot be in a part of this version that is not at hand."""
+        if not self.is_partial:
+            return unpaired
+        sizes = other.stage.sizes
+        is_whole = np.repeat([name in self.whole_splits for name in sizes], list(sizes.values()))
+        return np.asarray(unpaired[is_whole[unpaired]])
 
     def numbers(self, positions: Array) -> list[int]:
         """The rows' numbers in their source, as the other commands give them."""
@@ -89,7 +103,10 @@ def _version(run: Run, *, with_tokens: bool) -> Version:
         key = cache.fingerprint("compared", run.tokens.key, run.recipe.export.source_columns)
         stage = stored(key, lambda: WholeSplits({split: _examples(run, split) for split in run.tokens.splits}))
     config = run.recipe.dataset
-    return Version(run, stage, is_partial=config.streaming and run.after(0).size >= config.preview_rows)
+    is_cut_short = config.streaming and run.after(0).size >= config.preview_rows
+    trace = traces.named_by(run.recipe)
+    is_recorded_in_part = bool(trace and not all(split.is_whole for split in trace.manifest.splits))
+    return Version(run, stage, is_partial=is_cut_short or is_recorded_in_part)
 
 
 def _examples(run: Run, split: str) -> Iterator[pa.Table]:
