@@ -47,3 +47,9 @@ sample-trace: .venv/installed
 # Only text is tested, and these do not load beside a torch without CUDA.
 	$(@D)/bin/python -m pip uninstall -y torchvision torchaudio
 	touch $@
+
+# Axolotl itself needs Python 3.12 and CUDA's libraries. Its schema loads beside Wall-E.
+.venv/compat/axolotl/installed: tests/compat/axolotl.txt .venv/installed-dev
+	rm -rf $(@D)
+	$(BIN)/python -m pip install --no-deps --ignore-requires-python --target $(@D) -r $<
+	touch $@
