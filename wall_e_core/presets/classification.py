@@ -25,6 +25,9 @@ from wall_e_core.storage import values
 
 # Values that are classes whatever their column is called.
 CLASS_WORDS = frozenset({"positive", "negative", "pos", "neg", "spam", "ham", "entailment", "contradiction"})
+# Beside a question, these name its choices and are no classes.
+CHOICE_LETTERS = frozenset("ABCDEabcde")
+ASKING = ("question", "prompt", "input", "query", "problem")
 YES_OR_NO = frozenset({"true", "false", "yes", "no", "maybe"})
 
 
@@ -46,6 +49,8 @@ class Classification(TextWithLabel):
         if not (label and has_text(profile, columns)):
             return Guess(columns)
         if label.spellings == {str(HIDDEN)} or _doubts_the_pair(profile, columns, label):
+            return Guess(columns)
+        if label.spellings <= CHOICE_LETTERS and profile.column(columns["text"]).key in ASKING:
             return Guess(columns)
         if evidence is Evidence.HINT and not _hint_suffices(profile, columns, label):
             return Guess(columns)

@@ -43,7 +43,7 @@ def _is_all_there_is(profile: Profile, text: ColumnProfile) -> bool:
     if len(profile.leaves) == 1:
         return True
     # A label that is empty or never varies still says what the text is for.
-    if any(column.is_called(vocabulary.THE_LABEL) for column in profile.leaves):
+    if any(column.is_called(vocabulary.THE_LABEL) or column.has_label_name for column in profile.leaves):
         return False
     # An abstract may be there to teach its title.
     if profile.of_kind(Kind.HEADING) and text.key not in TEXT_NAMES:

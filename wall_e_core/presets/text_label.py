@@ -22,6 +22,7 @@ PAIRS = (("premise", "hypothesis"), ("question", "sentence"), ("question", "pass
 # As in sentence1 and sentence2, or text_a and text_b.
 NEXT_ENDING = {"1": "2", "a": "b", "0": "1"}
 MODEL_ANSWERS = ("completion", "response", "output")
+NO_INPUT = ("slots", "note", "notes", "remark", "remarks", "comment")
 MIN_PAIR_FILLED_SHARE = 0.9
 MIN_PAIR_BYTES = 15
 # More steps than this make a score a number, not a class.
@@ -54,7 +55,7 @@ def text_columns(profile: Profile, *besides: ColumnProfile | None) -> Columns:
         first, second = (profile.named(key, among=texts) for key in keys)
         if first and second:
             return names(text=first, text_pair=second)
-    texts = [text for text in texts if not (text.is_called(vocabulary.EXPLANATION) or text.key == "slots")]
+    texts = [text for text in texts if not (text.is_called(vocabulary.EXPLANATION) or text.key in NO_INPUT)]
     texts.sort(key=lambda text: profile.kind(text) is not Kind.HEADING)
     if len(texts) == 2 and not profile.named("text", among=texts) and all(t.length > MIN_PAIR_BYTES for t in texts):
         return names(text=texts[0], text_pair=texts[1])
@@ -68,7 +69,8 @@ def _has_twin_ending(text: ColumnProfile) -> bool:
 def usual_beside_label(profile: Profile, label: ColumnProfile) -> list[ColumnProfile]:
     """Explanations of the label and, if its name leaves no doubt, the other labels and scores."""
     usual = [column for column in profile.leaves if column.is_called(vocabulary.EXPLANATION)]
-    if label.is_called(vocabulary.THE_LABEL):
+    # A target in words may be a second text, or what a stance is taken on.
+    if label.is_called(vocabulary.THE_LABEL) and not (label.key == "target" and label.is_text):
         targets = [column for column in profile.of_kind(Kind.TARGET) if not column.is_called(vocabulary.ANSWER)]
         usual += [column for column in targets if not column.mostly(str) or column.is_label]
     return usual

@@ -42,9 +42,10 @@ BOOKKEEPING = _ending_in("""
     tool pipeline model generator method provider platform host site repo name ext extension format encoding
     year month day hour week duration latency elapsed ms seconds priority order position offset line row page no num
     number seq size bytes chars words tokens len length count total weight confidence conf perplexity ppl
-    turns? fraction ratio temperature usage reason region country downloads views likes retweets upvotes downvotes ups downs
+    fraction ratio temperature usage reason region country downloads views likes retweets upvotes downvotes ups downs
     reviewed verified validated checked approved deleted archived active processed exported synthetic published
     edited locked public private visible labell?ed annotated skip skipped cancelled flagged migrated imported
+    turns?
 """)
 BOOKKEEPING_START = re.compile(r"^(n|num|nb|total|max|min|avg|mean|allow|cancelled|unresolved|inner)_")
 BOOKKEEPING_SCORE = re.compile(r"(language|lang|quality|confidence|dedup|rouge|bleu)_(score|prob|probability)s?$")
@@ -69,7 +70,9 @@ ABOUT_A_LABEL = _ending_in("""
 # The label where there is no other; else a description.
 TOPIC = _holding("category categories topics? genres? subject tags? type")
 # As often a description as a label.
-DOUBTFUL = _ending_in("lang language locale authors? speaker domain subreddit publisher channel level difficulty")
+DOUBTFUL = _ending_in("""
+    lang language locale authors? speaker sender domain subreddit publisher channel level difficulty
+""")
 SCORE = _ending_in("scores? ratings? stars? similarity sim relatedness reward grade overall 评分")
 # What says that an answer is good or bad, or which of several is best.
 PREFERENCE = _holding("""

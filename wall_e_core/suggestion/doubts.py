@@ -25,6 +25,9 @@ def about_values(profile: Profile, task: Task, read: Profiles, spare: Profiles) 
     spare = [column for column in spare if _varies(column)]
     details = [column for column in spare if profile.kind(column) is Kind.DETAIL and not _describes(column)]
     found = [column for column in details if _holds_text(column)] + _unnamed_choices(details, read)
+    if not any(column.is_wordy for column in read):
+        # Where the input is a word or a molecule, another such column is as likely to be input.
+        found += [column for column in details if column.is_text and not column.is_label]
     if _takes_every_row_as_good(task):
         found += [column for column in details if _is_rating(column)]
         found += [column for column in spare if _is_verdict(column) or column.is_called(vocabulary.TARGET_LANGUAGE)]
