@@ -34,6 +34,31 @@ def test_an_inverted_mask_is_found_in_a_conversation_of_several_turns(checked):
     assert found(report, "prompt-trained") == {"error": [1]}
 
 
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("<|im_start|>user\n%s<|im_end|>\n<|im_start|>assistant\n", "%s<|im_end|>\n"),
+        ("<|im_start|>%s<|endoftext|>", "%s<|im_end|>"),
+    ],
+)
+def test_a_template_that_ends_the_question_with_the_answers_header(checked, tmp_path, question, answer):
+    """As LLaMA-Factory's and Mistral's do. The answer's own part is then only its text and an end token."""
+    hf_tokenizer(CHAT).save_pretrained(tmp_path / "own")
+    template = "{% for m in messages %}{{ (QUESTION if m.role == 'user' else ANSWER) | format(m.content) }}{% endfor %}"
+    template = template.replace("QUESTION", repr(question)).replace("ANSWER", repr(answer))
+    (tmp_path / "own/chat_template.jinja").write_text(template)
+
+    def row(asked, answered):
+        prompt, own = hf_tokenizer(CHAT)([question % asked, answer % answered]).input_ids
+        return {"input_ids": prompt + own, "labels": [-100] * len(prompt) + own}
+
+    rows = [row(sentence(index), sentence(index + 20)) for index in range(12)]
+    rows = planted(rows, {2: row(sentence(2), ""), 5: inverted(rows[5])})
+    report = checked(rows, "pretokenized", str(tmp_path / "own"))
+    assert found(report, "template-drops-content") == {"error": [2]}
+    assert found(report, "prompt-trained") == {"error": [5]}
+
+
 def test_training_on_a_whole_conversation_is_a_note_and_on_plain_text_nothing(checked):
     assert list(found(checked(chat_rows(), "pretokenized", CHAT), "prompt-trained")) == ["note"]
     assert "prompt-trained" in checked(gpt_rows(), "pretokenized", GPT2).passed

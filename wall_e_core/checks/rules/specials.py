@@ -25,6 +25,9 @@ from wall_e_core.tokens.tokenizer import Tokenizer
 
 QUOTED_ROWS = 100
 
+# Words that no template holds by itself.
+QUESTION, ANSWER = "Whither", "Thither"
+
 
 @rule(
     "double-special-token",
@@ -120,24 +123,43 @@ def _spelt_out(subject: Subject, severity: Severity, pieces: list[str], unreport
 
 
 def assistant_turn(tokenizer: Tokenizer, content: str) -> list[int]:
-    """The ids of one turn as the tokenizer's template writes it; empty if that cannot be told."""
-    asked = [{"role": "user", "content": "a"}]
+    """The ids of one turn, from its header on, as the tokenizer's template writes it; empty if that cannot be told."""
+    question, turn = _exchange(tokenizer, content)
+    opening, _, closing = _exchange(tokenizer, ANSWER)[1].partition(ANSWER)
+    if not opening.strip():
+        # Mistral's templates, and LLaMA-Factory's, write the header at the end of the user's turn.
+        header = question.rpartition(QUESTION)[2].removeprefix(closing).lstrip()
+        if not (header and turn):
+            return []
+        turn = header + turn
+    return _ids(tokenizer, turn)
+
+
+def _exchange(tokenizer: Tokenizer, content: str) -> tuple[str, str]:
+    """The text of a question, and what an answer adds to it. Both are empty if that cannot be told."""
+    asked = [{"role": "user", "content": QUESTION}]
     try:
         if not (templates := Templates.of(tokenizer)) or tokenizer.pipeline is None:
-            return []
+            return "", ""
         template = templates.default
         before, whole = template.render(asked), template.render([*asked, {"role": "assistant", "content": content}])
     except (WallEError, BadConversation):
-        return []
+        return "", ""
     if not whole.startswith(before):
+        return "", ""
+    return before, whole.removeprefix(before)
+
+
+def _ids(tokenizer: Tokenizer, turn: str) -> list[int]:
+    if not turn:
         return []
-    ((ids, _),) = tokenizer.encode_with_offsets([whole.removeprefix(before).rstrip()])
+    ((ids, _),) = tokenizer.encode_with_offsets([turn.rstrip()])
     return ids
 
 
 def _surplus_specials(subject: Subject, tokenizer: Tokenizer) -> Iterator[Fault]:
     """The text is gone, but a string inside it leaves more special tokens than the frame accounts for."""
-    marks = [id_ for id_ in assistant_turn(tokenizer, "b") if id_ in tokenizer.special_ids]
+    marks = [id_ for id_ in _ids(tokenizer, _exchange(tokenizer, "b")[1]) if id_ in tokenizer.special_ids]
     cls, sep = tokenizer.traits.cls_token_id, tokenizer.traits.sep_token_id
     severity: Severity = "warning"
 
