@@ -85,6 +85,15 @@ def test_a_step_beyond_a_streams_first_rows_is_not_guessed():
         rows_at_step(recipe, 3)
 
 
+def test_the_steps_of_other_trainers_follow_their_order_or_are_not_guessed():
+    once = example("unpaired-preference").edit("batching", batch_size=2)
+    assert rows_at_step(once, 2).indices == Loader(Run(once)).batch(1).indices
+    with pytest.raises(WallEError, match="repeats each row"):
+        rows_at_step(example("prompt-only"), 1)
+    with pytest.raises(WallEError, match="shuffles in its own way"):
+        rows_at_step(example("embedding"), 1000)
+
+
 def test_a_packed_step_names_the_rows_inside_its_blocks():
     step = rows_at_step(example("causal-lm", pack=True, max_length=256).edit("batching", batch_size=64), 1)
     assert set(step.source_rows) == set(range(12))

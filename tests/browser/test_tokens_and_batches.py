@@ -56,3 +56,10 @@ def test_findings_are_fixed_together_or_accepted_and_recorded_in_the_card(opened
     tab.click("Apply 2 fixes").shows("Nothing was found").click("Undo last change").click("Accept")
     tab.click("Drop 1 row").shows("0 errors, 0 warnings")
     tab.go("Export").click("dataset_card.json", "tab").shows('"accepted": true')
+
+
+def test_the_traced_sample_shows_its_fault_in_one_click_and_a_steps_rows_after_a_reload(tab):
+    tab.sample("A traced script").in_sight("The model never learns to stop", "Row 0, as the model gets it")
+    tab.click("See its real batches", "link").in_sight(tab.main.locator(".we-picture"), "✕ dropped")
+    tab.fill("Step", 2).reload().in_sight("Step 2 is in epoch 0")
+    tab.click("Open 4 rows in Explore").shows("chosen rows")

@@ -2,6 +2,8 @@
 
 import itertools
 import pickle
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import pytest
 import torch
@@ -159,6 +161,25 @@ def test_a_loader_of_pictures_gets_the_batch_checks_alone():
     report = audit(DataLoader(pictures, batch_size=2))
     assert errors(report) == {"ragged-batch": [4, 5]}
     assert report.skipped["duplicate-rows"] == "The batches hold no input_ids."
+
+
+class Example(NamedTuple):
+    input_ids: torch.Tensor
+    labels: torch.Tensor
+
+
+@dataclass
+class Stacked:
+    input_ids: torch.Tensor
+    labels: torch.Tensor
+
+
+@pytest.mark.parametrize("collate", [None, lambda rows: Stacked(*torch.utils.data.default_collate(rows))])
+def test_named_tuples_and_dataclasses_keep_their_names(collate):
+    rows = [Example(torch.arange(6) + row, torch.arange(6) + row) for row in range(4)]
+    with in_process.traced(DataLoader(rows, batch_size=2, collate_fn=collate)) as folder:
+        fates = preview_batch(folder).fates
+    assert [(fate.column, fate.outcome) for fate in fates] == [("input_ids", "kept"), ("labels", "kept")]
 
 
 def test_labels_that_a_plain_loop_may_shift_by_itself_are_only_a_warning(rows, tokenizer):

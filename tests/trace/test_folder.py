@@ -64,6 +64,26 @@ def test_the_commands(capsys, folder):
         assert status == 2 and said in result["error"]
 
 
+def test_traces_of_format_version_1_still_open():
+    """These folders are never recorded again."""
+    trainer, loop = (REPOSITORY / "tests/fixtures/traces-v1" / name for name in ("trainer", "loop"))
+    assert inspect_dataset(trainer)["splits"] == {"train": 11, "eval": 3}
+    batch = preview_batch(trainer, index=1)
+    assert (batch.indices, batch.dropped, batch.collator) == ([9, 2], ["question", "answer"], "collate")
+    assert batch.rows[0]["question"] == "Where is the drum?"
+    assert batch.tensors["labels"][0, -4:].tolist() == [328, 16, 2, -100]
+    assert preview_batch(trainer, split="eval").indices == [0, 1, 2]
+    assert [rows_at_step(trainer, step).indices for step in (1, 4)] == [[3, 0, 9, 2], [10, 9, 2, 4]]
+    report = check_dataset(trainer)
+    assert "labels-overwritten" in [finding.code for finding in report.open_errors]
+    assert {"eos-not-trained", "id-out-of-vocabulary", "forward-mismatch"} <= set(report.passed)
+
+    pixels = preview_batch(loop, index=1).tensors["pixel_values"]
+    assert (pixels.shape, pixels.dtype, pixels.high) == ((2, 3, 8, 8), "float32", pytest.approx(0.3))
+    (failure,) = check_dataset(loop).open_errors
+    assert (failure.code, failure.dataset_rows) == ("ragged-batch", [("train", 4), ("train", 5)])
+
+
 def edit_manifest(folder, **changes):
     file = folder / "trace.json"
     file.write_text(json.dumps(json.loads(file.read_text()) | changes))
