@@ -19,7 +19,7 @@ from wall_e_core.explore.view import View
 from wall_e_core.pipeline import Run
 from wall_e_core.steps.filtering import Condition, Filter
 from wall_e_core.storage.tables import ROW
-from wall_e_core.ui import sheets, token_view, work
+from wall_e_core.ui import sheets, task_cases, token_view, work
 
 
 def test_the_same_work_runs_once_and_stops_when_cancelled():
@@ -163,7 +163,21 @@ def test_a_packed_row_is_framed_where_its_tokens_are(preset, length):
 
 
 def test_the_place_of_a_missing_end_token_is_marked():
-    run = Run(example("causal-lm", tokenizer=GPT2, pack=False, max_length=8))
+    run = Run(example("sft", max_length=50))
     view = view_row(run.preset, run.rows.table.slice(0, 1))
     markup = token_view.row_markup(view, run.preset, [], open_on=token_view.END)
-    assert re.findall(r'fault" data-g="0-(\d+)"', markup) == ["7"]
+    assert re.findall(r'fault" data-g="0-(\d+)"', markup) == ["49"]
+
+
+def test_ids_without_a_tokenizer_stand_apart_and_a_hole_in_their_mask_is_marked(tmp_path):
+    row = {"input_ids": [11, 22, 33], "attention_mask": [1, 0, 1], "labels": [11, 22, 33]}
+    run = Run(recipe_for(write_jsonl(tmp_path / "a.jsonl", [row]), "pretokenized"))
+    markup = token_view.row_markup(view_row(run.preset, run.rows.table), run.preset, [])
+    assert re.sub("<[^>]*>", "", markup).endswith("11 22 33")
+    assert re.findall(r'hidden" data-g[^>]*>(\d+)', markup) == ["22"]
+
+
+def test_a_repeated_choice_is_marked():
+    cells = {"choices": ["cork", "iron", " cork", "", ""], "label": 0}
+    markup = task_cases.choices(cells, {"choices": "choices", "label": "answer"}, View())
+    assert re.findall("<mark>(.*?)</mark>", markup) == ["the same as A"]

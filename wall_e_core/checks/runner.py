@@ -34,8 +34,8 @@ def examine(subject: Subject, rules: Iterable[Rule], so_far: SoFar | None = None
     rules = list(rules)
     findings: list[Finding] = []
     why_skipped: dict[str, str] = {}
-    for rule in sorted(rules, key=lambda rule: rule.code in SLOW):
-        subject.activity = f"Checking {rule.code}"
+    for number, rule in enumerate(sorted(rules, key=lambda rule: rule.code in SLOW), start=1):
+        subject.activity = f"Check {number} of {len(rules)}"
         subject.advance()
         try:
             faults = [fault for fault in rule.test(subject) if len(fault.rows) or fault.without_rows]

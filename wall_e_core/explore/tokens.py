@@ -1,6 +1,6 @@
 """One row's tokens, as the export gets them, with the characters that each covers and what was cut."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -27,6 +27,8 @@ class Token:
     unknown: bool
     cut: bool
     answer: bool = False
+    hidden: bool = False
+    """Whether the row's own attention mask is 0 here."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,16 @@ def view_row(preset: Preset, row: pa.Table, example: int | None = None) -> RowVi
     is_paged = preset.task.conversational and example is not None
     shown = [min(example or 0, count - 1)] if is_paged else range(count)
     views = [_view_sequence(preset, examples, sequences, index) for sequences in examples.sequences for index in shown]
+    if preset.task.passes_through and views and "attention_mask" in row.column_names:
+        views[0] = _with_mask(views[0], to_values(row["attention_mask"])[0])
     return RowView(sequences=views, targets=targets, dropped=dropped, flags=flags, examples=count if is_paged else 1)
+
+
+def _with_mask(view: SequenceView, mask: Any) -> SequenceView:
+    if not isinstance(mask, list) or len(mask) != len(view.tokens):
+        return view
+    tokens = [replace(token, hidden=value == 0) for token, value in zip(view.tokens, mask, strict=True)]
+    return replace(view, tokens=tokens)
 
 
 def _view_sequence(preset: Preset, examples: Examples, sequences: Sequences, index: int) -> SequenceView:

@@ -96,6 +96,8 @@ def _work_list() -> None:
 def _progress(running: Work) -> None:
     with st.container(border=True, gap="xxsmall", key=f"running-{running.key}"):
         doing = "Cancelling…" if running.stopping else text.clip(running.doing, 60)
+        if doing == running.title:
+            doing = ""
         text.draw(text.tag("b", running.title), text.progress(doing, running.share))
         st.button("Cancel", key=f"cancel-{running.key}", on_click=running.cancel, size="small")
 

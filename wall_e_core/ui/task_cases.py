@@ -39,10 +39,13 @@ def choices(cells: Cells, names: Cells, view: View) -> Html:
         return Html()
     asked = [box(names[role], whole(cells[role], view=view)) for role in ("context", "question") if role in cells]
     letters = [*string.ascii_uppercase, *[""] * len(cells["choices"])]
-    lines = [
-        tag("div", muted(f"{letters[place]} "), whole(choice, view=view))
-        for place, choice in enumerate(cells["choices"])
-    ]
+    lines = []
+    first_letters: dict[str, str] = {}
+    for letter, choice in zip(letters, cells["choices"], strict=False):
+        words = " ".join(show(choice).split())
+        first = first_letters.setdefault(words, letter)
+        repeat = join([" ", tag("mark", f"the same as {first}")]) if words and first != letter else ""
+        lines.append(tag("div", muted(f"{letter} "), whole(choice, view=view), repeat))
     offered = box(", ".join(column_names(names["choices"])), *lines)
     return join([*asked, offered, facts({names["label"]: whole(cells["label"], view=view)})])
 

@@ -149,7 +149,7 @@ def progress(doing: str, share: float | None) -> Html:
         return tag("div", muted(doing), tag("div", tag("i"), kind="we-progress unknown"))
     share = min(max(share, 0.0), 1.0)
     bar = tag("div", tag("i", style=f"width:{share:.0%}"), kind="we-progress")
-    return tag("div", muted(f"{doing}: {share:.0%}"), bar)
+    return tag("div", muted(f"{doing}: {share:.0%}" if doing else f"{share:.0%}"), bar)
 
 
 def badge(tone: str) -> Html:

@@ -14,7 +14,8 @@ from wall_e_core.ui.text import Html, box, count, escape, join, muted, tag, visi
 MAX_TOKENS = 20_000
 MAX_SEQUENCES = 50
 MAX_UNTOKENIZED_CHARACTERS = 200_000
-KINDS = ("trained", "masked", "special", "unknown", "cut")
+KINDS = ("trained", "masked", "special", "unknown", "hidden", "cut")
+KEYS = {"hidden": "hidden by the attention mask"}
 # Pieces of markup in a block, which ends at the next line end, or else at the most.
 BLOCK, MOST_IN_A_BLOCK = 150, 600
 # A strip is drawn for a sequence that may not fit its pane, unless its stretches would be too thin to see.
@@ -63,7 +64,7 @@ def row_markup(
     """
     sequences = view.sequences[:MAX_SEQUENCES]
     unfolded = _unfolded(sequences)
-    parts = [_legend(sequences, chips=chips)]
+    parts = [_legend(sequences, chips=chips, decoded=preset.tokenizer_or_none is not None)]
     for index, sequence in enumerate(sequences):
         groups = _groups(sequence.tokens[:MAX_TOKENS], prefix=str(index))
         if chips:
@@ -87,11 +88,13 @@ def _holds_answer(sequence: SequenceView) -> bool:
     return any(token.answer and not token.special for token in sequence.tokens)
 
 
-def _legend(sequences: list[SequenceView], *, chips: bool) -> Html:
+def _legend(sequences: list[SequenceView], *, chips: bool, decoded: bool) -> Html:
     tokens = [token for sequence in sequences for token in sequence.tokens]
     present = {kind for token in tokens for kind in _kinds(token)}
-    keys = [tag("span", kind, kind=f"tk {kind}") for kind in KINDS if kind in present]
-    if not chips:
+    keys = [tag("span", KEYS.get(kind, kind), kind=f"tk {kind}") for kind in KINDS if kind in present]
+    if not decoded:
+        hint = "These are ids. Choose their tokenizer to read them."
+    elif not chips:
         hint = "Hover over a token for its id."
     elif any(token.label is not None for token in tokens):
         hint = "Under each token: its id, then its label."
@@ -103,7 +106,7 @@ def _legend(sequences: list[SequenceView], *, chips: bool) -> Html:
 def _heading(sequence: SequenceView) -> Html:
     tokens = sequence.tokens
     figures = [count(len(tokens), "token")]
-    for kind in ("trained", "unknown", "cut"):
+    for kind in ("trained", "unknown", "hidden", "cut"):
         if number := sum(kind in _kinds(token) for token in tokens):
             figures.append(f"{number:,} {kind}")
     if sequence.answer:
@@ -129,6 +132,8 @@ def _kinds(token: Token) -> list[str]:
         kinds.append("special")
     if token.unknown:
         kinds.append("unknown")
+    if token.hidden:
+        kinds.append("hidden")
     return kinds
 
 
@@ -183,9 +188,11 @@ def _reading(sequence: SequenceView, groups: list[Group], preset: Preset, open_o
     """The text as it was tokenized. Tokens that have no characters in it are spelled out."""
     marks = {mark.group.name: mark for mark in _marks(groups)}
     opening = _opening(sequence, groups, open_on)
+    # Without a tokenizer there are only ids, which would run together.
+    between = "" if preset.tokenizer_or_none else " "
     pieces, done = [], 0
     for group in groups:
-        gap, shown = "", group.tokens[0].text
+        gap, shown = between, group.tokens[0].text
         if mark := marks.get(group.name):
             gap, shown, done = sequence.text[done : mark.start], sequence.text[mark.start : mark.end], mark.end
         ids = " ".join(str(token.id) for token in group.tokens)

@@ -102,7 +102,8 @@ def open_findings(run: Run) -> None:
         return
     unaccepted = [finding for finding in report.findings if not finding.accepted]
     if not unaccepted:
-        text.note(f"The checks found nothing that is open, over {report.covers}.", tone="done")
+        unchecked = None if run.recipe.preset else "Without a task, tokens and batches are not checked."
+        text.note(f"The checks found nothing that is open, over {report.covers}.", unchecked)
         return
     lines = [entry(finding) for finding in unaccepted[:LISTED_FINDINGS]]
     if more := unaccepted[LISTED_FINDINGS:]:

@@ -4,6 +4,7 @@ import io
 import itertools
 import json
 import re
+import shlex
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -104,7 +105,7 @@ def button(run: Run) -> None:
     elif last.error:
         page.explain(last.error, reveal=True)
     elif exported:
-        again = f"To make it again: `wall-e export {exported.path}/recipe.yaml NEW_FOLDER`"
+        again = f"To make it again: `wall-e export {shlex.quote(str(exported.path / 'recipe.yaml'))} NEW_FOLDER`"
         lines = [*exported.notices, exported.command and f"To train: `{exported.command}`", again]
         text.note(f"Wrote {_written(exported.path)}.", *lines, tone="done", reveal=True)
 

@@ -81,7 +81,7 @@ def _plan(run: Run) -> None:
     def slide(chosen: int) -> None:
         state.choose(tried_lengths={**tried, setting: chosen})
 
-    forms.bound(st.select_slider, "Try a length", length, slide, options=stops, label_visibility="collapsed")
+    forms.bound(st.select_slider, "Try a length", length, slide, options=stops)
     # Both sides of a text-to-text row decide what becomes of it.
     whole = _planner(run.tokens, preset, None)
     limits = (policy.max_length, length) if side == "target" else (length, policy.max_target_length)

@@ -42,7 +42,8 @@ def controls(run: Run, *, broken: bool) -> None:
             with page.menu("Columns and settings", ":material/tune:"):
                 _settings(run, settled, with_planners=False)
     if run.recipe.preset is None:
-        text.note("No task is safe to assume. Choose one, and then its columns.", suggestion.judge(run.profile).why)
+        text.note("No task is safe to assume. Choose one, and then its columns.", run.verdict.why)
+        _catalogue(run)
         raise page.Finished
     if settled and settled.tokenizer == TRAINED:
         text.note(f"{TRAINED} is a small tokenizer trained on the loaded text. Its ids fit no pretrained model.")
@@ -63,24 +64,35 @@ def settled_config(run: Run) -> PresetConfig | None:
         return None
 
 
+def _choose_task(run: Run, settled: PresetConfig | None, name: str) -> None:
+    config, earlier = run.recipe.preset or PresetConfig(), tab.current().earlier_presets
+    if settled:
+        earlier[settled.name] = config.replace(name=settled.name)
+    # Another task has other roles and wants another model; a tokenizer trained here suits them all.
+    fresh = PresetConfig(name=name, tokenizer=TRAINED if config.tokenizer == TRAINED else None)
+    new = run.recipe.replace(preset=earlier.get(name, fresh)).edit("batching", collator=None)
+    if new.dataset.mix:
+        # Every source has to fit the task.
+        attempts.attempt("Mixing", new, needs=lambda trial: trial.source)
+    else:
+        state.update(new)
+    state.choose(tried_lengths={})
+
+
+def _catalogue(run: Run) -> None:
+    """Every task with what it is for, the nearest first."""
+    names = dict.fromkeys([*(choice.preset for choice in run.verdict.nearest), *presets.PRESETS])
+    entries = [
+        text.entry(text.tag("b", words.task(name)), text.message(presets.PRESETS[name].task.about), pick=name)
+        for name in names
+    ]
+    choose = partial(page.guarded, None, _choose_task, run, None)
+    text.draw_live(text.pane(*entries, above=16, kind="we-catalogue"), "tasks", choose)
+
+
 def task_picker(run: Run, settled: PresetConfig | None, *, first: Sequence[str] = ()) -> None:
     """The tasks named in `first` head the list."""
-    config = run.recipe.preset or PresetConfig()
-
-    def choose(name: str) -> None:
-        earlier = tab.current().earlier_presets
-        if settled:
-            earlier[settled.name] = config.replace(name=settled.name)
-        # Another task has other roles and wants another model; a tokenizer trained here suits them all.
-        fresh = PresetConfig(name=name, tokenizer=TRAINED if config.tokenizer == TRAINED else None)
-        new = run.recipe.replace(preset=earlier.get(name, fresh)).edit("batching", collator=None)
-        if new.dataset.mix:
-            # Every source has to fit the task.
-            attempts.attempt("Mixing", new, needs=lambda trial: trial.source)
-        else:
-            state.update(new)
-        state.choose(tried_lengths={})
-
+    choose = partial(_choose_task, run, settled)
     picker = partial(
         st.selectbox, options=list(dict.fromkeys([*first, *presets.PRESETS])), format_func=words.task, width=260
     )

@@ -24,6 +24,7 @@ READING, CHIPS = "Text", "Tokens"
 TARGET_CHARACTERS = 300
 # The kind of token that shows a finding, by its code.
 FAULTS = {
+    "attention-holes": "hidden",
     "double-special-token": "special",
     "eos-not-trained": token_view.END,
     "truncated": "cut",
