@@ -62,13 +62,13 @@ def with_source_columns(
     if not (preset.task.trainer and preset.task.trainer.passes_columns_on):
         clashing |= RESERVED
     taken = {*clashing, *source.column_names}
-    result = tokens.select(own)
-    for index, name in enumerate(column_names(source)):
-        shown = name
-        if name in clashing:
-            shown = prefixed(name, taken)
-        result = result.add_column(index, source.field(name).with_name(shown), source[name])
-    return result
+    fields, columns = [], []
+    for name in column_names(source):
+        shown = prefixed(name, taken) if name in clashing else name
+        fields.append(source.field(name).with_name(shown))
+        columns.append(source[name])
+    made = tokens.select(own)
+    return pa.table([*columns, *made.columns], schema=pa.schema([*fields, *made.schema], made.schema.metadata))
 
 
 def prefixed(name: str, taken: Container[str]) -> str:

@@ -29,7 +29,8 @@ class Profile:
         self.sample = spread(table, max(MIN_SAMPLE_ROWS, min(MAX_SAMPLE_ROWS, affordable)))
         self.columns: dict[str, ColumnProfile] = {}
         """Every column and nested field, by its dotted name."""
-        for name in values.fields(table.schema):
+        self._fields = values.fields(table.schema)
+        for name in self._fields:
             self.columns[name] = self._read(name)
         for column in list(self.columns.values()):
             self._add_json_fields(column, depth=1)
@@ -37,7 +38,7 @@ class Profile:
 
     def _read(self, name: str) -> ColumnProfile:
         cells = values.column(self.sample, name)
-        field = values.fields(self.sample.schema).get(name, pa.field(name, cells.type))
+        field = self._fields.get(name, pa.field(name, cells.type))
         return ColumnProfile(name, field, values.to_values(cells))
 
     def _add_json_fields(self, column: ColumnProfile, *, depth: int) -> None:

@@ -219,7 +219,8 @@ def column(table: pa.Table, name: str) -> pa.ChunkedArray:
     >>> column(table, "choices.text").to_pylist(), column(table, "choices.1.text").to_pylist()
     ([['cork', 'lead']], ['lead'])
     """
-    if name in table.column_names:
+    # Not `column_names`, which builds the whole list at each call.
+    if table.schema.get_field_index(name) >= 0:
         return table[name]
     known = fields(table.schema)
     # Names may hold dots themselves, so any dot could be the one between parent and path.
