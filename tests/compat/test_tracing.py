@@ -15,6 +15,8 @@ from wall_e_core import rows_at_step
 
 OLD = REPOSITORY / ".venv/compat/llamafactory/bin"
 NEW = Path(sys.executable).parent
+# So that a script can import training_scripts.
+IMPORTS = os.pathsep.join([str(Path(SCRIPTS).parent), os.environ.get("PYTHONPATH", "")])
 # Runs a module as its command would, and writes down the batches that training draws.
 WRITING_DOWN = """
 import runpy, sys, training_scripts, transformers
@@ -85,11 +87,11 @@ def test_llama_factory_with_lora(stage, checkpoint, tmp_path):
         (tmp_path / name).write_text(json.dumps(content))
     # It imports this even for text, and the real one does not load beside a torch without CUDA.
     (tmp_path / "torchaudio.py").touch()
-    path = os.pathsep.join([str(tmp_path), str(Path(SCRIPTS).parent), os.environ.get("PYTHONPATH", "")])
-    done = trace(tmp_path, OLD / "llamafactory-cli", "train", "gpu.yaml", PYTHONPATH=path)
+    own = os.pathsep.join([str(tmp_path), IMPORTS])
+    done = trace(tmp_path, OLD / "llamafactory-cli", "train", "gpu.yaml", PYTHONPATH=own)
     assert codes(done) == set()
     assert not list(tmp_path.glob("run/*"))
-    run(tmp_path, OLD / "python", "-c", WRITING_DOWN, "llamafactory.cli", "train", "cpu.yaml", PYTHONPATH=path)
+    run(tmp_path, OLD / "python", "-c", WRITING_DOWN, "llamafactory.cli", "train", "cpu.yaml", PYTHONPATH=own)
     assert_first_epoch_equals(tmp_path / "trace", real_batches(tmp_path))
 
 
@@ -103,8 +105,7 @@ def test_trls_command_with_settings_for_a_gpu(checkpoint, tmp_path):
     assert codes(done) == set()
     assert "needs a GPU" in json.loads(done.stdout)["skipped"]["packing-leak"]
     assert {"attn_implementation", "tf32", "report_to"} <= {each["setting"] for each in manifest(tmp_path)["set_aside"]}
-    path = str(Path(SCRIPTS).parent)
-    run(tmp_path, sys.executable, "-c", WRITING_DOWN, "trl.scripts.sft", *options, "--use_cpu", PYTHONPATH=path)
+    run(tmp_path, sys.executable, "-c", WRITING_DOWN, "trl.scripts.sft", *options, "--use_cpu", PYTHONPATH=IMPORTS)
     assert_first_epoch_equals(tmp_path / "trace", real_batches(tmp_path))
 
 
@@ -121,6 +122,59 @@ def test_the_steps_of_two_processes_are_those_of_the_real_run(checkpoint, tmp_pa
         for step, batch in enumerate(batches, 1):
             real = [ids[: sum(mask)] for ids, mask in zip(batch["input_ids"], batch["attention_mask"], strict=True)]
             assert [rows[index] for index in rows_at_step(tmp_path / "trace", step).batches[device].indices] == real
+
+
+GENERATES = """
+import sys, datasets, training_scripts, trl
+settings = trl.GRPOConfig("run", use_vllm=True, vllm_mode="colocate", per_device_train_batch_size=4, num_generations=2)
+prompts = datasets.Dataset.from_dict({"prompt": training_scripts.QUESTIONS})
+trl.GRPOTrainer(sys.argv[1], lambda **_: open("rewarded", "w"), settings, prompts).train()
+"""
+
+
+def test_a_trainer_that_generates_with_vllm_shows_its_prompts(checkpoint, tmp_path):
+    done = trace_script(tmp_path, GENERATES, checkpoint, PYTHONPATH=IMPORTS)
+    assert codes(done) == set()
+    assert json.loads(done.stdout)["covers"] == "all 7 batches of train (28 draws from 14 rows)"
+    assert "use_vllm" in {each["setting"] for each in manifest(tmp_path)["set_aside"]}
+    assert not (tmp_path / "rewarded").exists()
+
+
+ACCELERATED = """
+import json, sys, accelerate, torch, training_scripts, transformers
+from torch.utils.data import DataLoader
+
+def evaluate(model, loader):
+    for batch in loader:
+        with torch.no_grad():
+            model(**batch)
+
+def main(folder, precision):
+    accelerator = accelerate.Accelerator(mixed_precision=precision, gradient_accumulation_steps=2)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder)
+    torch.manual_seed(3)
+    rows = [tokenizer(answer + tokenizer.eos_token) for answer in training_scripts.ANSWERS]
+    collator = transformers.DataCollatorForLanguageModeling(tokenizer, mlm=False)
+    train_loader = DataLoader(rows[:11], batch_size=4, shuffle=True, collate_fn=collator)
+    eval_loader = DataLoader(rows[11:], batch_size=4, collate_fn=collator)
+    model, train_loader, eval_loader = accelerator.prepare(model, train_loader, eval_loader)
+    evaluate(model, eval_loader)
+    batches = [{name: value.tolist() for name, value in batch.items()} for batch in train_loader]
+    json.dump(batches, open("real.json", "w"))
+
+main(*sys.argv[1:])
+"""
+
+
+def test_a_loop_under_accelerate_that_evaluates_first(checkpoint, tmp_path):
+    (tmp_path / "train.py").write_text(ACCELERATED)
+    done = trace(tmp_path, NEW / "accelerate", "launch", "train.py", checkpoint, "fp16", PYTHONPATH=IMPORTS)
+    assert codes(done) == set()
+    assert [split["name"] for split in manifest(tmp_path)["splits"]] == ["train", "eval_loader"]
+    assert manifest(tmp_path)["accumulation"] == 2
+    run(tmp_path, sys.executable, "train.py", checkpoint, "no", PYTHONPATH=IMPORTS)
+    assert_first_epoch_equals(tmp_path / "trace", real_batches(tmp_path))
 
 
 LOOKS_AT_ITS_WEIGHTS = """

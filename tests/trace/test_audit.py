@@ -99,6 +99,12 @@ def test_a_collator_that_raises_is_a_result_with_its_cause_column_and_rows(check
     assert "label holds text" in fault.summary and "Unable to create tensor" not in fault.summary
 
 
+def test_the_loader_that_a_trainer_prepared_with_accelerate(checkpoint):
+    loader = training_scripts.plain(checkpoint).get_train_dataloader()
+    with in_process.traced(loader) as folder:
+        assert preview_batch(folder).tensors["labels"].equal(next(iter(loader))["labels"])
+
+
 def test_a_transform_that_needs_a_dropped_column(checkpoint, tokenizer):
     data = Dataset.from_dict({"text": QUESTIONS, "label": [0, 1] * 7})
     data.set_transform(lambda batch: {**tokenizer(batch["text"]), "label": batch["label"]})

@@ -67,7 +67,7 @@ def _table_of(frame: pd.DataFrame) -> pa.Table:
 
 
 def _advice(data: Any) -> str:
-    if objects.is_trainer(data) or objects.is_a(data, "torch.utils.data", "DataLoader"):
+    if objects.is_trainer(data) or objects.is_loader(data):
         return "To check what it would train on, use wall_e_core.audit."
     if objects.is_a(data, "torch.utils.data", "Dataset"):
         return "Put it in a DataLoader, and use wall_e_core.audit."

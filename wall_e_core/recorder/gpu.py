@@ -13,6 +13,9 @@ PRECISION = "It changes the precision of the model's arithmetic, not the batches
 SPEED = "It changes speed and memory, not the batches."
 SHARDING = "It spreads the model over devices. Each device still gets whole batches, in turn."
 ATTENTION = "It decides whether packed texts attend to one another, which could not be measured without a GPU."
+GENERATION = "It generates answers during training, and does not change the prompts."
+# These would reach other processes, so they are off even where there is a GPU.
+ALWAYS_OFF = (SHARDING, GENERATION)
 # Each with the value that switches it off.
 TRAINING_ARGUMENTS = {
     "bf16": (False, PRECISION),
@@ -26,6 +29,7 @@ TRAINING_ARGUMENTS = {
     "activation_offloading": (False, SPEED),
     "ddp_backend": (None, SPEED),
     "use_liger_kernel": (False, "It computes the loss in its own way, and some trainers then keep other columns."),
+    "use_vllm": (False, GENERATION),
     "deepspeed": (None, SHARDING),
     "fsdp": ("", SHARDING),
     "parallelism_config": (None, "Devices that share a model or a sequence get the same batch, so they count as one."),
@@ -98,7 +102,7 @@ def _patch_training_arguments(session: Session, module: Any) -> None:
     def finish(original: Callable[[Any], None], arguments: Any) -> None:
         for name, (off, effect) in TRAINING_ARGUMENTS.items():
             value = getattr(arguments, name, None)
-            if value and (session.on_cpu or effect == SHARDING):
+            if value and (session.on_cpu or effect in ALWAYS_OFF):
                 session.set_aside(name, _shown(value), effect)
                 setattr(arguments, name, off)
         if session.on_cpu:

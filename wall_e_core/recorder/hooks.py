@@ -115,7 +115,7 @@ def _variables(frame: FrameType) -> list[tuple[str, Any]]:
 
 
 def _loaders_by_name(frame: FrameType) -> list[tuple[str, Any]]:
-    return [(name, value) for name, value in _variables(frame) if objects.is_a(value, "torch.utils.data", "DataLoader")]
+    return [(name, value) for name, value in _variables(frame) if objects.is_loader(value)]
 
 
 def _is_named_for_evaluation(loader: Any, frame: FrameType) -> bool:

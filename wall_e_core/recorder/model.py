@@ -84,6 +84,9 @@ def arguments_of_forward(trainer: Any, batch: dict[str, Any]) -> dict[str, Any] 
 
     None if the step fails earlier, or calls only a part of the model.
     """
+    if getattr(trainer.args, "use_vllm", False):
+        # Its step would generate and score answers before it called the model.
+        return None
     models = [model for model in (trainer.model, getattr(trainer, "ref_model", None)) if model is not None]
     with untouched(trainer.model), contextlib.ExitStack() as hooks:
         for module in (module for model in models for module in model.modules()):

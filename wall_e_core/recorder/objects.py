@@ -30,6 +30,11 @@ def is_trainer(value: Any) -> bool:
     return is_a(value, "transformers.trainer", "Trainer")
 
 
+def is_loader(value: Any) -> bool:
+    """What accelerate prepares only poses as a DataLoader."""
+    return is_a(value, "torch.utils.data", "DataLoader") or is_a(value, "accelerate.data_loader", "DataLoaderAdapter")
+
+
 def is_pretrained(value: Any) -> bool:
     return is_a(value, "transformers.modeling_utils", "PreTrainedModel")
 

@@ -42,7 +42,7 @@ def traced(trainer_or_loader: Any, tokenizer: Any = None) -> Iterator[Path]:
 def _target(trainer_or_loader: Any) -> Target:
     if objects.is_trainer(trainer_or_loader):
         return Target.of_trainer(trainer_or_loader)
-    if objects.is_a(trainer_or_loader, "torch.utils.data", "DataLoader"):
+    if objects.is_loader(trainer_or_loader):
         return Target.of_loaders({"train": trainer_or_loader})
     raise WallEError(
         f"audit takes a Trainer or a DataLoader, not a {type(trainer_or_loader).__name__}.",
