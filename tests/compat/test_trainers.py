@@ -1,16 +1,19 @@
 """The command that an export gives trains on the tokens that were previewed."""
 
+import copy
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import trl
 import yaml
 from exporting import export
-from handing_over import CASES, assert_trains_on_the_preview, config_of, recipe_of
-from helpers import REPOSITORY, example
+from handing_over import CASES, ROWS, assert_trains_on_the_preview, config_of, recipe_of
+from helpers import REPOSITORY, example, recipe_for, write_jsonl
 from tracing import SCRIPTS, trace
 
 from wall_e_core.api import as_recipe
@@ -41,6 +44,21 @@ def checkpoint(tmp_path_factory):
 @pytest.mark.parametrize("case", CASES)
 def test_trl(case, checkpoint, tmp_path):
     recipe = recipe_of(case, tmp_path, checkpoint)
+    assert_trains_on_the_preview(recipe, "trl", tmp_path / "out", programs=Path(sys.executable).parent)
+
+
+def test_trl_renders_pairs_with_tools_reasoning_and_variables_as_previewed(checkpoint, tmp_path):
+    model = shutil.copytree(checkpoint, tmp_path / "thinking")
+    shutil.copy(Path(trl.__file__).parent / "chat_templates/qwen3.jinja", model / "chat_template.jinja")
+    function = {"name": "find", "description": "Finds a thing.", "parameters": {"type": "object", "properties": {}}}
+    call = {"type": "function", "function": {"name": "find", "arguments": {"thing": "lamp"}}}
+    rows = copy.deepcopy(ROWS["preference"])
+    rows[0]["chosen"][0] |= {"content": "", "tool_calls": [call]}
+    rows[0]["tools"] = [{"type": "function", "function": function}]
+    rows[1]["chosen"][0]["reasoning_content"] = "It was there before."
+    rows[1]["chat_template_kwargs"] = {"enable_thinking": True}
+    settings = {"max_length": 1024, "chat_template_kwargs": {"enable_thinking": False}}
+    recipe = recipe_for(write_jsonl(tmp_path / "pairs.jsonl", rows), "preference", str(model), **settings)
     assert_trains_on_the_preview(recipe, "trl", tmp_path / "out", programs=Path(sys.executable).parent)
 
 

@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 import training_scripts
 from exporting import export, files_of, lines_of, rerun, streamed
-from handing_over import assert_trains_on_the_preview, config_of, recipe_of
-from helpers import CHAT, example, recipe_for
+from handing_over import ROWS, WORSE, assert_trains_on_the_preview, config_of, recipe_of
+from helpers import CHAT, example, recipe_for, write_jsonl
 
 from wall_e_core import Recipe, WallEError
 from wall_e_core.cli import main
@@ -62,6 +62,16 @@ def test_what_axolotl_does_otherwise_is_said(tmp_path):
     assert f"drops pairs over {limit} tokens, where Wall-E cuts them: about {lengths.count(limit + 1)}." in notices
     assert "never run" in notices
     assert "never run" in (tmp_path / "out/trainer/README.md").read_text()
+
+
+def test_pairs_that_trl_will_mask_otherwise_are_counted(tmp_path):
+    turn = training_scripts.turn
+    looked_up = [turn("assistant", "Let me look."), turn("tool", "By the pond."), turn("assistant", "By the pond.")]
+    rows = [*ROWS["preference"], {"prompt": [turn("user", "Where?")], "chosen": looked_up, "rejected": WORSE}]
+    recipe = recipe_for(write_jsonl(tmp_path / "pairs.jsonl", rows), "preference", CHAT)
+    notices = export(recipe, tmp_path / "out", trainer="trl")
+    assert "In 1 of the pairs, TRL renders the stored turns itself, and will also train on" in " ".join(notices)
+    assert "builds the tokens" not in (tmp_path / "out/trainer/README.md").read_text()
 
 
 @pytest.mark.parametrize(

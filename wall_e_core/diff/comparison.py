@@ -132,7 +132,7 @@ def compare(old_run: Run, new_run: Run, *, key: str | None = None) -> Diff:
     not_covered = len(pairing.old_left) + len(pairing.new_left) - len(added) - len(removed)
     for each in (old, new):
         if each.is_partial and (not_covered or not each.whole_splits):
-            notes.append(f"Of {each.name}, only {each.run.coverage} are compared.")
+            notes.append(f"Of {each.name}, the comparison covers {each.run.coverage}.")
     return Diff(
         old=old,
         new=new,

@@ -29,7 +29,9 @@ TOKEN_COLUMNS = {
     "position_ids": "Each token's position in its text",
     "start_positions": "The answer's first token",
     "end_positions": "The answer's last token",
+    "seq_lengths": "The lengths of the examples that are packed into the row",
 }
+TOKEN_LABELS = f"What each token is trained to give; {IGNORE} is not trained"
 
 
 def loading(facts: Facts) -> list[str]:
@@ -65,9 +67,13 @@ def _meaning(facts: Facts, field: pa.Field) -> str:
     preset = facts.preset
     if preset is None:
         return ""
+    for side in preset.task.sides:
+        for name, meaning in (TOKEN_COLUMNS | {"labels": TOKEN_LABELS}).items():
+            if field.name == f"{side}_{name}":
+                return f"{meaning} ({side})"
     if field.name == preset.label_column:
         if values.is_list(field.type) and pa.types.is_integer(field.type.value_type):
-            return f"What each token is trained to give; {IGNORE} is not trained"
+            return TOKEN_LABELS
         return "What the model is trained to give"
     for role, chosen in preset.columns.items():
         if {field.name, field.name.removeprefix("source_")} & set(column_names(chosen)) - set(TOKEN_COLUMNS):

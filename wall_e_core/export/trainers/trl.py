@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import yaml
 
 from wall_e_core.export.trainers.handover import (
@@ -17,6 +18,7 @@ from wall_e_core.export.trainers.handover import (
     write_text,
 )
 from wall_e_core.presets.best_fit import LENGTHS
+from wall_e_core.storage.tables import ROW
 
 TEMPLATE_FILE = "chat_template.jinja"
 GETS_TOKENS = "TRL gets the tokens and labels that Wall-E showed, already cut and, if the recipe says so, packed."
@@ -32,8 +34,8 @@ def handover(training: Training) -> Handover:
     command = "dpo" if training.has_pairs else "sft"
     differences = training.differences()
     gets = GETS_TEXT if training.has_pairs else GETS_TOKENS
-    if training.has_pairs and training.own_template:
-        differences.append(NO_OWN_TEMPLATE)
+    if training.has_pairs and (own_way := _rendered_otherwise(training)):
+        differences += own_way
         gets = "TRL gets the prompts and answers as text."
     return Handover(
         title="TRL",
@@ -44,6 +46,17 @@ def handover(training: Training) -> Handover:
         gets=gets,
         differences=differences,
     )
+
+
+def _rendered_otherwise(training: Training) -> list[str]:
+    """The preset has flagged the pairs that TRL will not render or mask as it did."""
+    if training.own_template:
+        return [NO_OWN_TEMPLATE]
+    tokens = training.run.tokens
+    flags = tokens.ledger.filter(pc.equal(tokens.ledger["code"], "no-exact-mask"))
+    flags = flags.filter(pc.is_in(flags[ROW], tokens.table[ROW].combine_chunks()))
+    counted = flags.group_by("reason", use_threads=False).aggregate([(ROW, "count_distinct")])
+    return [f"In {row[f'{ROW}_count_distinct']:,} of the pairs, {row['reason']}." for row in counted.to_pylist()]
 
 
 def _config(training: Training, out: Path) -> dict[str, Any]:
