@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from wall_e_core.batching import Batch
-from wall_e_core.batching.steps import Step
+from wall_e_core.batching.steps import OptimizerStep
 from wall_e_core.checks import Report, run_checks, saved_result
 from wall_e_core.config import samples
 from wall_e_core.config.load_config import load_cfg
@@ -40,7 +40,7 @@ def preview_batch(
 
 def rows_at_step(
     source: Named, step: int, *, accumulation: int | None = None, devices: int | None = None, allow_code: bool = False
-) -> Step:
+) -> OptimizerStep:
     """The rows that an optimizer step trains on. Steps count from 1, as Trainer logs them.
 
     A trace knows its own accumulation and devices. For a recipe both are 1 unless given.

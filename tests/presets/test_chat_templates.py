@@ -22,7 +22,7 @@ from helpers import run_rows
 
 from wall_e_core.presets.account import ChatAccount
 from wall_e_core.storage.tables import ROW
-from wall_e_core.tokens.chat import Kind, Masker, Template, answers
+from wall_e_core.tokens.chat import Masker, PartKind, Template, answers
 from wall_e_core.tokens.chat.diagnosis import template_fault
 from wall_e_core.tokens.messages import turns
 
@@ -77,7 +77,7 @@ def test_what_the_assistant_wrote_is_trained_in_the_templates_own_text(tmp_path,
             labels = [i if on else -100 for i, on in zip(tagged["input_ids"], tagged["assistant_masks"], strict=True)]
             assert [example["labels"] for example in examples] == [labels]
     account = ChatAccount.from_table(run.tokens.account)
-    assert account.present[Kind.CALL] == sum(len(turn.get("tool_calls", ())) for chat in chats for turn in chat)
+    assert account.present[PartKind.CALL] == sum(len(turn.get("tool_calls", ())) for chat in chats for turn in chat)
     assert account.trained == account.present
     assert run.preset.template_fault is None
 

@@ -128,7 +128,7 @@ class Loader:
         batches = np.unique(np.flatnonzero(self.holds(row)[self.order(epoch)]) // self.config.batch_size)
         return [int(index) for index in batches if index < self.count]
 
-    def step(self, number: int, *, accumulation: int | None = None, devices: int | None = None) -> steps.Step:
+    def step(self, number: int, *, accumulation: int | None = None, devices: int | None = None) -> steps.OptimizerStep:
         """The rows of an optimizer step. By default with no accumulation, on one device."""
         if self.evaluating:
             raise WallEError(f"No step trains on {self.split}.", "Choose the training split.")

@@ -35,7 +35,7 @@ class MicroBatch:
 
 
 @dataclass(frozen=True)
-class Step:
+class OptimizerStep:
     number: int
     """From 1, as Trainer logs it."""
     epoch: int
@@ -58,7 +58,7 @@ def find(
     source_rows: Callable[[Array], Array],
     *,
     is_whole: bool = True,
-) -> Step:
+) -> OptimizerStep:
     """`order_of` gives an epoch's batches for one device. Unless `is_whole`, it knows only the first of them.
 
     >>> order = Ragged.from_lists([[0, 1], [2, 3], [4]])
@@ -84,7 +84,7 @@ def find(
         for device in range(plan.devices)
     ]
     indices = np.array([index for batch in batches for index in batch.indices], np.int64)
-    return Step(number, epoch, plan.accumulation, plan.devices, batches, source_rows(indices).tolist())
+    return OptimizerStep(number, epoch, plan.accumulation, plan.devices, batches, source_rows(indices).tolist())
 
 
 def _round_count(batches: int, plan: Plan, *, is_whole: bool) -> int:

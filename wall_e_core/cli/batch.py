@@ -12,7 +12,7 @@ from wall_e_core.errors import WallEError
 
 if TYPE_CHECKING:
     from wall_e_core.batching import Batch, Loader
-    from wall_e_core.batching.steps import Step
+    from wall_e_core.batching.steps import OptimizerStep
     from wall_e_core.trace.batches import TracedBatches
 
 SHOWN_VALUES = 24
@@ -82,7 +82,7 @@ def batch(
         say(f"One step of a shrunken {tried.model}: {outcome}. {tried.explanation}")
 
 
-def _print_step(step: "Step", *, as_json: bool) -> None:
+def _print_step(step: "OptimizerStep", *, as_json: bool) -> None:
     if as_json:
         print_json(dataclasses.asdict(step) | {"indices": step.indices})
         return

@@ -8,7 +8,7 @@ from wall_e_core.errors import unknown
 
 
 @dataclass(frozen=True)
-class Collator:
+class CollatorSpec:
     callable: str
     module: str = "transformers"
     pads: bool = True
@@ -39,21 +39,21 @@ class Collator:
 
 
 COLLATORS = {
-    "default": Collator("default_data_collator", pads=False),
-    "with-padding": Collator("DataCollatorWithPadding"),
-    "seq2seq": Collator("DataCollatorForSeq2Seq"),
-    "token-classification": Collator("DataCollatorForTokenClassification"),
-    "causal-lm": Collator("DataCollatorForLanguageModeling", settings={"mlm": False}),
-    "masked-lm": Collator("DataCollatorForLanguageModeling", settings={"mlm": True}),
-    "multiple-choice": Collator("DataCollatorForMultipleChoice"),
-    "flattening": Collator("DataCollatorWithFlattening", pads=False),
-    "packed": Collator("collate_packed", "wall_e_core.tokens.packed", pads=False),
-    "default_collate": Collator("default_collate", "wall_e_core.dataset.utils", pads=False),
-    "pseudo_collate": Collator("pseudo_collate", "wall_e_core.dataset.utils", pads=False),
-    "preference": Collator("PreferenceCollator", "wall_e_core.batching.preference"),
-    "unpaired-preference": Collator("UnpairedCollator", "wall_e_core.batching.other_trainers"),
-    "prompt-only": Collator("PromptCollator", "wall_e_core.batching.other_trainers"),
-    "embedding": Collator("EmbeddingCollator", "wall_e_core.batching.other_trainers"),
+    "default": CollatorSpec("default_data_collator", pads=False),
+    "with-padding": CollatorSpec("DataCollatorWithPadding"),
+    "seq2seq": CollatorSpec("DataCollatorForSeq2Seq"),
+    "token-classification": CollatorSpec("DataCollatorForTokenClassification"),
+    "causal-lm": CollatorSpec("DataCollatorForLanguageModeling", settings={"mlm": False}),
+    "masked-lm": CollatorSpec("DataCollatorForLanguageModeling", settings={"mlm": True}),
+    "multiple-choice": CollatorSpec("DataCollatorForMultipleChoice"),
+    "flattening": CollatorSpec("DataCollatorWithFlattening", pads=False),
+    "packed": CollatorSpec("collate_packed", "wall_e_core.tokens.packed", pads=False),
+    "default_collate": CollatorSpec("default_collate", "wall_e_core.dataset.utils", pads=False),
+    "pseudo_collate": CollatorSpec("pseudo_collate", "wall_e_core.dataset.utils", pads=False),
+    "preference": CollatorSpec("PreferenceCollator", "wall_e_core.batching.preference"),
+    "unpaired-preference": CollatorSpec("UnpairedCollator", "wall_e_core.batching.other_trainers"),
+    "prompt-only": CollatorSpec("PromptCollator", "wall_e_core.batching.other_trainers"),
+    "embedding": CollatorSpec("EmbeddingCollator", "wall_e_core.batching.other_trainers"),
 }
 
 

@@ -14,7 +14,7 @@ SHOWN_CELLS = 6
 
 
 @dataclass(frozen=True)
-class Change:
+class CellChange:
     row: int
     column: str
     before: Any
@@ -22,23 +22,23 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Changes:
+class StepChanges:
     """The names of the added and removed columns, and the first cells that differ."""
 
     added: list[str]
     removed: list[str]
-    cells: list[Change]
+    cells: list[CellChange]
     rows_changed: int
     rows_compared: int
 
 
-def changes(before: pa.Table, after: pa.Table, focus: int | None = None) -> Changes:
+def changes(before: pa.Table, after: pa.Table, focus: int | None = None) -> StepChanges:
     """Compare the first rows that remain, and the source row `focus`, with what they were.
 
     >>> before = pa.table({"word": ["oak", "Elm"], ROW: [0, 1]})
     >>> after = pa.table({"word": ["oak", "elm"], ROW: [0, 1]})
     >>> changes(before, after).cells
-    [Change(row=1, column='word', before='Elm', after='elm')]
+    [CellChange(row=1, column='word', before='Elm', after='elm')]
     """
     first_positions = np.arange(min(after.num_rows, COMPARED_ROWS))
     focus_positions = np.flatnonzero(np.asarray(after[ROW]) == focus)
@@ -52,10 +52,10 @@ def changes(before: pa.Table, after: pa.Table, focus: int | None = None) -> Chan
         for name, value in new.items():
             # By `repr`, so that 1 differs from 1.0, and NaN equals itself.
             if name not in old or repr(old[name]) != repr(value):
-                cells.append(Change(row=row, column=name, before=old.get(name), after=value))
+                cells.append(CellChange(row=row, column=name, before=old.get(name), after=value))
 
     old_names, new_names = column_names(before), column_names(after)
-    return Changes(
+    return StepChanges(
         added=[name for name in new_names if name not in old_names],
         removed=[name for name in old_names if name not in new_names],
         cells=cells[:SHOWN_CELLS],

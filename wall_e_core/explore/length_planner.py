@@ -146,7 +146,7 @@ def _is_part(lengths: pa.Table, part: str) -> Array:
 
 
 @dataclass(frozen=True)
-class Fit:
+class TokenizerFit:
     """How one tokenizer does on a sample."""
 
     lengths: Array
@@ -176,8 +176,8 @@ def _as_sentence(cell: str | list[str]) -> str:
     return " ".join(word.strip() for word in cell)
 
 
-def measure_fit(tokenizer: Tokenizer, texts: list[str]) -> Fit:
-    return Fit(
+def measure_fit(tokenizer: Tokenizer, texts: list[str]) -> TokenizerFit:
+    return TokenizerFit(
         lengths=tokenizer.encode(pa.array(texts, pa.string()), "reference").lengths,
         characters=sum(map(len, texts)),
         lost_characters=sum(tokenizer.lost_characters(texts)),

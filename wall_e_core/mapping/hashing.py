@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from wall_e_core.errors import WallEError, first_line
-from wall_e_core.mapping.hashing_walk import Failure, Walk
+from wall_e_core.mapping.hashing_walk import Unhashable, Walk
 from wall_e_core.mapping.introspection import is_instance
 
 # Versions 1, 4, 6 and 7 come from the clock or from chance; 3 and 5 come from a name.
@@ -91,7 +91,7 @@ def explain_hashing(fn: Callable[..., Any], *, fn_kwargs: Mapping[str, Any] | No
     return HashReport(stable=not problems, problems=problems)
 
 
-def _unhashable(failure: Failure) -> HashProblem:
+def _unhashable(failure: Unhashable) -> HashProblem:
     value = failure.value
     if inspect.isgenerator(value):
         what, remedy = "a generator", "Turn it into a list first, and index that (with_indices=True gives the row)."

@@ -36,7 +36,7 @@ Pairs = list[tuple[bytes, bytes]]
 
 
 @dataclass(frozen=True)
-class Failure:
+class Unhashable:
     """A value that can't be hashed."""
 
     name: str
@@ -52,7 +52,7 @@ class Walk:
     """
 
     def __init__(self, visit: Callable[[Any, str], None] = lambda value, name: None) -> None:
-        self.failures: list[Failure] = []
+        self.failures: list[Unhashable] = []
         self._visit = visit
         # Each value is held beside its digest, so that its id is not given to another.
         self._digests: dict[int, tuple[Any, bytes]] = {}
@@ -80,7 +80,7 @@ class Walk:
             try:
                 self._digests[id(value)] = (value, _hash(*self._parts(value, name)))
             except Exception as error:  # Any object's __reduce__ may raise anything.
-                self.failures.append(Failure(name or "self", value, error))
+                self.failures.append(Unhashable(name or "self", value, error))
             finally:
                 self._depth -= 1
         _, digest = self._digests[id(value)]

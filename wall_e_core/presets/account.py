@@ -9,13 +9,18 @@ import pyarrow as pa
 from wall_e_core.presets.examples import Examples
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.storage.tables import Array
-from wall_e_core.tokens.chat import Example, Kind, Masked
-from wall_e_core.tokens.chat.layout import Difference, Layout
+from wall_e_core.tokens.chat import Example, Masked, PartKind
+from wall_e_core.tokens.chat.layout import Difference, ExampleLayout
 from wall_e_core.tokens.chat.marks import kinds_written
 from wall_e_core.tokens.messages import Message
 from wall_e_core.tokens.tokenizer import Span, Tokenizer
 
-NAMES = {Kind.ANSWER: "answers", Kind.REASONING: "reasoning blocks", Kind.CALL: "tool calls", Kind.STOP: "stop tokens"}
+NAMES = {
+    PartKind.ANSWER: "answers",
+    PartKind.REASONING: "reasoning blocks",
+    PartKind.CALL: "tool calls",
+    PartKind.STOP: "stop tokens",
+}
 SCHEMA = pa.schema({"figure": pa.string(), "of": pa.string(), "beside": pa.string(), "count": pa.int64()})
 
 
@@ -23,9 +28,9 @@ SCHEMA = pa.schema({"figure": pa.string(), "of": pa.string(), "beside": pa.strin
 class ChatAccount:
     """Counts, so that the accounts of shards add up."""
 
-    present: Counter[Kind] = field(default_factory=Counter)
+    present: Counter[PartKind] = field(default_factory=Counter)
     """In every row that could be read as a conversation. Each assistant turn calls for one stop token."""
-    trained: Counter[Kind] = field(default_factory=Counter)
+    trained: Counter[PartKind] = field(default_factory=Counter)
     """Whole, and after any cut."""
     differences: Counter[Difference] = field(default_factory=Counter)
     """For each, the trained turns that have it."""
@@ -38,7 +43,8 @@ class ChatAccount:
 
     def lines(self) -> list[str]:
         """
-        >>> ChatAccount(Counter({Kind.CALL: 211, Kind.ANSWER: 4}), Counter({Kind.CALL: 211, Kind.ANSWER: 3})).lines()
+        >>> present = Counter({PartKind.CALL: 211, PartKind.ANSWER: 4})
+        >>> ChatAccount(present, trained=present - Counter([PartKind.ANSWER])).lines()
         ['3 of 4 answers', '211 of 211 tool calls']
         """
         kinds = [kind for kind in NAMES if self.present[kind]]
@@ -60,7 +66,7 @@ class ChatAccount:
             if figure == "difference":
                 account.differences[Difference(row["of"], row["beside"])] += count
             elif figure in ("present", "trained"):
-                getattr(account, figure)[Kind(row["of"])] += count
+                getattr(account, figure)[PartKind(row["of"])] += count
             else:
                 setattr(account, figure, getattr(account, figure) + count)
         return account
@@ -70,11 +76,11 @@ class ChatAccount:
 class ChatExamples(Examples):
     made: list[list[Example | None]] = field(default_factory=list)
     """For each of `sequences`, what its texts came from; None for a row that failed."""
-    present: Counter[tuple[Kind, ...]] = field(default_factory=Counter)
+    present: Counter[tuple[PartKind, ...]] = field(default_factory=Counter)
     """How many conversations hold each list of things."""
 
 
-def written_in(messages: list[Message], masked: Masked | None) -> tuple[Kind, ...]:
+def written_in(messages: list[Message], masked: Masked | None) -> tuple[PartKind, ...]:
     return masked.present if masked else kinds_written(messages)
 
 
@@ -99,7 +105,7 @@ def _add_trained(
     is_cut = sequences.lengths > sequences.limit
     starts, counts = sequences.kept(side)[0]
     # Most examples share a few layouts, so those that are whole are counted by layout.
-    layouts = Counter[Layout]()
+    layouts = Counter[ExampleLayout]()
     for index in np.flatnonzero(kept).tolist():
         example = made[index]
         assert example

@@ -25,7 +25,7 @@ from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, Role, RoleKind, Task
 from wall_e_core.profiling import Profile
 from wall_e_core.storage.values import is_text
-from wall_e_core.tokens.chat import Example, Kind, Loss
+from wall_e_core.tokens.chat import Example, Loss, PartKind
 from wall_e_core.tokens.frame import BARE, Frame
 from wall_e_core.tokens.messages import BadConversation, Message, conversation
 from wall_e_core.tokens.ragged import IGNORE
@@ -99,7 +99,7 @@ class Sft(Conversational):
             return self._plain_examples(shard)
         made: list[Example | None] = []
         rows: list[int] = []
-        present = Counter[tuple[Kind, ...]]()
+        present = Counter[tuple[PartKind, ...]]()
         for row, cells in enumerate(shard.cells()):
             messages, masked = [], None
             try:

@@ -20,7 +20,7 @@ from wall_e_core.presets.examples import Examples
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.storage.tables import Array
-from wall_e_core.tokens.chat import Kind, Masked
+from wall_e_core.tokens.chat import Masked, PartKind
 from wall_e_core.tokens.chat.marks import kinds_written
 from wall_e_core.tokens.frame import BARE, Frame
 from wall_e_core.tokens.messages import BadConversation, Message
@@ -77,7 +77,7 @@ class TrlAnswers(Conversational):
 
     def _chat_examples(self, shard: Shard) -> ChatExamples:
         rows: list[ChatRow | None] = []
-        present = Counter[tuple[Kind, ...]]()
+        present = Counter[tuple[PartKind, ...]]()
         for row, cells in enumerate(shard.cells()):
             try:
                 prompt, answers = self.prompt_and_answers(cells)

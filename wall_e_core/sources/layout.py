@@ -41,7 +41,7 @@ LISTED_FILES = 5
 
 
 @dataclass
-class Layout:
+class FileLayout:
     """The files of a source, by split."""
 
     name: str
@@ -128,15 +128,15 @@ def _similar_names(missing: Path) -> list[str]:
     return [beside[match] for match in difflib.get_close_matches(missing.name.lower(), beside)]
 
 
-def of_folder(folder: Path) -> Layout:
-    layout = Layout(folder.name, [folder], {})
+def of_folder(folder: Path) -> FileLayout:
+    layout = FileLayout(folder.name, [folder], {})
     files = [Input(confined(path), path.relative_to(folder).as_posix()) for path in _walk(folder)]
     if not _arranged(layout, files):
         layout.splits = _by_split(layout, _unzipped(layout, _data_files(layout, files)))
     return layout
 
 
-def _arranged(layout: Layout, files: list[Input]) -> bool:
+def _arranged(layout: FileLayout, files: list[Input]) -> bool:
     """Fill in the layout if these are parallel texts, or texts in a folder for each class."""
     files = [file for file in files if not NOT_DATA.fullmatch(PurePosixPath(file.name).name)]
     if any(file.ending in ENDINGS - {*TEXT_ENDINGS, ".md"} for file in files):
@@ -169,10 +169,10 @@ def _is_filed_document(file: Input) -> bool:
     return is_text and bool(path.parent.name) and not _split_in(path.parent.name) and path.stem not in SPLIT_WORDS
 
 
-def of_files(paths: list[Path]) -> Layout:
+def of_files(paths: list[Path]) -> FileLayout:
     """Files that the user named. They are splits only if each is named for one, and not all for the same."""
     name = paths[0].name if len(paths) == 1 else f"{paths[0].name} and {len(paths) - 1} more"
-    layout = Layout(name, paths, {})
+    layout = FileLayout(name, paths, {})
     base = Path(os.path.commonpath([path.parent for path in paths]))
     files = []
     for path in paths:
@@ -223,7 +223,7 @@ def _natural_order(name: str) -> list[tuple[int, str]]:
     return [(int(digits or 0), rest) for digits, rest in re.findall(r"([0-9]*)([^0-9]*)", name)]
 
 
-def _data_files(layout: Layout, files: list[Input]) -> list[Input]:
+def _data_files(layout: FileLayout, files: list[Input]) -> list[Input]:
     """Those of a folder's or an archive's files that hold rows."""
     candidates = [file for file in files if not NOT_DATA.fullmatch(PurePosixPath(file.name).name)]
     data = [file for file in candidates if _is_named_as_data(file)]
@@ -252,7 +252,7 @@ def _is_named_as_data(file: Input) -> bool:
     return word in SPLIT_WORDS
 
 
-def _note_left_out(layout: Layout, files: set[Input], why: str) -> None:
+def _note_left_out(layout: FileLayout, files: set[Input], why: str) -> None:
     if not files:
         return
     listed = ", ".join(sorted(file.name for file in files)[:LISTED_FILES])
@@ -261,7 +261,7 @@ def _note_left_out(layout: Layout, files: set[Input], why: str) -> None:
     layout.notes.append(f"Not read, because {why}: {listed}.")
 
 
-def _unzipped(layout: Layout, files: list[Input]) -> list[Input]:
+def _unzipped(layout: FileLayout, files: list[Input]) -> list[Input]:
     """The files, with each zip archive replaced by the data files in it."""
     found = []
     for file in files:
@@ -297,7 +297,7 @@ def _split_in(path: str) -> str | None:
     return None
 
 
-def _by_split(layout: Layout, files: list[Input]) -> dict[str, list[Input]]:
+def _by_split(layout: FileLayout, files: list[Input]) -> dict[str, list[Input]]:
     named = {file: _split_of(file) for file in files}
     found = set(named.values()) - {None}
     # One "test" among many plain names is just a word in a name.
@@ -313,13 +313,13 @@ def _by_split(layout: Layout, files: list[Input]) -> dict[str, list[Input]]:
     return splits
 
 
-def _as_one_split(layout: Layout, files: list[Input]) -> dict[str, list[Input]]:
+def _as_one_split(layout: FileLayout, files: list[Input]) -> dict[str, list[Input]]:
     if len(files) > 1:
         layout.notes.append(f"{len(files):,} files were joined, from {files[0].name} to {files[-1].name}.")
     return {WHOLE: files}
 
 
-def _one_format(layout: Layout, files: list[Input]) -> list[Input]:
+def _one_format(layout: FileLayout, files: list[Input]) -> list[Input]:
     """train.csv beside train.jsonl is the same data twice."""
     kept: dict[str, Input] = {}
     for file in files:

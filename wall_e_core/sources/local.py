@@ -9,9 +9,9 @@ from wall_e_core.config.source import DatasetConfig
 from wall_e_core.config.splits import TRAIN, streamed_split
 from wall_e_core.errors import WallEError, unknown
 from wall_e_core.progress import Progress, silent
-from wall_e_core.sources import layout as layouts
+from wall_e_core.sources import layout as file_layouts
 from wall_e_core.sources import parts, reading, saved, traces, versions
-from wall_e_core.sources.layout import Layout
+from wall_e_core.sources.layout import FileLayout
 from wall_e_core.sources.model import Source, Stream
 from wall_e_core.sources.readers.inputs import Input
 from wall_e_core.storage import cache
@@ -25,7 +25,7 @@ READS = 3
 
 def find(name: str) -> bool:
     """Whether a path or a pattern names something that exists here."""
-    return bool(layouts.matches(name))
+    return bool(file_layouts.matches(name))
 
 
 def size(config: DatasetConfig) -> int:
@@ -92,7 +92,7 @@ def stream(config: DatasetConfig) -> Stream:
     )
 
 
-def _list_files(config: DatasetConfig, *, one_split: bool) -> Layout:
+def _list_files(config: DatasetConfig, *, one_split: bool) -> FileLayout:
     """The files of the chosen split; with none chosen, of all, or of the one that a stream reads."""
     layout = _layout_of(config.path)
     names = list(layout.splits)
@@ -111,22 +111,22 @@ def _list_files(config: DatasetConfig, *, one_split: bool) -> Layout:
     return dataclasses.replace(layout, splits={split: layout.splits[split]})
 
 
-def _layout_of(path: str | tuple[str, ...]) -> Layout:
+def _layout_of(path: str | tuple[str, ...]) -> FileLayout:
     names = (path,) if isinstance(path, str) else path
     paths: list[Path] = []
     for name in names or ("",):
-        found = layouts.matches(name)
+        found = file_layouts.matches(name)
         if not found:
-            raise layouts.not_found(name)
+            raise file_layouts.not_found(name)
         paths += found
     if len(paths) == 1 and paths[0].is_dir():
         if traces.is_trace(paths[0]):
             return traces.layout_of(paths[0])
-        return saved.of_folder(paths[0]) or layouts.of_folder(paths[0])
-    return layouts.of_files(paths)
+        return saved.of_folder(paths[0]) or file_layouts.of_folder(paths[0])
+    return file_layouts.of_files(paths)
 
 
-def _key(config: DatasetConfig, layout: Layout) -> str:
+def _key(config: DatasetConfig, layout: FileLayout) -> str:
     names = {split: [file.name for file in files] for split, files in layout.splits.items()}
     description = layout.name, layout.notes, layout.format, layout.features
     settings = config.read.model_dump(), config.strict

@@ -13,7 +13,7 @@ from wall_e_core.config.source import DatasetConfig, ReadOptions
 from wall_e_core.errors import WallEError
 from wall_e_core.progress import Progress, silent
 from wall_e_core.sources import exported_types, parts, readers
-from wall_e_core.sources.layout import Layout
+from wall_e_core.sources.layout import FileLayout
 from wall_e_core.sources.model import Reading, Rejected
 from wall_e_core.sources.readers.cells import Typing
 from wall_e_core.sources.readers.inputs import Input
@@ -36,12 +36,12 @@ JSON_KINDS = {'"': "strings", "[": "lists", "{": "objects", "t": "booleans", "f"
 Guard = Callable[[Input], contextlib.AbstractContextManager[object]]
 
 
-def new_reading(layout: Layout) -> Reading:
+def new_reading(layout: FileLayout) -> Reading:
     """What is known before any file is opened."""
     return Reading(layout.name, digest="", paths=layout.paths, notes=list(layout.notes), metadata=layout.metadata)
 
 
-def store(folder: Path, layout: Layout, config: DatasetConfig, progress: Progress) -> Reading:
+def store(folder: Path, layout: FileLayout, config: DatasetConfig, progress: Progress) -> Reading:
     """Read every split into a cache folder. Returns how they were read, for `save_reading`."""
     reading = new_reading(layout)
     reader = _FileReader(layout, config, reading, progress=progress)
@@ -69,7 +69,7 @@ def saved_reading(folder: Path) -> Reading:
 
 
 def one_pass(
-    layout: Layout, config: DatasetConfig, reading: Reading, *, guard: Guard = contextlib.nullcontext
+    layout: FileLayout, config: DatasetConfig, reading: Reading, *, guard: Guard = contextlib.nullcontext
 ) -> Iterator[pa.Table]:
     """The rows of a layout's only split, from the first. `reading` gains the notes and bad lines."""
     (files,) = layout.splits.values()
@@ -100,7 +100,7 @@ class _FileReader:
 
     def __init__(
         self,
-        layout: Layout,
+        layout: FileLayout,
         config: DatasetConfig,
         reading: Reading,
         *,

@@ -7,18 +7,18 @@ from typing import Any
 
 from wall_e_core.config.formats import CARD_FILE, CARD_KEYS, FORMAT_VERSION
 from wall_e_core.errors import WallEError, first_line
-from wall_e_core.sources.layout import Layout
+from wall_e_core.sources.layout import FileLayout
 from wall_e_core.sources.readers.inputs import Input
 from wall_e_core.storage.paths import confined
 from wall_e_core.storage.tables import WHOLE
 
 
-def of_folder(folder: Path) -> Layout | None:
+def of_folder(folder: Path) -> FileLayout | None:
     """The layout of a saved dataset or an export, or None for any other folder."""
     if confined(folder / CARD_FILE).is_file():
         return _export(folder)
     splits = _saved_splits(folder, folder)
-    return Layout(folder.name, [folder], splits, format="arrow") if splits else None
+    return FileLayout(folder.name, [folder], splits, format="arrow") if splits else None
 
 
 def _object(path: Path) -> dict[str, Any]:
@@ -69,10 +69,10 @@ def _inputs(paths: list[Path], base: Path) -> list[Input]:
     return [Input(confined(path), path.relative_to(base).as_posix()) for path in paths]
 
 
-def _export(folder: Path) -> Layout:
+def _export(folder: Path) -> FileLayout:
     card = _object(folder / CARD_FILE)
     _check_can_be_opened(folder, card)
-    layout = Layout(folder.name, [folder], _saved_splits(folder / "dataset", folder), format="arrow")
+    layout = FileLayout(folder.name, [folder], _saved_splits(folder / "dataset", folder), format="arrow")
     layout.metadata = {key: value for key, value in card.items() if key not in CARD_KEYS}
     has_splits = isinstance(card.get("splits"), list)
     if not layout.splits:

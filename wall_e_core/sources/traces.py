@@ -6,7 +6,7 @@ from typing import Any
 
 from wall_e_core.config.formats import TRACE_FILE, TRACE_VERSION, trace_rows_file
 from wall_e_core.errors import WallEError, first_line
-from wall_e_core.sources.layout import Layout
+from wall_e_core.sources.layout import FileLayout
 from wall_e_core.sources.readers.inputs import Input
 from wall_e_core.storage.paths import confined
 
@@ -43,7 +43,7 @@ def manifest(folder: Path) -> dict[str, Any]:
     return dict(content)
 
 
-def layout_of(folder: Path) -> Layout:
+def layout_of(folder: Path) -> FileLayout:
     content = manifest(folder)
     try:
         names = [str(split["name"]) for split in content["splits"]]
@@ -54,7 +54,7 @@ def layout_of(folder: Path) -> Layout:
         raise damaged(folder / TRACE_FILE, "it has no split")
     files = [own_file(folder, trace_rows_file(number)) for number in range(len(names))]
     splits = {name: [Input(file, file.name)] for name, file in zip(names, files, strict=True)}
-    return Layout(folder.name, [folder], splits, notes=notes, format="arrow", covers=covers)
+    return FileLayout(folder.name, [folder], splits, notes=notes, format="arrow", covers=covers)
 
 
 def damaged(file: Path, why: str) -> WallEError:

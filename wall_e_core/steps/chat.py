@@ -18,7 +18,7 @@ from wall_e_core.tokens.messages import (
     tool_list,
 )
 
-Layout = Literal["openai", "sharegpt", "alpaca", "prompt-completion"]
+ChatLayout = Literal["openai", "sharegpt", "alpaca", "prompt-completion"]
 SPEAKERS = {"system": "system", "user": "human", "assistant": "gpt", "tool": "observation"}
 COLUMNS = {
     "openai": ("messages",),
@@ -33,7 +33,7 @@ class ConvertChat(RowStep):
     """Convert conversations to another layout. One that the layout cannot hold is dropped."""
 
     kind = "convert-chat"
-    to: Layout = "openai"
+    to: ChatLayout = "openai"
 
     def describe(self) -> str:
         return f"Convert conversations to the {self.to} layout"

@@ -64,7 +64,7 @@ def hashable(example: Row) -> Row:
 
 
 @dataclass(frozen=True)
-class Example:
+class ExampleFunction:
     about: str
     function: Callable[..., Any]
     options: dict[str, Any] = field(default_factory=dict)
@@ -76,17 +76,17 @@ INDICES = {"with_indices": True}
 RANK = {"with_rank": True}
 BATCHED = {"batched": True, "batch_size": 4}
 EXAMPLES = {
-    "plain": Example("One row at a time", plain),
-    "indices": Example("A row and its index", indices, INDICES),
-    "rank": Example("A row and the process's rank", rank, RANK),
-    "indices-rank": Example("A row, its index and the rank", indices_rank, INDICES | RANK),
-    "batched": Example("A batch: a dict of lists", batched, BATCHED),
-    "batched-indices": Example("A batch and its indices", batched_indices, BATCHED | INDICES),
-    "batched-rank": Example("A batch and the rank", batched_rank, BATCHED | RANK),
-    "batched-indices-rank": Example(
+    "plain": ExampleFunction("One row at a time", plain),
+    "indices": ExampleFunction("A row and its index", indices, INDICES),
+    "rank": ExampleFunction("A row and the process's rank", rank, RANK),
+    "indices-rank": ExampleFunction("A row, its index and the rank", indices_rank, INDICES | RANK),
+    "batched": ExampleFunction("A batch: a dict of lists", batched, BATCHED),
+    "batched-indices": ExampleFunction("A batch and its indices", batched_indices, BATCHED | INDICES),
+    "batched-rank": ExampleFunction("A batch and the rank", batched_rank, BATCHED | RANK),
+    "batched-indices-rank": ExampleFunction(
         "A batch, its indices and the rank", batched_indices_rank, BATCHED | INDICES | RANK
     ),
-    "tensor": Example("Tensors are stored as numbers and lists", tensor),
-    "unhashable": Example("Captures a connection, so it cannot be hashed", unhashable, is_factory=True),
-    "hashable": Example("The cure: open the connection inside", hashable),
+    "tensor": ExampleFunction("Tensors are stored as numbers and lists", tensor),
+    "unhashable": ExampleFunction("Captures a connection, so it cannot be hashed", unhashable, is_factory=True),
+    "hashable": ExampleFunction("The cure: open the connection inside", hashable),
 }

@@ -54,7 +54,7 @@ class Shuffle(SelectStep):
         return order
 
 
-class Sample(SelectStep):
+class RandomSample(SelectStep):
     """Keep a seeded random sample of each split, in order."""
 
     kind = "sample"

@@ -131,7 +131,7 @@ class Replace(TextStep):
             raise WallEError(f"{error}.", r"Write a backslash as \\, and name only groups that exist.") from None
 
 
-class Template(RowStep):
+class FillTemplate(RowStep):
     """Build a text column from others."""
 
     kind = "template"
@@ -146,7 +146,7 @@ class Template(RowStep):
     def apply(self, table: pa.Table) -> pa.Table:
         """The shard with the filled-in template as a column.
 
-        >>> step = Template(to="text", template="Q: {question} {{?}}")
+        >>> step = FillTemplate(to="text", template="Q: {question} {{?}}")
         >>> step.apply(pa.table({"question": ["Why", None]}))["text"].to_pylist()
         ['Q: Why {?}', 'Q:  {?}']
         """

@@ -24,7 +24,7 @@ from wall_e_core.tokens.limits import Limits, limits_of
 from wall_e_core.tokens.ragged import Ragged
 from wall_e_core.tokens.traits import Traits, traits_of
 
-Engine = Literal["auto", "reference"]
+EngineChoice = Literal["auto", "reference"]
 # A text's characters from one position up to, but not including, another.
 Span = tuple[int, int]
 
@@ -154,7 +154,7 @@ class Tokenizer:
             setattr(hf, name, value)
         return hf
 
-    def encode(self, texts: pa.Array, engine: Engine = "auto", *, target: bool = False) -> Ragged:
+    def encode(self, texts: pa.Array, engine: EngineChoice = "auto", *, target: bool = False) -> Ragged:
         """Ids without special tokens or truncation."""
         if self.pipeline is None:
             return self._encode_in_python(texts.to_pylist(), target=target)
@@ -178,7 +178,7 @@ class Tokenizer:
         encodings = self.backend.encode_batch(texts, add_special_tokens=False)
         return [(encoding.ids, encoding.offsets) for encoding in encodings]
 
-    def encode_spans(self, texts: list[str], spans: list[list[Span]], engine: Engine) -> tuple[Ragged, Ragged]:
+    def encode_spans(self, texts: list[str], spans: list[list[Span]], engine: EngineChoice) -> tuple[Ragged, Ragged]:
         """Ids, and for each whether it overlaps one of its text's character spans."""
         if self.is_byte_level and engine != "reference":
             return self._spans_by_sizes(texts, spans, engine)
@@ -192,7 +192,7 @@ class Tokenizer:
         ids = Ragged.from_lists(rows)
         return ids, ids.with_values(np.array(inside, bool))
 
-    def _spans_by_sizes(self, texts: list[str], spans: list[list[Span]], engine: Engine) -> tuple[Ragged, Ragged]:
+    def _spans_by_sizes(self, texts: list[str], spans: list[list[Span]], engine: EngineChoice) -> tuple[Ragged, Ragged]:
         """Byte-level tokens tile the text, so their sizes give their offsets, and any engine will do."""
         array = pa.array(texts, pa.string())
         ids = self.encode(array, engine)

@@ -103,7 +103,7 @@ class TracedBatches:
         positions = Ragged.from_arrow(self.table["positions"])
         return list(np.unique(positions.owners()[positions.values == row - self._first_row]).tolist())
 
-    def step(self, number: int, *, accumulation: int | None = None, devices: int | None = None) -> steps.Step:
+    def step(self, number: int, *, accumulation: int | None = None, devices: int | None = None) -> steps.OptimizerStep:
         """By default with the accumulation and the devices of the traced run."""
         manifest = self.trace.manifest
         if self.facts is not manifest.splits[0]:

@@ -19,7 +19,7 @@ from wall_e_core.sources.hub.address import Address
 from wall_e_core.sources.hub.card_features import CardFeatures
 from wall_e_core.sources.hub.catalog import DEFAULT_CONFIG, Catalog
 from wall_e_core.sources.hub.remote import Fetcher, RemotePath
-from wall_e_core.sources.layout import Layout
+from wall_e_core.sources.layout import FileLayout
 from wall_e_core.sources.model import Reading, Source, Stream
 from wall_e_core.sources.readers.inputs import Input
 from wall_e_core.storage import cache
@@ -179,9 +179,9 @@ def _probe(catalog: Catalog, sizes: Mapping[str, int]) -> None:
             return
 
 
-def _layout(catalog: Catalog, splits: list[str], paths: Mapping[str, Path]) -> Layout:
+def _layout(catalog: Catalog, splits: list[str], paths: Mapping[str, Path]) -> FileLayout:
     files = {split: [Input(paths[name], name) for name in catalog.splits[split]] for split in splits}
-    layout = Layout(catalog.id, paths=[], splits=files, notes=list(catalog.notes))
+    layout = FileLayout(catalog.id, paths=[], splits=files, notes=list(catalog.notes))
     # Naming the format says that the files are exact as they are, even without rows.
     if all(name.endswith(".parquet") for name in paths):
         layout.format = "parquet"

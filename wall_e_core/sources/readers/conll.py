@@ -38,7 +38,7 @@ Values = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampledLines:
     separator: str
     width: int
     rows: list[list[str]]
@@ -51,7 +51,7 @@ class Sample:
         return [tuple(row[index] for row in rows) for index in range(self.width)]
 
 
-def _sample(job: ReadJob) -> Sample:
+def _sample(job: ReadJob) -> SampledLines:
     # Every file of text comes by here, and its sample can be megabytes long.
     end = job.sample.find("\n", limits.SAMPLE_BYTES) + 1 or len(job.sample)
     text = job.sample[:end].replace("\r", "")
@@ -60,7 +60,7 @@ def _sample(job: ReadJob) -> Sample:
     separator = given_delimiter(job) or _separator(lines[:SAMPLE_LINES])
     rows = [_split(line, separator) for line in lines]
     width = mode(map(len, rows[:SAMPLE_LINES])) if rows else 1
-    return Sample(
+    return SampledLines(
         separator,
         width,
         rows=[row for row in rows if len(row) == width],
@@ -122,7 +122,7 @@ def read(job: ReadJob) -> Iterator[pa.Table]:
         yield pa.table(columns, names=names)
 
 
-def _sentences(job: ReadJob, sample: Sample, *, skip_heading: bool) -> Iterator[tuple[list[Values], int]]:
+def _sentences(job: ReadJob, sample: SampledLines, *, skip_heading: bool) -> Iterator[tuple[list[Values], int]]:
     """The columns of each sentence, with its size."""
     width = sample.width
     for lines in paragraphs(job):

@@ -41,7 +41,7 @@ BYTES_AFTER_QUOTE = 1 << 20
 
 
 @dataclass(frozen=True)
-class Fit:
+class TableFit:
     width: int
     """The usual number of fields."""
     share: float
@@ -61,19 +61,19 @@ def _may_be_cut(sample: str) -> bool:
     return len(sample) > limits.SAMPLE_BYTES // 8
 
 
-def fit(dialect: Dialect, text: str) -> Fit:
+def fit(dialect: Dialect, text: str) -> TableFit:
     r"""How well `text` makes a table.
 
     >>> fit(Dialect(","), "a,b\n1,2\n3,4\n5\n")
-    Fit(width=2, share=0.75)
+    TableFit(width=2, share=0.75)
     """
     records = [record for record in sampled(dialect, text) if any(record.fields)]
     counts = Counter(len(record.fields) for record in records if not record.flaw)
     if not counts:
-        return Fit(width=1, share=0)
+        return TableFit(width=1, share=0)
     # A line without the delimiter may be a title or a remark, so it counts half.
     width = max(counts, key=lambda width: counts[width] / 2 if width == 1 else counts[width])
-    return Fit(width, share=counts[width] / len(records))
+    return TableFit(width, share=counts[width] / len(records))
 
 
 def sniff(job: ReadJob) -> Dialect:

@@ -7,7 +7,7 @@ from functools import cached_property
 from wall_e_core.tokens.chat.adapting import Adapted
 from wall_e_core.tokens.chat.habits import Habits
 from wall_e_core.tokens.chat.layout import Difference
-from wall_e_core.tokens.chat.marks import MARKED, Kind, Occurrence, Rendering, mark, marked
+from wall_e_core.tokens.chat.marks import MARKED, Occurrence, PartKind, Rendering, mark, marked
 from wall_e_core.tokens.chat.template import Turn
 from wall_e_core.tokens.messages import BadConversation
 from wall_e_core.tokens.tokenizer import Span
@@ -102,16 +102,16 @@ class Talk:
         return rendering if text == rendering.text else Rendering(text, self.parts)
 
     def _with_missing(self, rendering: Rendering, turn: int, prompt: Rendering, missing: list[int]) -> str:
-        def texts(kind: Kind) -> str:
+        def texts(kind: PartKind) -> str:
             return "\n\n".join(mark(n, self.parts[n].text) for n in missing if self.parts[n].kind is kind)
 
         text, start = rendering.text, self.start(rendering, turn, prompt)
         first = rendering.turns[turn][0]
-        opens_with_call = self.parts[self._at(rendering, first).number].kind is Kind.CALL
-        if texts(Kind.ANSWER) and opens_with_call:
+        opens_with_call = self.parts[self._at(rendering, first).number].kind is PartKind.CALL
+        if texts(PartKind.ANSWER) and opens_with_call:
             self.restored["text beside a tool call"] = None
-            text = f"{text[:start]}{texts(Kind.ANSWER)}\n{text[start:]}"
-        if not texts(Kind.REASONING):
+            text = f"{text[:start]}{texts(PartKind.ANSWER)}\n{text[start:]}"
+        if not texts(PartKind.REASONING):
             return text
         self.restored["reasoning"] = None
         wrapper = self.habits.wrapper
@@ -121,9 +121,9 @@ class Talk:
             # The template wrote an empty block, or only its end, and the reasoning belongs there.
             opened = wrapper.opening.strip() in text[lead_start:empty_block]
             opening = "" if opened else wrapper.opening.strip()
-            return text[:empty_block] + opening + texts(Kind.REASONING) + text[empty_block:]
+            return text[:empty_block] + opening + texts(PartKind.REASONING) + text[empty_block:]
         closing = wrapper.closing.rstrip() if text[start : start + 1].isspace() else wrapper.closing
-        return text[:start] + wrapper.opening + texts(Kind.REASONING) + closing + text[start:]
+        return text[:start] + wrapper.opening + texts(PartKind.REASONING) + closing + text[start:]
 
     @staticmethod
     def _at(rendering: Rendering, start: int) -> Occurrence:

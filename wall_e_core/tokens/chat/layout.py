@@ -5,7 +5,7 @@ import itertools
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from wall_e_core.tokens.chat.marks import Kind, Rendering
+from wall_e_core.tokens.chat.marks import PartKind, Rendering
 from wall_e_core.tokens.tokenizer import Span
 
 
@@ -21,7 +21,7 @@ class Difference:
 class Written:
     """Something that an example teaches, and where it is."""
 
-    kind: Kind
+    kind: PartKind
     span: Span
 
 
@@ -34,7 +34,7 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Layout:
+class ExampleLayout:
     turns: int
     """How many of the conversation's turns it renders."""
     frame: list[str]
@@ -43,13 +43,13 @@ class Layout:
     """The number of the part that fills each."""
     edges: list[Place]
     """The start and the end of each trained span."""
-    written: list[tuple[Kind, Place, Place]]
+    written: list[tuple[PartKind, Place, Place]]
     differences: list[Difference]
 
     @staticmethod
     def of(
         rendering: Rendering, *, turns: int, spans: list[Span], written: list[Written], differences: list[Difference]
-    ) -> "Layout":
+    ) -> "ExampleLayout":
         occurrences = rendering.occurrences
         ends = [occurrence.end for occurrence in occurrences]
         filled = [0, *itertools.accumulate(occurrence.end - occurrence.start for occurrence in occurrences)]
@@ -60,7 +60,7 @@ class Layout:
 
         starts = [occurrence.start for occurrence in occurrences]
         frame = [rendering.text[a:b] for a, b in zip([0, *ends], [*starts, len(rendering.text)], strict=True)]
-        return Layout(
+        return ExampleLayout(
             turns=turns,
             frame=frame,
             gaps=[occurrence.number for occurrence in occurrences],
@@ -73,7 +73,7 @@ class Layout:
 class Example:
     """One sequence to train on: a layout with its gaps filled."""
 
-    def __init__(self, layout: Layout, fillings: list[str]) -> None:
+    def __init__(self, layout: ExampleLayout, fillings: list[str]) -> None:
         self.layout = layout
         self.fillings = fillings
         pieces = [""] * (len(layout.frame) + len(fillings))

@@ -22,7 +22,7 @@ TRAILING_TAG = re.compile(r"\s{0,8}(<[^<>]{1,40}>|/\w{1,20})\Z")
 LONGEST_TRAILING_TAG = 50
 
 
-class Kind(StrEnum):
+class PartKind(StrEnum):
     ANSWER = "answer"
     REASONING = "reasoning"
     CALL = "call"
@@ -37,12 +37,12 @@ class Kind(StrEnum):
 @dataclass(frozen=True)
 class Part:
     turn: int
-    kind: Kind
+    kind: PartKind
     text: str
 
 
 # Takes a part's turn, kind and text, and gives what stands in its place.
-Replace = Callable[[int, Kind, str], str]
+Replace = Callable[[int, PartKind, str], str]
 
 
 def mark(number: int, text: str) -> str:
@@ -61,21 +61,21 @@ def marked(messages: list[Message]) -> tuple[list[Message], list[Part]]:
     """The conversation with marks, and its parts by number."""
     parts: list[Part] = []
 
-    def numbered(turn: int, kind: Kind, text: str) -> str:
+    def numbered(turn: int, kind: PartKind, text: str) -> str:
         parts.append(Part(turn, kind, text))
         return mark(len(parts) - 1, text)
 
     return replaced(messages, numbered), parts
 
 
-def kinds_written(messages: list[Message]) -> tuple[Kind, ...]:
+def kinds_written(messages: list[Message]) -> tuple[PartKind, ...]:
     """What the assistant wrote, with a stop for each of its turns.
 
     >>> [kind.value for kind in kinds_written([Message("user", "Hi"), Message("assistant", "Yes", reasoning="Hm.")])]
     ['reasoning', 'answer', 'stop']
     """
-    kinds = [part.kind for part in marked(messages)[1] if part.kind not in (Kind.OTHER, Kind.ARGUMENT)]
-    return (*kinds, *(Kind.STOP for message in messages if message.role == "assistant"))
+    kinds = [part.kind for part in marked(messages)[1] if part.kind not in (PartKind.OTHER, PartKind.ARGUMENT)]
+    return (*kinds, *(PartKind.STOP for message in messages if message.role == "assistant"))
 
 
 def replaced(messages: list[Message], replace: Replace) -> list[Message]:
@@ -90,14 +90,14 @@ def replaced(messages: list[Message], replace: Replace) -> list[Message]:
             content = _others_text(message.content, turn, replace)
             result.append(Message(message.role, content, extra=message.extra))
             continue
-        reasoning = _core(message.reasoning, turn, Kind.REASONING, replace)
+        reasoning = _core(message.reasoning, turn, PartKind.REASONING, replace)
         content = _answer(message.content, turn, replace)
         calls = [_call(call, turn, replace) for call in message.tool_calls]
         result.append(Message(message.role, content, calls, message.extra, message.trained, reasoning))
     return result
 
 
-def _core(text: str, turn: int, kind: Kind, replace: Replace) -> str:
+def _core(text: str, turn: int, kind: PartKind, replace: Replace) -> str:
     core = text.strip()
     if not core:
         return text
@@ -111,30 +111,30 @@ def _others_text(text: str, turn: int, replace: Replace) -> str:
     if trailing := TRAILING_TAG.search(text, max(start, end - LONGEST_TRAILING_TAG), end):
         end = trailing.start()
     if start >= end:
-        return _core(text, turn, Kind.OTHER, replace)
-    return text[:start] + _core(text[start:end], turn, Kind.OTHER, replace) + text[end:]
+        return _core(text, turn, PartKind.OTHER, replace)
+    return text[:start] + _core(text[start:end], turn, PartKind.OTHER, replace) + text[end:]
 
 
 def _answer(content: str, turn: int, replace: Replace) -> str:
     inline = INLINE_REASONING.match(content) if "</think>" in content else None
     if inline is None:
-        return _core(content, turn, Kind.ANSWER, replace)
-    reasoning = _core(inline["reasoning"], turn, Kind.REASONING, replace)
-    answer = _core(content[inline.end() :], turn, Kind.ANSWER, replace)
+        return _core(content, turn, PartKind.ANSWER, replace)
+    reasoning = _core(inline["reasoning"], turn, PartKind.REASONING, replace)
+    answer = _core(content[inline.end() :], turn, PartKind.ANSWER, replace)
     return inline["opening"] + reasoning + inline["closing"] + answer
 
 
 def _call(call: dict[str, Any], turn: int, replace: Replace) -> dict[str, Any]:
     def argument(value: Any) -> Any:
         if isinstance(value, str):
-            return _core(value, turn, Kind.ARGUMENT, replace)
+            return _core(value, turn, PartKind.ARGUMENT, replace)
         if isinstance(value, list):
             return [argument(item) for item in value]
         if isinstance(value, dict):
             return {key: argument(item) for key, item in value.items()}
         return value
 
-    name = _core(call["function"]["name"], turn, Kind.CALL, replace)
+    name = _core(call["function"]["name"], turn, PartKind.CALL, replace)
     return call | {"function": {"name": name, "arguments": argument(call["function"]["arguments"])}}
 
 

@@ -7,7 +7,7 @@ from wall_e_core.tokens.chat import adapting
 from wall_e_core.tokens.chat.adapting import Adapted
 from wall_e_core.tokens.chat.habits import ANSWER, ASKED, CALL, RESULT, Habits
 from wall_e_core.tokens.chat.layout import Example
-from wall_e_core.tokens.chat.marks import Kind, replaced
+from wall_e_core.tokens.chat.marks import PartKind, replaced
 from wall_e_core.tokens.chat.planning import Loss, Masked, Planning
 from wall_e_core.tokens.chat.template import Template
 from wall_e_core.tokens.messages import BadConversation, Message, Tools
@@ -51,7 +51,7 @@ class Masker:
         """
         texts = []
 
-        def stand_in(turn: int, kind: Kind, text: str) -> str:
+        def stand_in(turn: int, kind: PartKind, text: str) -> str:
             texts.append(text)
             return STAND_IN
 
@@ -97,5 +97,5 @@ class Masker:
             except BadConversation:
                 continue
             for example in examples:
-                stops |= {example.text[slice(*each.span)] for each in example.written if each.kind is Kind.STOP}
+                stops |= {example.text[slice(*each.span)] for each in example.written if each.kind is PartKind.STOP}
         return frozenset(stops)

@@ -8,18 +8,18 @@ from typing import Literal
 from wall_e_core.tokens.chat.adapting import Adapted
 from wall_e_core.tokens.chat.answers import Lost, Talk
 from wall_e_core.tokens.chat.habits import Habits
-from wall_e_core.tokens.chat.layout import Example, Layout, Written
-from wall_e_core.tokens.chat.marks import Kind, Rendering, kinds_written, unmarked
+from wall_e_core.tokens.chat.layout import Example, ExampleLayout, Written
+from wall_e_core.tokens.chat.marks import PartKind, Rendering, kinds_written, unmarked
 from wall_e_core.tokens.chat.template import TAG_CLOSES, TAG_OPENS
 from wall_e_core.tokens.tokenizer import Span
 
 Loss = Literal["assistant", "last", "all"]
 TAG_MARK = re.compile(f"({TAG_OPENS}|{TAG_CLOSES})")
 NAMES = {
-    Kind.ANSWER: "an answer",
-    Kind.REASONING: "reasoning",
-    Kind.CALL: "a tool call",
-    Kind.ARGUMENT: "a tool call's arguments",
+    PartKind.ANSWER: "an answer",
+    PartKind.REASONING: "reasoning",
+    PartKind.CALL: "a tool call",
+    PartKind.ARGUMENT: "a tool call's arguments",
 }
 
 
@@ -27,7 +27,7 @@ NAMES = {
 class Masked:
     examples: list[Example]
     adapted: Adapted
-    present: tuple[Kind, ...]
+    present: tuple[PartKind, ...]
     """All that the assistant wrote, whether or not its turn is trained."""
     restored: tuple[str, ...] = ()
     """The names of what the template left out of its text, and we wrote in."""
@@ -197,7 +197,7 @@ class Planning:
 
     def _finish(self, drafts: list[tuple[Draft, list[Span]]]) -> Masked:
         for number, part in enumerate(self.talk.parts):
-            is_context = part.kind is Kind.OTHER and self.trained and part.turn < self.trained[-1]
+            is_context = part.kind is PartKind.OTHER and self.trained and part.turn < self.trained[-1]
             if is_context and not any(draft.rendering.holds(number) for draft, _ in reversed(drafts)):
                 raise Lost(f"The template leaves out or alters the text of a {self.talk.roles[part.turn]} turn")
         turns = self.adapted.style.turns(self.adapted.messages)
@@ -216,7 +216,7 @@ class Planning:
             written += self._written(rendering, turn, spans)
             if difference := self.talk.difference(rendering, turn):
                 differences.append(difference)
-        layout = Layout.of(rendering, turns=draft.turns, spans=spans, written=written, differences=differences)
+        layout = ExampleLayout.of(rendering, turns=draft.turns, spans=spans, written=written, differences=differences)
         return Example(layout, [occurrence.shown for occurrence in rendering.occurrences])
 
     def _written(self, rendering: Rendering, turn: int, spans: list[Span]) -> list[Written]:
@@ -224,9 +224,9 @@ class Planning:
         written: list[Written] = []
         for number in self.talk.parts_of[turn]:
             kind, place = self.talk.parts[number].kind, rendering.first[number]
-            if kind is Kind.ARGUMENT:
+            if kind is PartKind.ARGUMENT:
                 start, end = written.pop().span
-                written.append(Written(Kind.CALL, (min(start, place.start), max(end, place.end))))
+                written.append(Written(PartKind.CALL, (min(start, place.start), max(end, place.end))))
             else:
                 written.append(Written(kind, (place.start, place.end)))
         last = rendering.turns[turn][1]
@@ -235,7 +235,7 @@ class Planning:
         assert own and trained
         stops = list(self.template.control_token.finditer(rendering.text, last, own[1]))
         if stops and stops[-1].end() <= trained[1]:
-            written.append(Written(Kind.STOP, stops[-1].span()))
+            written.append(Written(PartKind.STOP, stops[-1].span()))
         return written
 
 

@@ -20,7 +20,7 @@ SHOWN_TOKENS = 80
 
 @dataclass(frozen=True)
 class Measured:
-    fit: length_planner.Fit
+    fit: length_planner.TokenizerFit
     pieces: list[str]
     """The start of the first text."""
 

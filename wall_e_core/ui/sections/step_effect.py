@@ -5,7 +5,7 @@ import math
 import numpy as np
 import streamlit as st
 
-from wall_e_core.explore.changes import Change, Changes, changes
+from wall_e_core.explore.changes import CellChange, StepChanges, changes
 from wall_e_core.pipeline import Run, Stage
 from wall_e_core.steps.base import Step
 from wall_e_core.steps.python import Python
@@ -24,7 +24,7 @@ CHARACTERS_BEFORE_A_CHANGE = 100
 
 
 @remembered
-def _changes(before: Stage, after: Stage, focus: int | None) -> Changes:
+def _changes(before: Stage, after: Stage, focus: int | None) -> StepChanges:
     return changes(before.table, after.table, focus)
 
 
@@ -63,7 +63,7 @@ def draw(run: Run, index: int) -> None:
         text.note(f"No row was dropped, and no cell changed in the first {text.count(changed.rows_compared, 'row')}.")
 
 
-def _before_and_after(changed: Changes) -> None:
+def _before_and_after(changed: StepChanges) -> None:
     lines = []
     for cell in changed.cells:
         lines.append([cell.row, cell.column, *cells.diff(*_excerpts(cell, is_new=cell.column in changed.added))])
@@ -71,7 +71,7 @@ def _before_and_after(changed: Changes) -> None:
     text.draw(text.tag("b", "Before and after: "), share, text.table(["Row", "Column", "Before", "After"], lines))
 
 
-def _excerpts(cell: Change, *, is_new: bool) -> list[str]:
+def _excerpts(cell: CellChange, *, is_new: bool) -> list[str]:
     """Both texts from shortly before their first difference."""
     texts = ["" if is_new else show(cell.before), show(cell.after)]
     differences = (at for at, (old, new) in enumerate(zip(*texts, strict=False)) if old != new)

@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from wall_e_core.batching.steps import Step
+from wall_e_core.batching.steps import OptimizerStep
 from wall_e_core.trace.batches import Batches, TracedBatches
 from wall_e_core.ui import forms, page, state, text, waiting
 from wall_e_core.ui.sections import rows
@@ -55,7 +55,7 @@ def _indexed(batches: Batches) -> str:
     return "this split"
 
 
-def _step(batches: Batches, step: Step) -> None:
+def _step(batches: Batches, step: OptimizerStep) -> None:
     made = text.count(len(step.batches), "batch", "batches")
     text.draw(text.tag("b", f"Step {step.number:,} is in epoch {step.epoch}, and takes {made}."))
     lines = []
