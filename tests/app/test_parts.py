@@ -19,7 +19,7 @@ from wall_e_core.explore.view import View
 from wall_e_core.pipeline import Run
 from wall_e_core.steps.filtering import Condition, Filter
 from wall_e_core.storage.tables import ROW
-from wall_e_core.ui import sheets, task_cases, token_view, work
+from wall_e_core.ui import charts, sheets, task_cases, token_view, work
 
 
 def test_the_same_work_runs_once_and_stops_when_cancelled():
@@ -181,3 +181,12 @@ def test_a_repeated_choice_is_marked():
     cells = {"choices": ["cork", "iron", " cork", "", ""], "label": 0}
     markup = task_cases.choices(cells, {"choices": "choices", "label": "answer"}, View())
     assert re.findall("<mark>(.*?)</mark>", markup) == ["the same as A"]
+
+
+@given(some.lists(some.integers(0, 5000), min_size=1), some.integers(1, 6000))
+def test_the_histogram_of_lengths_counts_every_row_and_cuts_none_that_fits(lengths, limit):
+    markup = charts.length_histogram({"rows": np.array(lengths)}, limit=limit, height=100)
+    bins = re.findall(r'class="we-bar( cut)?" title="(\d+)[^:]*: (\d+)"', markup)
+    assert sum(int(size) for _, _, size in bins) == len(lengths)
+    assert sum(int(size) for cut, _, size in bins if cut) <= sum(length > limit for length in lengths)
+    assert all(bool(cut) == (int(low) > limit) for cut, low, _ in bins)

@@ -41,7 +41,7 @@ def test_each_page_answers_on_its_first_screen(tab, tmp_path, make, task):
     tab.in_sight(part(".we-entry.open").filter(has_text="rows in →"), "Dropped 1 row", "It repeats row 3")
     tab.click("Undo last change")
 
-    tab.go("Tokenize").in_sight(part(".we-reading"), part(".js-plotly-plot"), tab.main.get_by_test_id("stSlider"))
+    tab.go("Tokenize").in_sight(part(".we-reading"), part(".we-lengths"), tab.main.get_by_test_id("stSlider"))
     tab.in_sight("Tokens lost", "Longer rows are", "Padding")
     if make is chat_file:
         tab.in_sight(part(".we-reading .trained"), "Train on", "Pack rows")

@@ -1,20 +1,15 @@
-"""The histogram of token lengths. Plotly reads labels as HTML, so they are escaped."""
+"""The histogram of token lengths. It is HTML, as starting a chart library would hold up the rest of the page."""
 
-import html
-from typing import Any
+import math
 
 import numpy as np
-import plotly.graph_objects as go
-import streamlit as st
 
 from wall_e_core.explore.summary import bin_edges
 from wall_e_core.storage.tables import Array
-from wall_e_core.ui.text import clip
+from wall_e_core.ui.text import Html, clip, join, key, kinds, muted, tag
 
-# Each series has a pattern as well as a colour.
-SERIES = (("#2a8c9c", ""), ("#d98c2b", "."))
-CUT_COLOUR, CUT_PATTERN = "#d9534f", "/"
 BINS = 50
+MOST_TICKS = 6
 NAME_CHARACTERS = 40
 
 
@@ -23,48 +18,63 @@ def useful_top(lengths: Array) -> int:
     return min(int(lengths.max()), 2 * int(np.percentile(lengths, 99)))
 
 
-def length_histogram(series: dict[str, Array], key: str, *, limit: int | None = None, height: int = 170) -> None:
+def length_histogram(series: dict[str, Array], *, limit: int | None = None, height: int) -> Html:
+    """The series stand side by side in each bin. Bins that are wholly over `limit` are drawn as cut."""
     every = np.concatenate(list(series.values()))
     top, longest = useful_top(every), int(every.max())
     edges = bin_edges(np.minimum(every, top), whole=True, bins=BINS)
-    figure = go.Figure()
-    for (name, lengths), (colour, pattern) in zip(series.items(), SERIES, strict=False):
-        counts = np.histogram(np.minimum(lengths, top), edges)[0]
-        patterns = np.where(edges[:-1] > (limit or np.inf), CUT_PATTERN, pattern).tolist()
-        figure.add_bar(
-            x=(edges[:-1] + edges[1:] - 1) / 2,
-            y=counts,
-            name=html.escape(clip(name, NAME_CHARACTERS), quote=False),
-            marker={"color": colour, "pattern": {"shape": patterns, "fillmode": "overlay", "size": 5}},
-            hovertext=_hover_texts(edges, counts, open_ended=top < longest),
-            hoverinfo="text",
-        )
-    if limit and limit < top:
-        figure.add_vline(limit + 0.5, line={"color": CUT_COLOUR, "width": 2}, annotation_text="cut here")
+    counts = np.array([np.histogram(np.minimum(lengths, top), edges)[0] for lengths in series.values()])
+    tallest = int(counts.max())
+    drawn = []
+    for covered, low, sizes in zip(_ranges(edges, open_ended=top < longest), edges, counts.T.tolist(), strict=False):
+        bars = [_bar(size / tallest, series=index) for index, size in enumerate(sizes)]
+        about = f"{covered}: {' and '.join(f'{size:,}' for size in sizes)}"
+        drawn.append(tag("span", *bars, kind=kinds("we-bar", cut=limit is not None and low > limit), title=about))
+    if limit and edges[0] <= limit < top:
+        drawn.append(tag("b", "cut here", style=_at(limit + 1, edges)))
+    picture = tag("div", tag("small", f"{tallest:,}"), *drawn, kind="we-histogram", style=f"height:{height}px")
+    axis = tag("div", *(tag("span", f"{tick:,}", style=_at(tick + 0.5, edges)) for tick in _ticks(edges)), kind="axis")
     title = "tokens, before cutting"
     if top < longest:
         title += f" (the last bar runs on to {longest:,})"
-    _draw(figure, key, height=height, title=title, with_legend=len(series) > 1)
+    chart = tag("div", picture, axis, muted(title), kind="we-lengths", role="img", aria_label="Histogram of lengths")
+    return join([_legend(list(series)), chart])
 
 
-def _hover_texts(edges: Array, counts: Array, *, open_ended: bool) -> list[str]:
+def _bar(share: float, series: int) -> Html:
+    """One row among millions must still be visible."""
+    height = f"max(2px, {share:.1%})" if share else "0"
+    return tag("i", kind=f"series-{series}", style=f"height:{height}")
+
+
+def _legend(names: list[str]) -> Html:
+    if len(names) == 1:
+        return Html()
+    keys = [key(clip(name, NAME_CHARACTERS), f"series-{index}") for index, name in enumerate(names)]
+    return tag("div", *keys, kind="we-legend")
+
+
+def _at(length: float, edges: Array) -> str:
+    return f"left:{(length - edges[0]) / (edges[-1] - edges[0]):.2%}"
+
+
+def _ticks(edges: Array) -> list[int]:
+    """Round lengths within the bins.
+
+    >>> _ticks(np.array([13, 83])), _ticks(np.array([7, 8]))
+    ([20, 40, 60, 80], [7])
+    """
+    low, end = int(edges[0]), int(edges[-1])
+    least = max((end - low) / MOST_TICKS, 1)
+    unit = 10 ** math.floor(math.log10(least))
+    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= least)
+    return list(range(math.ceil(low / step) * step, end, step))
+
+
+def _ranges(edges: Array, *, open_ended: bool) -> list[str]:
     ranges = []
     for low, high in zip(edges[:-1], edges[1:] - 1, strict=True):
         ranges.append(f"{low:.0f}–{high:.0f} tokens" if high > low else f"{low:.0f} tokens")
     if open_ended:
         ranges[-1] = f"{edges[-2]:.0f} tokens or more"
-    return [f"{covered}: {count:,}" for covered, count in zip(ranges, counts, strict=True)]
-
-
-def _draw(figure: Any, key: str, *, height: int, title: str, with_legend: bool) -> None:
-    figure.update_layout(
-        height=height,
-        margin={"l": 0, "r": 10, "t": 5, "b": 0},
-        showlegend=with_legend,
-        legend={"orientation": "h", "y": 1.0, "yanchor": "bottom", "x": 0},
-        dragmode=False,
-        bargap=0.12,
-        xaxis={"title": {"text": title, "standoff": 4, "font": {"size": 12}}, "fixedrange": True},
-        yaxis={"fixedrange": True},
-    )
-    st.plotly_chart(figure, key=key, config={"displayModeBar": False}, alt="Histogram of token lengths")
+    return ranges

@@ -107,7 +107,7 @@ def numbers(batch: Batch, preset: Preset, zoom: Zoom) -> Html:
     drawn = {name for sheet in every for name in sheet.tensors} | set(_per_example(batch) if every else ())
     others = {name: value for name, value in batch.tensors.items() if name not in drawn}
     panes = [pane(grid, above=30, kind="we-zoom") for grid in grids]
-    return join([tag("div", *panes, kind="we-sides"), as_text(others)])
+    return join([tag("div", *panes, style=f"--sheets:{len(panes)}"), as_text(others)])
 
 
 def as_text(tensors: dict[str, Any]) -> Html:

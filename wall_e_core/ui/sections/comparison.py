@@ -72,6 +72,7 @@ def _side_by_side(run: Run, both: dict[str, Measured]) -> None:
             text.draw(text.tag("b", name))
             text.figures(figures)
             text.draw(text.tag("div", *chips, kind="we-tokens"))
-    charts.length_histogram({name: measured.fit.lengths for name, measured in both.items()}, "compared", height=220)
+    lengths = {name: measured.fit.lengths for name, measured in both.items()}
+    text.draw(charts.length_histogram(lengths, height=140))
     sample = f"a seeded sample of {len(run.profile.sample):,} of {run.coverage}"
     text.caption(f"The same texts, from {sample}, without added special tokens.")

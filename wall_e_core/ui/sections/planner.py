@@ -75,7 +75,7 @@ def _plan(run: Run) -> None:
     current = policy.target_limit if side == "target" else policy.max_length
     tried = state.choices().tried_lengths
     length = tried.get(setting, current)
-    charts.length_histogram({"rows": planner.lengths}, "lengths", limit=length, height=130)
+    text.draw(charts.length_histogram({"rows": planner.lengths}, limit=length, height=84))
     stops = sorted({*_stops(run.tokens, preset, side), current, length})
 
     def slide(chosen: int) -> None:
