@@ -21,6 +21,8 @@ NAMES = (
     "token_view",
     "reading",
     "checks",
+    "contents",
+    "wrong_labels",
     "hub_stream",
 )
 

@@ -16,6 +16,7 @@ VOCABULARY = 300_000
 CORE_VOCABULARY = 10_000
 LABELS = ("business", "science", "sport", "world")
 BLOCK_ROWS = 20_000
+WORDS_OF_A_CLASS, FIRST_TELLING_WORD = 20, 2000
 
 
 @cache
@@ -59,6 +60,20 @@ def labelled(path: Path, rows: int, mean_words: int = 52) -> Path:
                 f'{{"id": {at}, "text": "{text}", "label": "{LABELS[int(score * 1e6) % 4]}", "score": {score:.4f}}}\n'
                 for at, (text, score) in enumerate(cells, start)
             )
+    return path
+
+
+def on_topics(path: Path, rows: int, *, classes: int, telling_words: int = 4, mean_words: int = 16) -> Path:
+    """Labelled texts that can be learnt: each ends in a few words of its class, which shares half with the next."""
+    draw = np.random.default_rng(3)
+    with path.open("w", encoding="utf-8") as file:
+        for _, count in _blocks(rows):
+            labels = draw.integers(0, classes, count)
+            offsets = draw.integers(0, WORDS_OF_A_CLASS, (telling_words, count))
+            ranks = FIRST_TELLING_WORD + labels * WORDS_OF_A_CLASS // 2 + offsets
+            parts = [texts(count, mean_words, draw), *(_words().take(each) for each in ranks)]
+            cells = zip(pc.binary_join_element_wise(*parts, " ").to_pylist(), labels.tolist(), strict=True)
+            file.writelines(f'{{"text": "{text}", "label": "class {label}"}}\n' for text, label in cells)
     return path
 
 

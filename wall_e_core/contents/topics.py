@@ -20,9 +20,9 @@ DIMENSIONS = 64
 # More than this can't be told apart by colour, or read at a glance.
 MOST_TOPICS = 20
 NO_TOPIC = -1
-PERPLEXITY = 30
-# Half of scikit-learn's default, and a coarser tree: the picture is much the same in a third of the time.
-ITERATIONS, ANGLE = 500, 0.8
+PERPLEXITY = 20
+# With little exaggeration it settles early. Neighbours are kept as well as with slower settings.
+QUICK_TSNE = {"max_iter": 300, "early_exaggeration": 2, "angle": 1.0}
 # Of the map's width. Copies of a text are spread this far, so that they show as several.
 JITTER = 0.003
 
@@ -62,7 +62,7 @@ def lay_out(points: Array, copy_of: Array) -> Array:
     if shaken.shape[1] < 2:
         shaken = np.hstack([shaken, chance.normal(0, 1e-4, shaken.shape)])
     perplexity = min(PERPLEXITY, len(points) / 4)
-    places = TSNE(perplexity=perplexity, max_iter=ITERATIONS, angle=ANGLE, random_state=0).fit_transform(shaken)
+    places = TSNE(perplexity=perplexity, random_state=0, **QUICK_TSNE).fit_transform(shaken)
     places = ((places - places.min(axis=0)) / np.ptp(places, axis=0))[copy_of]
     is_repeated = np.bincount(copy_of)[copy_of] > 1
     places[is_repeated] += chance.normal(0, JITTER, (is_repeated.sum(), 2))

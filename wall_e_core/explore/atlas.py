@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from wall_e_core.contents import topics
 from wall_e_core.contents.words import telling_words
@@ -94,8 +95,12 @@ def _build(corpus: Corpus, folder: Path) -> None:
         raise WallEError(problem, "Read them in the table.")
 
     corpus.progress("Finding the topics", None)
-    points, projection = topics.reduce(vectors[firsts])
-    centres = topics.centres(points)
+    # These are many short steps. A second thread gains little, and on a busy machine takes several times as long.
+    with threadpool_limits(1):
+        points, projection = topics.reduce(vectors[firsts])
+        centres = topics.centres(points)
+        corpus.progress("Laying out the map", None)
+        places = topics.lay_out(points, copy_of)
     sizes = np.bincount(topics.nearest(vectors, projection @ centres))
     largest_first = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     centres = centres[:, largest_first]
@@ -112,9 +117,6 @@ def _build(corpus: Corpus, folder: Path) -> None:
         "excerpts": [_excerpt(text) for text in texts],
     }
     (folder / TEXTS).write_text(json.dumps(written), encoding="utf-8")
-
-    corpus.progress("Laying out the map", None)
-    places = topics.lay_out(points, copy_of)
     np.savez(folder / ARRAYS, positions=positions, places=places, topic_of=topic_of, directions=directions)
 
 
