@@ -34,8 +34,8 @@ GENERATED = {
     "20 classes": {"classes": 20, "telling_words": 4},
     "20 classes, faint": {"classes": 20, "telling_words": 2},
 }
-# cleanlab leaves the model to its user. It gets the better result of these two strengths of regularisation.
-INVERSE_PENALTIES = (1, 10)
+# cleanlab leaves the model to its user. It gets the best result of these strengths of regularisation.
+INVERSE_PENALTIES = (1, 10, 100)
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 
 

@@ -47,6 +47,16 @@ def test_planted_labels_are_found_with_the_true_one_and_similar_rows(deep, chine
     assert f"More likely: {suggestions[0].likelier}" in report.to_html()
 
 
+def test_many_slips_between_two_overlapping_classes_are_listed_with_a_warning(deep):
+    chance = random.Random(0)
+    # A seventh of the texts are about the other class's topic, and a fifth of the labels are then changed.
+    rows = [{"text": about((row + (chance.random() < 0.15)) % 2, row), "label": "ab"[row % 2]} for row in range(400)]
+    changed = set(chance.sample(range(400), 80))
+    result = finding(check(deep(planted(rows, {row: {"label": "ba"[row % 2]} for row in changed}))), CODE)
+    assert len(changed & set(result.rows)) > 50
+    assert "the model's own mistakes" in result.summary
+
+
 def test_rows_outside_the_sample_are_judged_too(deep, monkeypatch):
     monkeypatch.setattr(doubts, "MOST_ROWS", 120)
     result = finding(check(deep(noisy(on_topics()))), CODE)

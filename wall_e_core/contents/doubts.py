@@ -2,7 +2,7 @@
 
 A linear model scores each row without having seen it. Its scores are then read as a mixture: a label either follows
 from the text, or is a slip. Fitting that mixture gives the share of slips, and each row's probability of being one, so
-the list ends where a slip stops being likely and not at a fixed share.
+the list can end where its expected F1 is highest, and not at a fixed share.
 """
 
 import warnings
@@ -18,8 +18,8 @@ from wall_e_core.contents.ngrams import Ngrams
 from wall_e_core.storage.tables import Array, sample_positions
 
 FOLDS = 5
-# A row is listed if its label is more likely wrong than right.
-LISTED_FROM = 0.5
+# No row is listed with less doubt, so that clean data gets a short list or none.
+LEAST_DOUBT = 0.25
 # What the models learn from is bounded in rows, in characters, and in characters times classes, which sets the time.
 MOST_ROWS, MOST_CHARACTERS, MOST_WORK = 50_000, 4_000_000, 150_000_000
 MOST_NGRAMS, MOST_WEIGHTS = 60_000, 4_000_000
@@ -30,6 +30,8 @@ MOST_SLIPS = 0.45
 SLIPS_PENALTY = 20
 # And a few sure misses fit a blunt model as well as a few slips. A gamma prior settles that for slips.
 USUAL_SHARPNESS, SHARPNESS_PRIOR = 12, 4
+# With two classes, a blunter model than this would explain any number of slips away.
+LEAST_SHARPNESS, MOST_SHARPNESS = 2.5, 50
 # A class's own rate of slips is pulled towards the common one, as if this many more slips had been seen.
 PRIOR_SLIPS = 10
 # To count as better than chance, the mean recall must beat it by this much, and by three standard errors.
@@ -57,8 +59,11 @@ class Verdict:
     @property
     def ranked(self) -> Array:
         """The doubtful rows, the most doubtful first."""
-        doubtful = np.flatnonzero(self.doubt > LISTED_FROM)
-        return doubtful[np.argsort(-self.doubt[doubtful], kind="stable")]
+        order = np.argsort(-self.doubt, kind="stable")
+        expected_slips = self.doubt[order].cumsum()
+        expected_f1 = 2 * expected_slips / (np.arange(1, len(order) + 1) + expected_slips[-1])
+        best = order[: expected_f1.argmax() + 1]
+        return best[self.doubt[best] >= LEAST_DOUBT]
 
 
 @dataclass(frozen=True)
@@ -98,7 +103,7 @@ class _Noise:
             prior = SHARPNESS_PRIOR * (np.log(sharpness) - sharpness / USUAL_SHARPNESS) - SLIPS_PENALTY * share
             return float(-np.log(true + slipped).sum() - prior)
 
-        bounds = np.log([(0.01, 50), (1e-4, MOST_SLIPS)])
+        bounds = np.log([(LEAST_SHARPNESS, MOST_SHARPNESS), (1e-4, MOST_SLIPS)])
         sharpness, share = np.exp(optimize.minimize(surprise, np.log([6, 0.05]), bounds=bounds, tol=1e-6).x)
         return _Noise(sharpness, share * spread)
 

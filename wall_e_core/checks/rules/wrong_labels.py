@@ -14,6 +14,8 @@ LEAST_ROWS = 50
 # A class with fewer rows can't be in every fold.
 LEAST_OF_A_CLASS = 5
 MOST_CLASSES = 1000
+# Below this mean recall, the summary warns of the model.
+WEAK_RECALL = 0.7
 NOT_ASKED = "It trains a small model, so it runs only when asked (--deep)."
 LISTED_CONFUSIONS, NAMED_CONFUSIONS = 10, 3
 
@@ -96,4 +98,6 @@ def likely_wrong_label(subject: Subject) -> Iterator[Fault]:
         f"{counted(verdict.learnt_from)} agrees with {verdict.recall:.0%} of a class's labels on average, where "
         f"chance gives {1 / len(names):.0%}. Most confused: {'; '.join(confused)}."
     )
+    if verdict.recall < WEAK_RECALL:
+        summary += " With so little agreement, many of these may be the model's own mistakes."
     yield Fault("note", rows[ranked], summary, (labels.column,), review=review)
