@@ -45,7 +45,9 @@ def run(folder: Path, scale: float = 1.0) -> dict[str, str]:
 def _whole(folder: Path, work: Callable[[str], float], source: Path, target: float) -> str:
     """From the start of a process, so with its imports and the reading of the file."""
     measured = call(folder, work, source)
-    return f"{under(measured.seconds, target)} ({measured.result:.1f} s of processor time, {measured.memory / 1e6:.0f} MB)"
+    return (
+        f"{under(measured.seconds, target)} ({measured.result:.1f} s of processor time, {measured.memory / 1e6:.0f} MB)"
+    )
 
 
 def _run(source: str, **sections: object):

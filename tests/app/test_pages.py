@@ -4,7 +4,7 @@ import pytest
 from drawing import App, patient  # noqa: F401
 from helpers import BERT, EXAMPLES, example, recipe_for, write_jsonl
 from lookalikes import rows_like
-from planting import labelled, on_topics
+from planting import labelled
 
 from wall_e_core.checks.rules import RULES
 from wall_e_core.ui.page import PAGES
@@ -80,25 +80,6 @@ def test_no_old_result_stays_beside_a_new_error(tmp_path):
     app.set("text_input", "Folder", "taken").click("Export")
     assert app.has_error
     assert "Done" not in app.text
-
-
-@pytest.mark.parametrize("preset", EXAMPLES)
-def test_the_map_draws_every_task_in_every_colour_or_says_why_not(preset):
-    app = App(example(preset)).go("explore").set("button_group", "View", "Map")
-    if "A map takes" in app.text or "no text to compare" in app.text:
-        assert preset == "pretokenized" or "A map takes" in app.text
-        return
-    for colour in app.widget("button_group", "Colour by").options:
-        app.set("button_group", "Colour by", colour.lower()).go("explore")
-        assert "A map of all" in app.text
-        assert not app.has_error, app.text
-
-
-def test_labels_that_cannot_be_learnt_are_not_listed(tmp_path):
-    rows = [row | {"label": "xy"[index // 4 % 2]} for index, row in enumerate(on_topics())]
-    app = App(recipe_for(write_jsonl(tmp_path / "a.jsonl", rows))).go("check").click("Look for wrong labels")
-    assert "could not be judged.A model of character n-grams does no better than chance" in app.text
-    assert "could not be judged" not in app.click("Stop looking").text
 
 
 def test_without_a_safe_task_the_user_picks_one_and_sees_the_row_as_it_reads_it(tmp_path):

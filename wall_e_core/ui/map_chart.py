@@ -59,7 +59,8 @@ def figure(atlas: Atlas, groups: list[Group], lit: Array | None, *, with_legend:
     """`lit` says which points are in view, unless all are."""
     drawn = go.Figure()
     size = 5 if len(atlas.rows) > CROWDED else 8
-    for index, group in enumerate(groups):
+    # The rest are drawn first, so that they cover nothing.
+    for index, group in sorted(enumerate(groups), key=lambda each: not each[1].is_rest):
         marker = {"color": swatch(index)[0], "symbol": list(SHAPES)[index % len(SHAPES)], "size": size}
         if group.is_rest:
             marker |= {"color": GREY, "symbol": "circle-open", "size": size - 2}
@@ -70,7 +71,7 @@ def figure(atlas: Atlas, groups: list[Group], lit: Array | None, *, with_legend:
             mode="markers",
             name=_escaped(clip(group.name, NAME_CHARACTERS)),
             marker={**marker, "opacity": 0.8},
-            zorder=-1 if group.is_rest else 0,
+            legendrank=index,
             customdata=atlas.rows[group.members].tolist(),
             hovertext=[_hover(atlas, member, group) for member in group.members],
             hoverinfo="text",
