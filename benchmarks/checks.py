@@ -11,6 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from benchmarks import data
+from benchmarks.measure import COMMAND, process, under
 from wall_e_core.checks import run_checks
 from wall_e_core.checks.recipes import subject_of
 from wall_e_core.checks.rules import RULES, repeats
@@ -20,6 +22,7 @@ from wall_e_core.pipeline import Run
 from wall_e_core.tokens import loading
 
 FULL_SIZE = 1_000_000
+SMALL_ROWS = 3000
 TOKENIZER = "google-bert/bert-base-uncased"
 
 
@@ -30,13 +33,19 @@ def run(folder: Path, scale: float = 1.0) -> dict[str, str]:
         # Importing torch and the model class costs the same for ten rows, so it is done first.
         run_checks(_run(Path(work), 200))
         whole, quarter = _run(Path(work), rows), _run(Path(work), rows // 4)
+        first = _first_finding(_run(Path(work), rows + 1))
         tokenizing = _timed(lambda: whole.tokens)
         subjects = subject_of(whole), subject_of(quarter)
         rest = [rule for rule in RULES if rule is not repeats.near_duplicates]
         checking = _timed(lambda: examine(subjects[0], rest))
         examine(subjects[1], rest)
         near, fewer = (_timed(lambda s=subject: examine(s, [repeats.near_duplicates])) for subject in subjects)  # type: ignore[misc]
+    small = data.labelled(folder / "small.jsonl", SMALL_ROWS, mean_words=12)
+    command = (COMMAND, "check", small, "--preset", "classification", "--tokenizer", TOKENIZER, "--fail-on", "never")
+    once, again = process(folder, *command), process(folder, *command, after=command)
     return {
+        f"The first finding, {rows:,} short rows": under(first, 3, " s"),
+        f"wall-e check, {SMALL_ROWS:,} rows": f"{once.seconds:.1f} s, and {again.seconds:.1f} s when repeated",
         f"All checks but near-duplicates, {rows:,} short rows": (
             f"{checking:.1f} s, {checking / tokenizing:.1f} times the tokenizing ({tokenizing:.1f} s)"
         ),
@@ -59,6 +68,12 @@ def _run(folder: Path, rows: int) -> Run:
     loaded = Run(Recipe.parse({"dataset": {"path": str(path)}, "preset": {"tokenizer": TOKENIZER}}))
     _ = loaded.preset
     return loaded
+
+
+def _first_finding(loaded: Run) -> float:
+    start, heard = time.perf_counter(), []
+    run_checks(loaded, lambda finding: heard.append(time.perf_counter()))
+    return heard[0] - start
 
 
 def _timed(work: Callable[[], object]) -> float:

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,9 +39,11 @@ def cold(folder: Path) -> Iterator[tuple[str, dict[str, str]]]:
         yield work, {**os.environ, **homes, **QUIET}
 
 
-def process(folder: Path, *command: object) -> Measured:
-    """Run a command in a working folder of its own, which is removed afterwards."""
+def process(folder: Path, *command: object, after: Sequence[object] = ()) -> Measured:
+    """Run a command in a working folder of its own, which is removed afterwards. `after` runs there first, untimed."""
     with cold(folder) as (work, environment), tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        if after:
+            subprocess.run(list(map(str, after)), cwd=work, env=environment, capture_output=True, check=True)
         start, peak = time.perf_counter(), 0
         with subprocess.Popen(list(map(str, command)), cwd=work, env=environment, stdout=out, stderr=err) as child:
             while child.poll() is None:

@@ -1,6 +1,7 @@
 """Tokenizing and exporting a classification set, against plain `datasets` code that gives the same ids."""
 
 import os
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -9,17 +10,23 @@ from benchmarks import data
 from benchmarks.measure import COMMAND, call, faster, megabytes, process, timed
 
 ROWS = 280_000
+SMALL_ROWS = 3000
 MAX_LENGTH = 512
 
 
 def run(folder: Path, scale: float = 1.0) -> dict[str, str]:
     source = data.labelled(folder / "rows.jsonl", int(ROWS * scale))
+    small = data.labelled(folder / "small.jsonl", SMALL_ROWS, mean_words=12)
     figures = {"Data": f"{int(ROWS * scale):,} rows, {megabytes(source)}"}
     for name in (data.BERT, data.GPT2, data.CHAT):
         # This one goes first, as it also downloads the tokenizer.
         stage = call(folder, our_stage, source, name).result
         options = ("--preset", "classification", "--tokenizer", name, "--max-length", MAX_LENGTH)
-        export = process(folder, COMMAND, "export", source, "out", *options)
+        first_use = (COMMAND, "export", "sample:intents", "first", *options)
+        export = process(folder, COMMAND, "export", source, "out", *options, after=first_use)
+        little = process(folder, COMMAND, "export", small, "out", *options, after=first_use)
+        importing = process(folder, sys.executable, "-c", "from transformers import AutoTokenizer")
+        figures[f"{name}, export of {SMALL_ROWS:,} rows"] = faster(little.seconds, importing.seconds, "the import", 2)
         # The baseline is most of this benchmark's time, so only one tokenizer also gets a process for each core.
         counts = (None, os.cpu_count()) if name == data.BERT else (None,)
         plain = {count: call(folder, plain_export, source, name, count) for count in counts}
@@ -29,7 +36,7 @@ def run(folder: Path, scale: float = 1.0) -> dict[str, str]:
         mapped = {count: each.result["map"] for count, each in plain.items()}
         for title, ours, theirs, target in (
             ("tokenizing stage", stage["stage"], mapped, 10),
-            ("whole export", export.seconds, whole, 5),
+            ("whole export", export.seconds, whole, 12),
         ):
             best = min(theirs, key=theirs.__getitem__)
             tuned = f"; {theirs[best] / ours:.1f}x at its best num_proc ({best} of {counts})" if counts[1:] else ""

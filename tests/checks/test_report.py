@@ -175,3 +175,10 @@ def test_minhash_finds_what_comparing_every_pair_finds():
 def test_the_documented_table_is_current():
     page = (REPOSITORY / "docs" / "checks.md").read_text(encoding="utf-8")
     assert table() in page, "Run: python docs/make_reference.py"
+
+
+def test_a_huge_text_is_like_its_exact_copy_alone(monkeypatch):
+    monkeypatch.setattr(similarity, "LONG_BYTES", 100)
+    huge = "The harbour freezes over in January. " * 5
+    texts = pa.table({"text": [huge, huge, huge + "Or not."]})
+    assert similarity.overlap(texts, np.array([0, 0]), np.array([1, 2])).round().tolist() == [1, 0]

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
 
 from wall_e_core.storage.tables import Array, gather, shard_rows
 from wall_e_core.tokens.engines.arrays import utf8
+from wall_e_core.tokens.engines.long_texts import LONG_BYTES
 from wall_e_core.tokens.ragged import Ragged
 
 THRESHOLD = 0.75
@@ -36,7 +37,7 @@ HASH_BITS, ROW_BITS = np.uint64(40), np.uint64(32)
 
 def shingles(texts: pa.ChunkedArray) -> Ragged:
     """Hashes of each text's runs of characters, so that no script needs spaces. Case and punctuation are ignored."""
-    lower = pc.utf8_lower(texts).fill_null("")
+    lower = pc.utf8_lower(_without_huge(texts.fill_null("")))
     every = Ragged(
         np.frombuffer("".join(lower.to_pylist()).encode("utf-32-le"), np.uint32),
         np.asarray(pc.utf8_length(lower), np.int64),
@@ -55,6 +56,15 @@ def shingles(texts: pa.ChunkedArray) -> Ragged:
     # One ideograph or syllable says as much as several letters.
     hashes = np.where(points[: 1 - LETTERS] >= FIRST_IDEOGRAPH, short, hashes)
     return Ragged(hashes[places], lengths)
+
+
+def _without_huge(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A huge text's runs would fill the memory. Its hash stands in, and is like that of an exact copy alone."""
+    is_huge = pc.greater(pc.binary_length(texts), LONG_BYTES).combine_chunks()
+    if not is_huge.true_count:
+        return texts
+    hashes = [xxh3_128_hexdigest(text.as_buffer()) for text in texts.filter(is_huge)]
+    return pc.replace_with_mask(texts, is_huge, pa.array(hashes, texts.type))
 
 
 @functools.cache

@@ -180,5 +180,5 @@ def measure_fit(tokenizer: Tokenizer, texts: list[str]) -> TokenizerFit:
     return TokenizerFit(
         lengths=tokenizer.encode(pa.array(texts, pa.string()), "reference").lengths,
         characters=sum(map(len, texts)),
-        lost_characters=sum(tokenizer.lost_characters(texts)),
+        lost_characters=sum(len(part) for text in texts for part in tokenizer.unknown_parts(text)),
     )

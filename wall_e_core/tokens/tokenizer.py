@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 from wall_e_core.errors import WallEError, unknown
 from wall_e_core.storage.tables import Array
 from wall_e_core.tokens import engines
+from wall_e_core.tokens.engines import long_texts
 from wall_e_core.tokens.engines.base import parts
 from wall_e_core.tokens.frame import Frame, probe_frame
 from wall_e_core.tokens.limits import Limits, limits_of
@@ -295,15 +296,15 @@ class Tokenizer:
                 shown.append(pieces[start])
         return shown
 
-    def lost_characters(self, texts: list[str]) -> list[int]:
-        """For each text, the characters that end up in unknown tokens."""
+    def unknown_parts(self, text: str) -> Iterator[str]:
+        """The pieces of text that end up in unknown tokens, as far as that can be told."""
         if self.unknown_id is None or self.pipeline is None:
-            return [0] * len(texts)
-        counts = []
-        for text, (ids, offsets) in zip(texts, self.encode_with_offsets(texts), strict=True):
-            lost = [span for id_, span in zip(ids, offsets, strict=True) if id_ == self.unknown_id]
-            counts.append(sum(len(text[start:end].strip()) for start, end in lost))
-        return counts
+            return
+        for stretch in long_texts.stretches(self.backend, text):
+            is_unknown = stretch.ids == self.unknown_id
+            for start, end in zip(stretch.starts[is_unknown].tolist(), stretch.ends[is_unknown].tolist(), strict=True):
+                if part := text[start:end].strip():
+                    yield part
 
 
 def _first_characters(ids: list[int], decode: Callable[[tuple[int, ...]], str]) -> list[str] | None:

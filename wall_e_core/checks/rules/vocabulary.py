@@ -1,5 +1,6 @@
 """Rules about text and ids that the vocabulary does not cover."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -102,11 +103,11 @@ def unknown_tokens(subject: Subject) -> Iterator[Fault]:
     lost = _lost(subject, rows[:MEASURED_ROWS])
     if lost:
         which = f"In the first {MEASURED_ROWS} of them it" if len(rows) > MEASURED_ROWS else "It"
-        characters = counted(sum(map(len, lost)), "character")
+        characters = counted(sum(len(part) * times for part, times in lost.items()), "character")
         summary += f" {which} replaces {characters}, such as {listed(dict.fromkeys(lost))}."
     is_common = len(rows) >= max(len(subject.rows) * COMMON_SHARE, COMMON_ROWS)
     severity: Severity = "warning" if is_common or worst >= HARMFUL_SHARE else "note"
-    yield Fault(severity, rows, summary, subject.text_columns, marks=_pattern(lost))
+    yield Fault(severity, rows, summary, subject.text_columns, marks=_pattern(list(lost)))
 
 
 def _pattern(lost: list[str]) -> str | None:
@@ -119,20 +120,15 @@ def _pattern(lost: list[str]) -> str | None:
     return "|".join("".join(f"\\x{{{ord(char):X}}}" for char in piece) for piece in pieces) or None
 
 
-def _lost(subject: Subject, rows: Array) -> list[str]:
+def _lost(subject: Subject, rows: Array) -> Counter[str]:
     """The stretches of text that the unknown tokens of these rows stand for, where that can be told."""
     tokenizer = sequences.tokenizer_of(subject)
     if subject.pretokenized or tokenizer.pipeline is None:
-        return []
+        return Counter()
     table = gather(subject.table, subject.positions(rows))
     columns = (values.column(table, name).combine_chunks() for name in subject.text_columns)
     texts = [text for column in columns for leaf, _ in text_leaves(column) for text in leaf.drop_null().to_pylist()]
-    return [
-        text[start:end].strip()
-        for text, (ids, offsets) in zip(texts, tokenizer.encode_with_offsets(texts), strict=True)
-        for id_, (start, end) in zip(ids, offsets, strict=True)
-        if id_ == tokenizer.unknown_id and text[start:end].strip()
-    ]
+    return Counter(part for text in texts for part in tokenizer.unknown_parts(text))
 
 
 @rule(

@@ -17,7 +17,6 @@ _BUILDERS = (giga.build, words.build)
 
 def choose(backend: Tokenizer, engine: Literal["auto", "reference"] = "auto") -> Encoder:
     """The quickest encoder known to give this tokenizer's ids."""
-    reference = Reference(backend)
     if engine == "reference":
-        return reference
-    return Checked(reference, _BUILDERS)
+        return Reference(backend)
+    return Checked(Reference(backend, in_windows=True), _BUILDERS)

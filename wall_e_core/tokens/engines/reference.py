@@ -2,9 +2,12 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from tokenizers import Tokenizer
 
-from wall_e_core.tokens.engines.arrays import IDS, id_lists
+from wall_e_core.storage.tables import Array
+from wall_e_core.tokens.engines import long_texts
+from wall_e_core.tokens.engines.arrays import IDS, id_lists, routed
 
 # How many words share one `Encoding`.
 _GROUP = 128
@@ -13,23 +16,43 @@ _GROUP = 128
 class Reference:
     name = "reference"
 
-    def __init__(self, backend: Tokenizer) -> None:
+    def __init__(self, backend: Tokenizer, *, in_windows: bool = False) -> None:
+        """`in_windows` saves memory on a huge text."""
         self.tokenizer = _unlimited_copy(backend)
+        self.in_windows = in_windows
 
-    def __getstate__(self) -> tuple[Tokenizer, bool]:
+    def __getstate__(self) -> tuple[Tokenizer, bool, bool]:
         # A pickled tokenizer forgets this setting.
-        return self.tokenizer, self.tokenizer.encode_special_tokens
+        return self.tokenizer, self.tokenizer.encode_special_tokens, self.in_windows
 
-    def __setstate__(self, state: tuple[Tokenizer, bool]) -> None:
-        self.tokenizer, encode_special_tokens = state
+    def __setstate__(self, state: tuple[Tokenizer, bool, bool]) -> None:
+        self.tokenizer, encode_special_tokens, self.in_windows = state
         self.tokenizer.encode_special_tokens = encode_special_tokens
 
     def encode(self, texts: pa.Array) -> pa.ListArray:
+        return routed(texts, self._is_huge(texts), self._encode_whole, self._encode_in_windows)
+
+    def _is_huge(self, texts: pa.Array) -> Array:
+        if not self.in_windows:
+            return np.zeros(len(texts), bool)
+        return np.asarray(pc.binary_length(texts)) > long_texts.LONG_BYTES
+
+    def _encode_in_windows(self, texts: pa.Array) -> pa.ListArray:
+        rows = [
+            np.concatenate([stretch.ids for stretch in long_texts.stretches(self.tokenizer, text.as_py())])
+            for text in texts
+        ]
+        return pa.array(rows, IDS)
+
+    def _encode_whole(self, texts: pa.Array) -> pa.ListArray:
         encodings = self.tokenizer.encode_batch_fast(texts.to_pylist(), add_special_tokens=False)
         return pa.array((encoding.ids for encoding in encodings), IDS, size=len(encodings))
 
     def encode_words(self, words: pa.Array) -> pa.ListArray:
         """The same as `encode`, and quicker for very short texts, whose time goes on making an `Encoding` each."""
+        return routed(words, self._is_huge(words), self._encode_in_groups, self._encode_in_windows)
+
+    def _encode_in_groups(self, words: pa.Array) -> pa.ListArray:
         texts = words.to_pylist()
         groups = [texts[start : start + _GROUP] for start in range(0, len(texts), _GROUP)]
         # Each item of pre-tokenized input goes through the whole pipeline by itself.
