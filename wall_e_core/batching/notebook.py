@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from wall_e_core.batching.batch import Batch
 
 SHOWN_ROWS, SHOWN_PLACES, SHOWN_CHARACTERS = 16, 64, 200
+LISTED_ROWS = 64
 TEMPLATE = """<div style="font: 13px/1.4 system-ui, sans-serif">
-<p><b>Batch</b> of source rows {{ batch.source_rows[:64] | join(", ") }}, collated by {{ batch.collator }}</p>
+<p><b>Batch</b> of source rows {{ batch.source_rows[:listed_rows] | join(", ") }}, collated by {{ batch.collator }}</p>
 {% for problem in batch.problems %}
 <p style="border-left: 4px solid #d33; padding-left: .6em"><b>{{ problem.code }}</b> {{ problem.message }}
 {% if problem.error %}<br><code>{{ problem.error }}</code>{% endif %}<br>{{ problem.advice }}</p>
@@ -41,7 +42,8 @@ def render(batch: "Batch", tokenizer: Tokenizer | None) -> str:
             tensors.append((name, about, _lines(name, value, batch.tensors.get("attention_mask"), tokenizer)))
         else:
             tensors.append((name, str(value)[:SHOWN_CHARACTERS], []))
-    return Environment(autoescape=True, trim_blocks=True).from_string(TEMPLATE).render(batch=batch, tensors=tensors)
+    template = Environment(autoescape=True, trim_blocks=True).from_string(TEMPLATE)
+    return template.render(batch=batch, tensors=tensors, listed_rows=LISTED_ROWS)
 
 
 def _lines(name: str, tensor: Any, mask: Any, tokenizer: Tokenizer | None) -> list[list[tuple[str, bool]]]:

@@ -84,7 +84,14 @@ def find(
         for device in range(plan.devices)
     ]
     indices = np.array([index for batch in batches for index in batch.indices], np.int64)
-    return OptimizerStep(number, epoch, plan.accumulation, plan.devices, batches, source_rows(indices).tolist())
+    return OptimizerStep(
+        number=number,
+        epoch=epoch,
+        accumulation=plan.accumulation,
+        devices=plan.devices,
+        batches=batches,
+        source_rows=source_rows(indices).tolist(),
+    )
 
 
 def _round_count(batches: int, plan: Plan, *, is_whole: bool) -> int:

@@ -77,9 +77,6 @@ def _is_ids(value: Any) -> bool:
 
 
 def _cell(row: dict[str, Any], name: str) -> str:
-    from wall_e_core.storage.text import show
+    from wall_e_core.storage.text import shortened, show
 
-    text = show(row[name]) if name in row else ""
-    if len(text) > SHOWN_CHARACTERS:
-        return text[:SHOWN_CHARACTERS] + "…"
-    return text
+    return shortened(show(row[name]), SHOWN_CHARACTERS) if name in row else ""

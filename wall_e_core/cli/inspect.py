@@ -61,9 +61,6 @@ def _print_sources(description: dict[str, Any]) -> None:
 
 
 def _shortened(value: Any) -> str:
-    from wall_e_core.storage.text import show
+    from wall_e_core.storage.text import shortened, show
 
-    text = show(value)
-    if len(text) > SHOWN_CHARACTERS:
-        return text[:SHOWN_CHARACTERS] + "…"
-    return text
+    return shortened(show(value), SHOWN_CHARACTERS)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from wall_e_core.trace.folder import Manifest
 
 DEFAULT_FOLDER = "wall-e-trace"
+LABEL_WIDTH = 12
 
 
 def trace(
@@ -63,14 +64,18 @@ def print_summary(manifest: "Manifest") -> None:
     from wall_e_core.trace.summary import described
 
     for label, text in described(manifest).items():
-        say(textwrap.fill(text, LINE_WIDTH, initial_indent=f"{label:<12}", subsequent_indent=" " * 12))
+        _print_labelled(label, text)
     by_effect = defaultdict(list)
     for entry in manifest.set_aside:
         by_effect[entry.effect].append(f"{entry.setting}={entry.value}")
     for effect, settings in by_effect.items():
-        text = f"{', '.join(settings)}. {effect}"
-        say(textwrap.fill(text, LINE_WIDTH, initial_indent=f"{'Set aside':<12}", subsequent_indent=" " * 12))
+        _print_labelled("Set aside", f"{', '.join(settings)}. {effect}")
     say()
+
+
+def _print_labelled(label: str, text: str) -> None:
+    indent = label.ljust(LABEL_WIDTH)
+    say(textwrap.fill(text, LINE_WIDTH, initial_indent=indent, subsequent_indent=" " * LABEL_WIDTH))
 
 
 def _print_row(run: "Run", report: "Report") -> None:

@@ -25,13 +25,12 @@ class CollatorSpec:
 
     def arguments(self, recipe: Recipe) -> dict[str, Any]:
         """Its keyword arguments, besides the tokenizer."""
-        multiple = recipe.batching.pad_to_multiple_of
-        masking = {"mlm_probability": recipe.batching.mlm_probability, "seed": recipe.dataset.seed}
-        return (
-            self.settings
-            | (masking if self.masks else {})
-            | ({"pad_to_multiple_of": multiple} if self.pads and multiple else {})
-        )
+        arguments = dict(self.settings)
+        if self.masks:
+            arguments |= {"mlm_probability": recipe.batching.mlm_probability, "seed": recipe.dataset.seed}
+        if self.pads and recipe.batching.pad_to_multiple_of:
+            arguments["pad_to_multiple_of"] = recipe.batching.pad_to_multiple_of
+        return arguments
 
     @property
     def title(self) -> str:

@@ -21,7 +21,7 @@ CHANGED_FILE = "changed.json"
 
 
 def apply(
-    operation: Operation, key: str, splits: Splits, num_proc: int | None, desc: str | None, reuse: bool
+    operation: Operation, key: str, splits: Splits, *, num_proc: int | None, desc: str | None, reuse: bool
 ) -> tuple[str, Splits]:
     """The key and splits of the result, from those of the input. Without `reuse`, it is always computed."""
     if num_proc is not None and num_proc < 0:

@@ -85,7 +85,8 @@ class BaseMapDataset(BaseDataset):
         return other
 
     def _apply(self, operation: Operation, num_proc: int | None, desc: str | None, reuse: bool) -> Self:
-        return self._derived(*cached.apply(operation, self._key, self._splits, num_proc, desc, reuse))
+        key, splits = cached.apply(operation, self._key, self._splits, num_proc=num_proc, desc=desc, reuse=reuse)
+        return self._derived(key, splits)
 
     def _table(self, split: str | None) -> pa.Table:
         names = list(self._splits)

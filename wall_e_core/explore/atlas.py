@@ -15,6 +15,7 @@ from wall_e_core.explore.corpus import Corpus
 from wall_e_core.pipeline import Stage
 from wall_e_core.storage import cache
 from wall_e_core.storage.tables import Array
+from wall_e_core.storage.text import shortened
 
 LEAST_TEXTS = 8
 TYPICAL_ROWS = 3
@@ -73,8 +74,15 @@ def make(corpus: Corpus, *, every_row: bool = False) -> Atlas:
         typical = {int(rows[at]): texts["excerpts"][at] for at in texts["typical"][index]}
         shares = {name: float(is_member[mask].mean()) for name, mask in in_split.items() if mask.any()}
         found.append(Topic(index + 1, tuple(words), counted_rows[is_member], typical, shares))
-    size = corpus.stage.size if every_row else len(corpus.sample)
-    return Atlas(arrays["positions"], rows, arrays["places"], arrays["topic_of"], texts["excerpts"], found, size)
+    return Atlas(
+        positions=arrays["positions"],
+        rows=rows,
+        places=arrays["places"],
+        topic_of=arrays["topic_of"],
+        excerpts=texts["excerpts"],
+        topics=found,
+        counted=corpus.stage.size if every_row else len(corpus.sample),
+    )
 
 
 def split_of(stage: Stage, positions: Array) -> Array:
@@ -121,8 +129,7 @@ def _build(corpus: Corpus, folder: Path) -> None:
 
 
 def _excerpt(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= EXCERPT_CHARACTERS else f"{line[:EXCERPT_CHARACTERS]}…"
+    return shortened(" ".join(text.split()), EXCERPT_CHARACTERS)
 
 
 def _topics_of_all(corpus: Corpus, directions: Array) -> Array:

@@ -10,7 +10,9 @@ def text_starts(positions: Sequence[int] | None, mask: Sequence[int] | None) -> 
     ([3], [2, 4])
     """
     if mask is not None and max(mask, default=0) > 1:
-        return [place for place in range(1, len(mask)) if 0 < mask[place - 1] != mask[place] > 0]
+        changes = [place for place in range(1, len(mask)) if mask[place - 1] != mask[place]]
+        # A change to or from 0 is the edge of the padding.
+        return [place for place in changes if mask[place - 1] > 0 and mask[place] > 0]
     if positions is None:
         return []
     starts = []

@@ -91,7 +91,7 @@ def account_of(examples: ChatExamples, kept: Array, tokenizer: Tokenizer, side: 
         for kind in kinds:
             account.present[kind] += count
     for sequences, made in zip(examples.sequences, examples.made, strict=True):
-        _add_trained(account, sequences, made, kept, tokenizer, side)
+        _add_trained(account, sequences, made, kept=kept, tokenizer=tokenizer, side=side)
         lengths = np.minimum(sequences.lengths, sequences.limit)[kept]
         account.tokens += int(lengths.sum())
         if examples.rows is not None:
@@ -100,7 +100,13 @@ def account_of(examples: ChatExamples, kept: Array, tokenizer: Tokenizer, side: 
 
 
 def _add_trained(
-    account: ChatAccount, sequences: Sequences, made: list[Example | None], kept: Array, tokenizer: Tokenizer, side: str
+    account: ChatAccount,
+    sequences: Sequences,
+    made: list[Example | None],
+    *,
+    kept: Array,
+    tokenizer: Tokenizer,
+    side: str,
 ) -> None:
     is_cut = sequences.lengths > sequences.limit
     starts, counts = sequences.kept(side)[0]

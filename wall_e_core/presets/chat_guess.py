@@ -5,12 +5,13 @@ from wall_e_core.presets.guess import Evidence, Guess
 from wall_e_core.profiling import ColumnProfile, Kind, Profile, names, vocabulary
 from wall_e_core.profiling.column import MAX_WORD_BYTES, is_turn
 from wall_e_core.storage import values
-from wall_e_core.tokens.messages import ROLES, TURN_COLUMNS
+from wall_e_core.tokens.messages import PROMPT_COLUMNS, ROLES, TURN_COLUMNS
 
 PROMPTS = (
-    "instruction", "prompt", "question", "query", "problem", "input", "inputs", "user", "human",
+    *PROMPT_COLUMNS, "user", "human",
     "user_message", "user_prompt", "user_input", "prompt_text", "instructions", "问题", "问", "context",
 )  # fmt: skip
+# Not built on ANSWER_COLUMNS, as here a worked solution is preferred to its final answer.
 ANSWERS = (
     "output", "completion", "response", "solution", "answer", "outputs", "targets", "assistant", "gpt", "bot",
     "reply", "assistant_message", "assistant_response", "response_text", "回答", "答案", "答",
@@ -183,8 +184,9 @@ def judged_answer(profile: Profile) -> Guess:
         return Guess(columns)
     answer = profile.column(columns.get("completion") or columns["messages"])
     # Under label, a 1 beside a response often means harmful, and beside a question's answer that it is relevant.
-    is_trls = answer.key in ("completion", "output") or answer.turns or verdict.key != "label"
-    if not (is_trls or (verdict.mostly(bool) and answer.key != "answer")):
+    has_trl_layout = answer.key in ("completion", "output") or answer.turns
+    is_true_or_false = verdict.mostly(bool) and answer.key != "answer"
+    if verdict.key == "label" and not (has_trl_layout or is_true_or_false):
         return Guess(columns)
     why = f"{verdict.name} says whether each answer in {answer.name} is good"
     # The scores that the verdict was drawn from.

@@ -8,7 +8,9 @@ import pyarrow as pa
 from pydantic import AfterValidator
 
 from wall_e_core.errors import WallEError
+from wall_e_core.presets.account import ChatExamples, account_of
 from wall_e_core.presets.base import Preset
+from wall_e_core.presets.examples import Examples
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Options, Role, RoleKind
 from wall_e_core.tokens.chat import Loss, Masked, Masker, Template, Templates
@@ -77,6 +79,11 @@ class Conversational(Preset):
                     self.check(whole)
             except BadConversation as error:
                 shard.drop(row, error.code, str(error))
+
+    def account(self, shard: Shard, examples: Examples) -> pa.Table | None:
+        if not isinstance(examples, ChatExamples):
+            return None
+        return account_of(examples, examples.kept(shard), self.tokenizer, self.length.side).to_table()
 
     def conversations(self, cells: dict[str, Any]) -> list[list[Message]]:
         """The row's whole conversation, or one for each of its answers. It needs no tokenizer."""

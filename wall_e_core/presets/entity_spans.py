@@ -50,7 +50,7 @@ def guess(profile: Profile) -> Guess | None:
     if review and not (review.spellings and review.spellings <= REVIEWS):
         review = None
     columns = names(text=text, spans=entities, review=review)
-    if text is None or not _count_characters(text, entities):
+    if text is None or not _spans_fit_words(text, entities):
         return Guess(columns)
     # Prodigy and spaCy keep their own tokens beside the text.
     tokens = [column for column in profile.of_kind(Kind.CONTENT) if column.key == "tokens"]
@@ -64,7 +64,7 @@ def _as_spans(column: ColumnProfile) -> ColumnProfile | None:
     return column if is_normal else None
 
 
-def _count_characters(texts: ColumnProfile, entities: ColumnProfile) -> bool:
+def _spans_fit_words(texts: ColumnProfile, entities: ColumnProfile) -> bool:
     """Whether the spans begin and end where words do, as they would not if they counted something else."""
     cuts = []
     for text, cell in zip(texts.values, entities.values, strict=True):

@@ -29,6 +29,8 @@ ANSWER_KEYS = (
 QUESTIONS = ("question", "stem", "question_stem", "startphrase", "ctx", "goal", "query", "premise", "prompt")
 CONTEXTS = ("context", "passage", "article", "premise", "paragraph", "story")
 MAX_CHOICES = 100
+# A question, two choices and the answer.
+MIN_HEADERLESS_COLUMNS = 4
 # If this share of the answers are among their row's choices, then an answer such as "2" is a choice's text.
 SPELLED_OUT_SHARE = 0.9
 NUMBER = re.compile(r"\d{1,3}(\.0)?")
@@ -164,7 +166,7 @@ def _without_header(profile: Profile) -> Guess | None:
     """MMLU's files: the question, a column for each choice, and the right one's letter."""
     unnamed = [column for column in profile.leaves if column.is_called(vocabulary.UNNAMED)]
     unnamed.sort(key=lambda column: (len(column.key), column.key))
-    if len(unnamed) < 4:
+    if len(unnamed) < MIN_HEADERLESS_COLUMNS:
         return None
     question, *choices, label = unnamed
     if not label.spellings or not label.spellings <= set(string.ascii_uppercase[: len(choices)]):

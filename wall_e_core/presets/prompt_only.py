@@ -13,8 +13,8 @@ from wall_e_core.presets.length import LengthPolicy
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, OtherTrainer, Role, Task
-from wall_e_core.presets.trl_answers import stored_turns
 from wall_e_core.profiling import Profile
+from wall_e_core.storage.values import json_lists
 from wall_e_core.tokens.chat.adapting import adapted
 from wall_e_core.tokens.frame import BARE
 from wall_e_core.tokens.messages import BadConversation, Message, conversation
@@ -86,7 +86,7 @@ class PromptOnly(Conversational):
             turns.append(stored)
         array = pa.array(texts, pa.string())
         # A template writes its own special tokens; adding the tokenizer's too would double them.
-        frame, prompts = (BARE, stored_turns(turns)) if self.templates else (self.tokenizer.frame(), array)
+        frame, prompts = (BARE, json_lists(turns)) if self.templates else (self.tokenizer.frame(), array)
         sequences = Sequences("prompt", frame, [self.ids(array)], [array], self.length.max_length)
         return Examples([sequences], targets={"prompt": prompts})
 

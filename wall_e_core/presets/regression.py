@@ -44,7 +44,7 @@ class Regression(TextWithLabel):
     def guess(cls, profile: Profile) -> Guess:
         numeric = [column for column in profile.leaves if column.numbers and not column.is_identifier]
         numeric = [column for column in numeric if not column.mostly(bool)]
-        label = max(numeric, key=lambda column: _promise(profile, column), default=None)
+        label = max(numeric, key=lambda column: _likeness_to_a_target(profile, column), default=None)
         columns = text_columns(profile, label) | names(label=label)
         if not (label and has_text(profile, columns)) or profile.kind(label) is Kind.BOOKKEEPING:
             return Guess(columns)
@@ -82,7 +82,7 @@ def _may_rate_an_example(profile: Profile, columns: Columns) -> bool:
     return any(text.is_called(vocabulary.ANSWER, vocabulary.WRITTEN) for text in pair)
 
 
-def _promise(profile: Profile, column: ColumnProfile) -> tuple[bool, ...]:
+def _likeness_to_a_target(profile: Profile, column: ColumnProfile) -> tuple[bool, ...]:
     """Sorts the likeliest target last."""
     kind = profile.kind(column)
     return kind is Kind.TARGET, kind is Kind.DETAIL, column.has_fractions, column.is_called(vocabulary.THE_LABEL)

@@ -63,12 +63,17 @@ class Sequences:
     def label_ids(self, side: str | None) -> Ragged | None:
         if self.labels is None:
             return None
-        trained = (self.trains_head, self.trains_tail)
-        around = tuple(g if on else (IGNORE,) * len(g) for g, on in zip(self.frame.specials, trained, strict=True))
-        return self._framed(self._cut([self.labels], side), around)
+        head, tail = self.frame.specials
+        if not self.trains_head:
+            head = (IGNORE,) * len(head)
+        if not self.trains_tail:
+            tail = (IGNORE,) * len(tail)
+        return self._framed(self._cut([self.labels], side), (head, tail))
 
     def _cut(self, bodies: list[Ragged], side: str | None) -> list[Ragged]:
-        return [body.window(*part) for body, part in zip(bodies, self.kept(side), strict=True)] if side else bodies
+        if not side:
+            return bodies
+        return [body.window(*part) for body, part in zip(bodies, self.kept(side), strict=True)]
 
     def _framed(self, bodies: list[Ragged], around: tuple[tuple[int, ...], ...]) -> Ragged:
         parts = [Ragged.repeated(around[0], len(bodies[0]))]

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from wall_e_core.presets import chat_guess
-from wall_e_core.presets.account import ChatExamples, account_of, written_in
+from wall_e_core.presets.account import ChatExamples, written_in
 from wall_e_core.presets.conversational import (
     CHAT_TOKENIZERS,
     CONTEXT_ROLES,
@@ -117,14 +117,7 @@ class Sft(Conversational):
         sequences = self._sequences(texts, spans, BARE)
         return ChatExamples([sequences], rows=np.array(rows, np.int64), made=[made], present=present)
 
-    def account(self, shard: Shard, examples: Examples) -> pa.Table | None:
-        if not isinstance(examples, ChatExamples):
-            return None
-        return account_of(examples, examples.kept(shard), self.tokenizer, self.length.side).to_table()
-
     def _messages(self, cells: dict[str, Any]) -> list[Message]:
-        if "completion" in cells and "prompt" in cells:
-            cells.pop("messages", None)
         messages = conversation(cells)
         check_answers(messages)
         return messages

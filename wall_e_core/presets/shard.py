@@ -50,13 +50,13 @@ class Shard:
 
     def drop(self, which: Array | int, code: str, reason: str) -> None:
         """Drop rows, given as a mask or one position. A row's first reason stands."""
-        self.usable[self._record(which, code, reason, True)] = False
+        self.usable[self._record(which, code, reason, dropped=True)] = False
 
     def flag(self, which: Array | int, code: str, reason: str) -> None:
         """Note something about rows that stay."""
-        self._record(which, code, reason, False)
+        self._record(which, code, reason, dropped=False)
 
-    def _record(self, which: Array | int, code: str, reason: str, dropped: bool) -> Array:
+    def _record(self, which: Array | int, code: str, reason: str, *, dropped: bool) -> Array:
         positions = np.array([which]) if isinstance(which, int) else np.flatnonzero(which)
         positions = positions[self.usable[positions]]
         if len(positions):
@@ -77,12 +77,18 @@ class Shard:
 def role_text(column: pa.Array, *, first_of_list: bool = False) -> pa.Array:
     if values.is_json(column.type):
         # Text in some rows and a list of sentences in others.
-        items = [
-            v if isinstance(v, list) and all(isinstance(s, str) for s in v) else None for v in values.to_values(column)
-        ]
-        listed = role_text(pa.array(items, pa.list_(pa.string())), first_of_list=first_of_list)
-        return pc.if_else(pa.array([item is None for item in items], pa.bool_()), as_text(column).fill_null(""), listed)
+        lists = pa.array([_sentences_in(cell) for cell in values.to_values(column)], pa.list_(pa.string()))
+        joined = role_text(lists, first_of_list=first_of_list)
+        return pc.if_else(lists.is_valid(), joined, as_text(column).fill_null(""))
     if values.is_list(column.type) and values.is_text(column.type.value_type):
         sentences = values.with_items(column, column.flatten().cast(pa.string()).fill_null(""))
-        return pc.binary_join(pc.list_slice(sentences, 0, 1) if first_of_list else sentences, " ").fill_null("")
+        if first_of_list:
+            sentences = pc.list_slice(sentences, 0, 1)
+        return pc.binary_join(sentences, " ").fill_null("")
     return as_text(column).fill_null("")
+
+
+def _sentences_in(cell: Any) -> list[str] | None:
+    if isinstance(cell, list) and all(isinstance(item, str) for item in cell):
+        return cell
+    return None

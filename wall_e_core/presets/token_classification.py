@@ -221,7 +221,8 @@ def _could_be_tags(column: ColumnProfile) -> bool:
 
 def _is_aligned(words: ColumnProfile, other: ColumnProfile) -> bool:
     """Whether it has an item for each word. Lists of one or two would match by chance."""
-    sizes = [(len(_words(a) or ()), len(_words(b) or ())) for a, b in zip(words.values, other.values, strict=True)]
-    sizes = [(a, b) for a, b in sizes if a and b]
-    are_sentences = sum(a for a, _ in sizes) > 2 * len(sizes)
-    return are_sentences and sum(a == b for a, b in sizes) > MIN_ALIGNED_SHARE * len(sizes)
+    pairs = zip(map(_words, words.values), map(_words, other.values), strict=True)
+    filled = [(sentence, items) for sentence, items in pairs if sentence and items]
+    are_sentences = sum(len(sentence) for sentence, _ in filled) > 2 * len(filled)
+    equally_long = sum(len(sentence) == len(items) for sentence, items in filled)
+    return are_sentences and equally_long > MIN_ALIGNED_SHARE * len(filled)

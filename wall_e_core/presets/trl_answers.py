@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wall_e_core.presets.account import ChatExamples, account_of
+from wall_e_core.presets.account import ChatExamples
 from wall_e_core.presets.conversational import (
     VARIABLES,
     Conversational,
@@ -20,6 +20,7 @@ from wall_e_core.presets.examples import Examples
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
 from wall_e_core.storage.tables import Array
+from wall_e_core.storage.values import json_lists
 from wall_e_core.tokens.chat import Masked, PartKind
 from wall_e_core.tokens.chat.marks import kinds_written
 from wall_e_core.tokens.frame import BARE, Frame
@@ -69,11 +70,6 @@ class TrlAnswers(Conversational):
 
     def assemble(self, examples: Examples) -> dict[str, Any]:
         return examples.targets | self.inputs_by_side(examples)
-
-    def account(self, shard: Shard, examples: Examples) -> pa.Table | None:
-        if not isinstance(examples, ChatExamples):
-            return None
-        return account_of(examples, examples.kept(shard), self.tokenizer, self.length.side).to_table()
 
     def _chat_examples(self, shard: Shard) -> ChatExamples:
         rows: list[ChatRow | None] = []
@@ -129,7 +125,7 @@ class TrlAnswers(Conversational):
     def _stored(self, rows: list[dict[str, Any]]) -> dict[str, pa.Array]:
         columns = {}
         for name in ("prompt", *self.task.sides):
-            columns[name] = stored_turns([row.get(name, []) for row in rows])
+            columns[name] = json_lists([row.get(name, []) for row in rows])
         if "tools" in self.columns:
             columns["tools"] = pa.array([_json(row.get("tools", [])) for row in rows], pa.string())
         if VARIABLES in self.columns or self.options.chat_template_kwargs:
@@ -163,12 +159,6 @@ class TrlAnswers(Conversational):
         return Examples(sequences, {name: pa.array(texts, pa.string()) for name, texts in stored.items()})
 
 
-def stored_turns(rows: list[list[dict[str, Any]]]) -> pa.Array:
-    """Each turn as JSON, so that none gains a null for the keys of another."""
-    turns = [[_json(turn) for turn in row] for row in rows]
-    return pa.array(turns, pa.list_(pa.string())).cast(pa.list_(pa.json_()))
-
-
 def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
@@ -176,7 +166,8 @@ def _json(value: Any) -> str:
 def common_prefix(first: Ragged, second: Ragged) -> Array:
     """How many leading values each pair of rows shares."""
     shared = np.minimum(first.lengths, second.lengths)
-    a, b = first.window(shared * 0, shared), second.window(shared * 0, shared)
+    starts = np.zeros_like(shared)
+    a, b = first.window(starts, shared), second.window(starts, shared)
     differences = np.append(np.flatnonzero(a.values != b.values), len(a.values))
     agreeing = differences[np.searchsorted(differences, a.offsets[:-1])] - a.offsets[:-1]
     return np.asarray(np.minimum(agreeing, shared))

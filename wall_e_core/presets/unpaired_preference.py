@@ -94,8 +94,6 @@ class UnpairedPreference(TrlAnswers):
 
     def prompt_and_answers(self, cells: dict[str, Any]) -> tuple[list[Message], list[list[Message]]]:
         """The verdict is on all that follows the last request."""
-        if "completion" in cells and "prompt" in cells:
-            cells = {role: cell for role, cell in cells.items() if role != "messages"}
         messages = conversation(cells)
         check_answers(messages)
         asked = max((at + 1 for at, message in enumerate(messages) if message.role in ("system", "user")), default=0)

@@ -19,6 +19,7 @@ PART_TYPE = re.compile(r"(input_)?(image|audio|video)(_url)?|(inline|file)_?[dD]
 # Mixtures leave the image out of some rows, but a few placeholders may just be text about HTML.
 MIN_FILLED_SHARE = 0.05
 MIN_PLACEHOLDER_SHARE = 0.2
+MAX_SPACES_IN_A_FILE_NAME = 2
 
 
 def media_in(column: ColumnProfile) -> str | None:
@@ -42,7 +43,7 @@ def media_in(column: ColumnProfile) -> str | None:
 def _names_a_file(value: Any, pattern: re.Pattern[str]) -> bool:
     """A tweet that ends in a link to a picture is still text."""
     text = next(strings_in(value), "")
-    return text.count(" ") < 3 and bool(pattern.search(text))
+    return text.count(" ") <= MAX_SPACES_IN_A_FILE_NAME and bool(pattern.search(text))
 
 
 def _referred_to(column: ColumnProfile) -> str | None:

@@ -17,6 +17,7 @@ from wall_e_core.sources.readers import ENDINGS
 from wall_e_core.sources.readers.inputs import Input, explained, members
 from wall_e_core.storage.paths import confined
 from wall_e_core.storage.tables import WHOLE
+from wall_e_core.storage.text import first_few
 
 SPLIT_WORDS = {
     "train": "train",
@@ -255,9 +256,7 @@ def _is_named_as_data(file: Input) -> bool:
 def _note_left_out(layout: FileLayout, files: set[Input], why: str) -> None:
     if not files:
         return
-    listed = ", ".join(sorted(file.name for file in files)[:LISTED_FILES])
-    if len(files) > LISTED_FILES:
-        listed += f" and {len(files) - LISTED_FILES:,} more"
+    listed = first_few(sorted(file.name for file in files), LISTED_FILES)
     layout.notes.append(f"Not read, because {why}: {listed}.")
 
 

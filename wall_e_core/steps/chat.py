@@ -85,8 +85,7 @@ class ConvertChat(RowStep):
 def _array(name: str, cells: list[Any]) -> pa.Array:
     if name not in TURN_LISTS:
         return pa.array(cells, pa.string())
-    texts = [[_json(turn) for turn in turns] for turns in cells]
-    return pa.array(texts, pa.list_(pa.string())).cast(pa.list_(pa.json_()))
+    return values.json_lists(cells)
 
 
 def _without_media(cells: dict[str, Any]) -> tuple[dict[str, Any], dict[int, Any]]:
@@ -116,13 +115,20 @@ def sharegpt_turn(message: Message) -> dict[str, Any]:
     """
     turn: dict[str, Any] = {"from": SPEAKERS[message.role], "value": _thought(message) + message.content}
     if message.tool_calls:
-        calls = [call["function"] | ({"id": call["id"]} if "id" in call else {}) for call in message.tool_calls]
+        calls = [_function_with_id(call) for call in message.tool_calls]
         turn = {"from": "function_call", "value": _thought(message) + _json(calls[0] if len(calls) == 1 else calls)}
         if message.content:
             turn["content"] = message.content
     if not message.trained:
         turn["weight"] = 0
     return turn | message.extra
+
+
+def _function_with_id(call: dict[str, Any]) -> dict[str, Any]:
+    function = dict(call["function"])
+    if "id" in call:
+        function["id"] = call["id"]
+    return function
 
 
 def _thought(message: Message) -> str:

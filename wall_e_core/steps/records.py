@@ -13,7 +13,7 @@ from wall_e_core.errors import WallEError, first_line
 from wall_e_core.steps.base import Code, ColumnName, RowStep, put, require
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW
-from wall_e_core.storage.text import show
+from wall_e_core.storage.text import first_few, show
 
 Key = Annotated[str, Field(pattern=r"^[0-9a-f]{16}(\+\d+)?$")]
 LISTED_ROWS = 5
@@ -31,10 +31,7 @@ def listed_rows(rows: Sequence[int]) -> str:
         return "no rows"
     if len(rows) == 1:
         return f"row {rows[0]}"
-    listed = ", ".join(map(str, rows[:LISTED_ROWS]))
-    if len(rows) > LISTED_ROWS:
-        return f"rows {listed} and {len(rows) - LISTED_ROWS:,} more"
-    return f"rows {listed}"
+    return f"rows {first_few(rows, LISTED_ROWS)}"
 
 
 class RecordStep(RowStep):

@@ -1,7 +1,7 @@
 """Any column as text."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,29 @@ def byte_size(size: int) -> str:
         if size >= factor:
             return f"{size / factor:,.1f} {unit}"
     return f"{size} bytes"
+
+
+def first_few(names: Sequence[object], most: int) -> str:
+    """The first names, and how many are left out.
+
+    >>> first_few(["a", "b", "c", "d"], most=2)
+    'a, b and 2 more'
+    """
+    shown = ", ".join(map(str, names[:most]))
+    if len(names) > most:
+        return f"{shown} and {len(names) - most:,} more"
+    return shown
+
+
+def shortened(text: str, most: int) -> str:
+    """The first characters, with a mark if there are more.
+
+    >>> shortened("birch", most=3), shortened("oak", most=3)
+    ('bir…', 'oak')
+    """
+    if len(text) > most:
+        return text[:most] + "…"
+    return text
 
 
 def regex_literal(text: str) -> str:

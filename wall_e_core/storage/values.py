@@ -295,6 +295,12 @@ def _json_column(cells: list[Any]) -> pa.ChunkedArray:
     return pa.chunked_array([pa.array(texts, pa.json_())])
 
 
+def json_lists(rows: list[list[Any]]) -> pa.Array:
+    """Lists with each item stored as JSON, so that no object gains a null for the keys of another."""
+    texts = [[json.dumps(item, ensure_ascii=False, default=str) for item in row] for row in rows]
+    return pa.array(texts, pa.list_(pa.string())).cast(pa.list_(pa.json_()))
+
+
 def with_items(lists: pa.Array, items: pa.Array) -> pa.Array:
     """`lists` with its flattened items replaced, one for one.
 

@@ -17,6 +17,7 @@ from wall_e_core.presets.task import LabelKind, RoleKind
 from wall_e_core.profiling import Kind, Profile
 from wall_e_core.storage import ledger
 from wall_e_core.storage.tables import ROW, numbered
+from wall_e_core.storage.text import first_few
 from wall_e_core.suggestion import accounting, unprepared
 
 MAX_CHOICES = 3
@@ -95,8 +96,8 @@ def _judge(profile: Profile) -> Verdict:
         return Verdict(why, nearest=_nearest(profile, choices), recognised=partial)
     best, *others = fitting
     if others and others[0].guess.evidence == best.guess.evidence:
-        why = f"The data could be for {best.preset}, as {best.guess.why}, or for {others[0].preset}, as"
-        return Verdict(f"{why} {others[0].guess.why}.", nearest=_nearest(profile, choices))
+        either = ", or for ".join(f"{choice.preset}, as {choice.guess.why}" for choice in fitting[:2])
+        return Verdict(f"The data could be for {either}.", nearest=_nearest(profile, choices))
     if fault := _why_most_rows_fail(profile, best):
         why = f"The data looks like {best.preset}, as {best.guess.why}, but most rows would be dropped. {fault}"
         return Verdict(why, nearest=_nearest(profile, choices), recognised=best)
@@ -153,7 +154,7 @@ def _spare_columns(profile: Profile, choice: Choice) -> int:
 
 
 def _left_out(choice: Choice) -> str:
-    left = _listed(choice.unexplained)
+    left = first_few(choice.unexplained, MAX_LISTED)
     return f"The data looks like {choice.preset}, as {choice.guess.why}. But that does not explain {left}."
 
 
@@ -163,14 +164,10 @@ def _described(profile: Profile) -> str:
         "a possible target in": profile.of_kind(Kind.TARGET),
         "names or numbers in": profile.of_kind(Kind.DETAIL),
     }
-    parts = [f"{what} {_listed(tuple(c.name for c in columns))}" for what, columns in descriptions.items() if columns]
+    parts = []
+    for what, columns in descriptions.items():
+        if columns:
+            parts.append(f"{what} {first_few([column.name for column in columns], MAX_LISTED)}")
     if not parts:
         return "The data has only ids, dates, and columns that are empty or never vary."
     return f"The data has {'; '.join(parts)}. No preset is sure to be what these columns are for."
-
-
-def _listed(names: tuple[str, ...]) -> str:
-    shown = ", ".join(names[:MAX_LISTED])
-    if len(names) > MAX_LISTED:
-        return f"{shown} and {len(names) - MAX_LISTED:,} more"
-    return shown

@@ -16,6 +16,7 @@ ROLES = {
     **dict.fromkeys(("assistant", "gpt", "bot", "model", "chatgpt", "function_call"), "assistant"),
     **dict.fromkeys(("tool", "observation", "function", "ipython", "function_response", "tool_response"), "tool"),
 }
+QUOTED_ROLE = 40
 EXTRA_KEYS = ("name", "tool_call_id")
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 REASONING_PARTS = ("thinking", "reasoning", "think", "reasoning_text")
@@ -105,12 +106,20 @@ def conversation(cells: dict[str, Any]) -> list[Message]:
     >>> [(m.role, m.content) for m in conversation({"prompt": "Add", "input": "1 and 2", "completion": "3"})]
     [('user', 'Add\\n\\n1 and 2'), ('assistant', '3')]
     """
-    messages = turns(cells["messages"]) if "messages" in cells else _prompt_and_completion(cells)
-    if cells.get("system") and not (messages and messages[0].role == "system"):
-        messages.insert(0, Message("system", show(cells["system"])))
+    # Where both are given, a prompt and its completion take the place of the messages.
+    is_whole = "messages" in cells and not ("prompt" in cells and "completion" in cells)
+    messages = turns(cells["messages"]) if is_whole else _prompt_and_completion(cells)
+    messages = with_system_prompt(messages, cells.get("system"))
     if not messages:
         raise BadConversation("The conversation is empty", "empty-text")
     return messages
+
+
+def with_system_prompt(messages: list[Message], system: Any) -> list[Message]:
+    """The turns after a system column's text, unless they have a system prompt of their own."""
+    if not system or (messages and messages[0].role == "system"):
+        return messages
+    return [Message("system", show(system)), *messages]
 
 
 def _prompt_and_completion(cells: dict[str, Any]) -> list[Message]:
@@ -185,7 +194,7 @@ def _message(turn: Any) -> Message:
         raise BadConversation("A turn is not an object with a role and content")
     speaker = str(turn.get("role") or turn.get("from")).lower()
     if speaker not in ROLES:
-        raise BadConversation(f"Unknown role {speaker[:40]!r}")
+        raise BadConversation(f"Unknown role {speaker[:QUOTED_ROLE]!r}")
     content = turn.get("content")
     if content is None:
         content = turn.get("value", turn.get("text"))

@@ -1,6 +1,5 @@
 """Bringing one source's rows to the form that all of a mixture's share: a column for each role, named after it."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +18,7 @@ from wall_e_core.storage import values
 from wall_e_core.storage.shard_result import ShardResult
 from wall_e_core.storage.tables import ROW
 from wall_e_core.storage.text import as_text
+from wall_e_core.storage.values import json_lists
 from wall_e_core.tokens.messages import BadConversation, conversation
 
 # The roles that together make a conversation.
@@ -95,15 +95,13 @@ def _carried(table: pa.Table, name: str, new_name: str) -> tuple[pa.Field, pa.Ar
 def _messages(shard: Shard) -> pa.Array:
     rows = []
     for position, cells in enumerate(shard.cells()):
-        if "prompt" in cells and "completion" in cells:
-            cells.pop("messages", None)
         try:
             turns = [message.to_dict() for message in conversation(cells)]
         except BadConversation as error:
             shard.drop(position, error.code, str(error))
             turns = []
-        rows.append([json.dumps(turn, ensure_ascii=False) for turn in turns])
-    return pa.array(rows, TEXTS).cast(pa.list_(pa.json_()))
+        rows.append(turns)
+    return json_lists(rows)
 
 
 def _choices(shard: Shard, preset: MultipleChoice) -> dict[str, pa.Array]:

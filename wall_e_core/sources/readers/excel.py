@@ -16,6 +16,7 @@ from wall_e_core.sources.readers.inputs import ZIP, check_unpacked, explained
 from wall_e_core.sources.readers.job import Reader, ReadJob
 from wall_e_core.sources.readers.xlsx_cells import cell_name
 from wall_e_core.storage.rows import EXACT_IN_FLOAT, to_array
+from wall_e_core.storage.text import first_few
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
@@ -122,9 +123,7 @@ def _mend_unread_cells(job: ReadJob, file: IO[bytes], sheet_name: str, rows: Row
 
 
 def _some(names: list[str]) -> str:
-    if len(names) > LISTED_CELLS:
-        return f"{', '.join(names[:LISTED_CELLS])} and {len(names) - LISTED_CELLS:,} more"
-    return ", ".join(names)
+    return first_few(names, LISTED_CELLS)
 
 
 def _check_size(job: ReadJob, file: IO[bytes]) -> None:

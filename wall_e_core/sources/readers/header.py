@@ -24,6 +24,10 @@ ROWS_AROUND_TITLE = 80
 HEADER_BELOW_TITLE = 5
 HEADER_BELOW_NAME = 3
 LONGEST_USUAL_NAME = 24
+LONGEST_CHANCE_COUNT = 3
+# A name is this much shorter than the texts below it. A sentence has to be shorter still to pass for one.
+NAME_TIMES_SHORTER = 3
+SENTENCE_TIMES_SHORTER = 4
 SENTENCE_ENDS = ".!?。！？"
 QUESTION_MARKS = "?？"
 NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,:/ -]*([eE][-+]?\d+)?|true|false", re.IGNORECASE)
@@ -127,7 +131,7 @@ def _evidence(first: Row, rows: Sequence[Row]) -> float:
         # pandas numbers unnamed columns, but a short row of numbers can count up by chance.
         if not all(NUMBER.fullmatch(cell) for row in rows for cell in row if cell):
             return CLEAR
-        return 0 if len(names) > 3 else -SOME
+        return 0 if len(names) > LONGEST_CHANCE_COUNT else -SOME
     stripped = ([cell.strip() for cell in row] for row in rows if len(row) == len(names))
     body = [row for row in stripped if row != names]
     evidence = 0.0
@@ -176,11 +180,10 @@ def _vote_by_looks(name: str, values: list[str]) -> float:
     above_answers = len(values) > 1 and not any(value[-1] in QUESTION_MARKS for value in values)
     if name[-1] in QUESTION_MARKS and above_answers:
         return WEAK
-    # A name is several times shorter than the texts below it.
     times_shorter = median(map(len, values)) / len(name)
-    if _is_sentence(name) and times_shorter < 4:
+    if _is_sentence(name) and times_shorter < SENTENCE_TIMES_SHORTER:
         return -FAIR
-    return WEAK if times_shorter > 3 else 0
+    return WEAK if times_shorter > NAME_TIMES_SHORTER else 0
 
 
 def _is_sentence(text: str) -> bool:

@@ -93,7 +93,16 @@ def replaced(messages: list[Message], replace: Replace) -> list[Message]:
         reasoning = _core(message.reasoning, turn, PartKind.REASONING, replace)
         content = _answer(message.content, turn, replace)
         calls = [_call(call, turn, replace) for call in message.tool_calls]
-        result.append(Message(message.role, content, calls, message.extra, message.trained, reasoning))
+        result.append(
+            Message(
+                message.role,
+                content,
+                tool_calls=calls,
+                extra=message.extra,
+                trained=message.trained,
+                reasoning=reasoning,
+            )
+        )
     return result
 
 

@@ -14,6 +14,7 @@ from wall_e_core.tokens.tokenizer import Tokenizer
 
 Turn = dict[str, Any]
 NO_TEMPLATE = "none"
+QUOTED_REFUSAL = 120
 # Put around what generation tags cover. Letters and digits pass through any escaping.
 TAG_OPENS = "Zq7tagO"
 TAG_CLOSES = "Zq7tagC"
@@ -57,7 +58,8 @@ class Template:
             # A shared context spares Jinja a slow copy of its globals for each conversation.
             return "".join(compiled.root_render_func(compiled.new_context(values, shared=True)))
         except Exception as error:
-            raise BadConversation(f"The template refused the conversation: {first_line(error)[:120]}") from None
+            reason = first_line(error)[:QUOTED_REFUSAL]
+            raise BadConversation(f"The template refused the conversation: {reason}") from None
 
     def context(self, turns: list[Turn], tools: Tools, *, prompt: bool, tags: bool = False) -> dict[str, Any]:
         generated: Callable[..., str] = _between_tag_marks if tags else _as_it_is
