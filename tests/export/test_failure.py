@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from exporting import FORMATS, Interrupted, card_of, export, files_of, hash_of, reviews, rows_of
@@ -242,6 +243,14 @@ def test_clearing_spares_an_entry_that_is_being_written():
         cache.clear()
 
     assert (cache.entry("busy", build) / "data").read_text() == "x"
+
+
+@pytest.mark.parametrize("package", ["layouts", "sources", "presets"])
+def test_an_upgrade_of_the_code_that_reads_rows_changes_every_key(package, monkeypatch):
+    before, read = cache.fingerprint("rows"), Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda file: b"edited" if file.parent.name == package else read(file))
+    monkeypatch.setattr(cache, "code_version", cache.code_version.__wrapped__)
+    assert cache.fingerprint("rows") != before
 
 
 def test_the_cache_command(capsys):

@@ -329,6 +329,14 @@ def test_every_preference_layout_gives_trls(tmp_path, row):
     assert got["rejected_input_ids"] == hf_tokenizer(CHAT).apply_chat_template([ASKED, WORSE])["input_ids"]
 
 
+def test_a_system_column_opens_a_pair_of_whole_conversations(tmp_path):
+    rows = [{"system": "Be brief.", "chosen": [ASKED, ANSWER], "rejected": [ASKED, WORSE]}]
+    (got,) = tokens_of(run_rows(tmp_path, rows, "auto", CHAT))
+    prompt = [{"role": "system", "content": "Be brief."}, ASKED]
+    assert got["prompt"] == prompt
+    assert got["chosen_input_ids"] == hf_tokenizer(CHAT).apply_chat_template([*prompt, ANSWER])["input_ids"]
+
+
 def test_whole_transcripts_are_cut_where_they_part(tmp_path):
     rows = [{"chosen": "Human: Hi\nAssistant: Hello", "rejected": "Human: Hi\nAssistant: Hmm"}]
     (got,) = to_rows(run_rows(tmp_path, rows, "auto", CHAT).tokens.table)

@@ -72,6 +72,13 @@ def test_chinese_spans_need_no_words(tmp_path, tokenizer):
     assert [(label, text.replace(" ", "")) for label, text in found] == [("name", "林小溪"), ("place", "舟山")]
 
 
+def test_spans_keep_the_tag_ids_of_an_earlier_export(tmp_path):
+    earlier = ["O", "B-PER", "I-PER"]
+    run = run_rows(tmp_path, [ENTITY_LAYOUTS["cluener"]], "auto", MBERT, label_names=earlier)
+    assert run.preset.label_names == [*earlier, "B-LOC", "I-LOC"]
+    assert entities_of(run) == [("PER", "Ivo Brandt"), ("LOC", "Skye")]
+
+
 def test_rejected_and_shifted_annotations_are_dropped(tmp_path):
     good = ENTITY_LAYOUTS["prodigy"]
     shifted = good | {"spans": [{"start": 4, "end": 10, "label": "PER", "text": "Ivo Br"}]}

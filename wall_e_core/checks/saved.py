@@ -15,7 +15,7 @@ from wall_e_core.storage import cache
 FILE = "findings.json"
 REPORT = "report.pickle"
 # Besides those that made the rows and tokens, these decide what a check finds.
-CHECKING_LAYERS = ("checks", "batching", "observing", "config", "layouts", "profiling", "suggestion")
+CHECKING_LAYERS = ("checks", "batching", "observing", "config", "profiling", "suggestion")
 LIBRARIES = ("transformers", "torch", "datasets", "numpy", "pydantic", "scikit-learn")
 
 

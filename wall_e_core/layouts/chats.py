@@ -91,12 +91,16 @@ def anthropic(cell: Any) -> list[Turn] | None:
 
 
 def anthropic_tools(cell: Any) -> list[Part] | None:
-    """Tools whose parameters are called `input_schema`."""
+    """Tools whose parameters are called `input_schema`. One that already has `parameters` keeps them.
+
+    >>> anthropic_tools([{"input_schema": {"type": "object"}}, {"parameters": {"type": "string"}}])
+    [{'parameters': {'type': 'object'}}, {'parameters': {'type': 'string'}}]
+    """
     tools = _objects(cell)
     if not any("input_schema" in tool for tool in tools):
         return None
     for tool in tools:
-        tool["parameters"] = tool.pop("input_schema", {})
+        tool["parameters"] = tool.pop("input_schema", tool.get("parameters", {}))
     return tools
 
 

@@ -46,7 +46,7 @@ PRESETS = {preset.task.name: preset for preset in _REGISTRY}
 def _all_options() -> type[Options]:
     """Every preset's options in one model, as a recipe is validated before `auto` has chosen its preset."""
     fields: dict[str, Any] = {}
-    for preset in _REGISTRY:
+    for preset in PRESETS.values():
         for name, field in preset.task.options.model_fields.items():
             fields.setdefault(name, (field.annotation, field))
     return pydantic.create_model("AllOptions", __base__=Options, **fields)

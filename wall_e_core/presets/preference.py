@@ -19,7 +19,7 @@ from wall_e_core.presets.task import Head, OtherTrainer, Role, RoleKind, Task
 from wall_e_core.presets.trl_answers import TrlAnswers, common_prefix
 from wall_e_core.profiling import Profile
 from wall_e_core.tokens.chat.habits import shared_start
-from wall_e_core.tokens.messages import BadConversation, Message, conversation, side
+from wall_e_core.tokens.messages import BadConversation, Message, conversation, side, with_system_prompt
 from wall_e_core.tokens.ragged import Ragged
 
 SIDES = ("chosen", "rejected")
@@ -96,7 +96,8 @@ class Preference(TrlAnswers):
             # Each side is the whole conversation.
             last = max(min(len(chosen), len(rejected)) - 1, 0)
             shared = next((index for index in range(last) if chosen[index] != rejected[index]), last)
-            prompt, chosen, rejected = chosen[:shared], chosen[shared:], rejected[shared:]
+            prompt = with_system_prompt(chosen[:shared], cells.get("system"))
+            chosen, rejected = chosen[shared:], rejected[shared:]
         else:
             prompt = conversation(cells)
         for answer in (chosen, rejected):

@@ -78,7 +78,8 @@ class TokenClassification(Preset):
 
     def fit(self, tables: Iterable[tuple[str, pa.Table]]) -> None:
         if "spans" in self.columns:
-            self.label_names = entity_spans.tag_names(tables, self.columns["spans"])
+            tags = Classes(entity_spans.tag_names(tables, self.columns["spans"]))
+            self.label_names = tags.pinned(self.config.label_names).names
             return
         self.classes = Classes.learn(tables, self.columns["tags"], lists=word_lists)
         if self.options.label_all_tokens and not self.classes.declared:

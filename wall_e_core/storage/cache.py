@@ -23,7 +23,18 @@ DEFAULT_LIMIT_GB = 20
 # Hexadecimal digits: 80 bits make a collision too unlikely to matter, and keep paths short.
 KEY_LENGTH = 20
 # The packages whose code decides what is in the cache.
-CACHED_LAYERS = ("storage", "sources", "tokens", "mapping", "contents", "steps", "presets", "pipeline", "dataset")
+CACHED_LAYERS = (
+    "layouts",
+    "storage",
+    "sources",
+    "tokens",
+    "mapping",
+    "contents",
+    "steps",
+    "presets",
+    "pipeline",
+    "dataset",
+)
 # An entry used this recently may be feeding a run in another process.
 IN_USE_SECONDS = 600
 

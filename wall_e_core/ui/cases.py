@@ -13,7 +13,7 @@ from wall_e_core.presets.base import column_names
 from wall_e_core.presets.question_answering import first_answer
 from wall_e_core.storage import values
 from wall_e_core.storage.text import show
-from wall_e_core.tokens.messages import BadConversation, Message, conversation, side
+from wall_e_core.tokens.messages import BadConversation, Message, conversation, side, with_system_prompt
 from wall_e_core.ui import task_cases
 from wall_e_core.ui.cells import PLAIN, diff, marked, turn_keys, whole
 from wall_e_core.ui.text import Html, box, facts, join, kinds, tag
@@ -132,7 +132,8 @@ def _judged(cells: Cells, names: Cells, view: View) -> Html:
 def _preference(cells: Cells, names: Cells, view: View) -> Html:
     chosen, rejected = side(cells["chosen"], "assistant"), side(cells["rejected"], "assistant")
     if len(chosen) > 1 and chosen[:-1] == rejected[:-1]:
-        prompt, chosen, rejected = chosen[:-1], chosen[-1:], rejected[-1:]
+        prompt = with_system_prompt(chosen[:-1], cells.get("system"))
+        chosen, rejected = chosen[-1:], rejected[-1:]
     else:
         prompt = conversation(cells) if "prompt" in cells else []
     better, worse = _said(chosen), _said(rejected)
