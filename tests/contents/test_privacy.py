@@ -15,7 +15,8 @@ from wall_e_core.export.push import push_folder
 
 
 def files_with(value, folder):
-    return [name for name, content in files_of(folder).items() if value.encode() in content]
+    """Markdown escapes an underscore, so backslashes do not count."""
+    return [name for name, content in files_of(folder).items() if value.encode() in content.replace(b"\\", b"")]
 
 
 def test_both_are_found_in_turns_and_in_columns_that_are_not_trained_on(checked):
@@ -43,6 +44,7 @@ def test_no_report_card_or_case_repeats_a_secret(checked, tmp_path):
     other = write_jsonl(tmp_path / "test.jsonl", rows[:1])
     recipe = checked.recipe(rows).edit("checks", against=str(other))
     recipe = recipe.with_step("edit", row=4, column="text", value=TOKEN)
+    recipe = recipe.with_step("rows", rows=[9], why=f"held {TOKEN}")
     report = check(recipe)
     assert found(report, "secret") == {"warning": [0, 1, 4]}
     assert "[hidden API key]" in report.to_html()

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from wall_e_core.config.source import ORIGIN
+from wall_e_core.contents.sensitive import hide_secrets
 from wall_e_core.export.readme.facts import Facts
 from wall_e_core.export.readme.markdown import block, literal, plain, table
 from wall_e_core.export.readme.survey import quantile
@@ -91,7 +92,7 @@ def classes(facts: Facts) -> list[str]:
     rows: list[list[str | int]] = []
     for number, name in enumerate(names[:LISTED_CLASSES]):
         ids: list[str | int] = [number if number < len(declared) else ""] if declared else []
-        rows.append([*ids, plain(name), *(by_split[split][name] for split in facts.sizes)])
+        rows.append([*ids, plain(hide_secrets(name)), *(by_split[split][name] for split in facts.sizes)])
     header = ["Class", *map(plain, facts.sizes)]
     blocks = [table(["Id", *header] if declared else header, rows)]
     if facts.task and facts.task.head is Head.TOKEN_CLASSIFICATION:
@@ -138,7 +139,8 @@ def example(facts: Facts) -> list[str]:
     ids = row.get("input_ids")
     if tokenizer and not has_text and ids and all(id_ in range(tokenizer.traits.size) for id_ in ids):
         readable = {"input_ids, decoded": tokenizer.decode(ids), **readable}
-    lines = [f"{name}:{_in_words(value)}" for name, value in (readable or row).items() if value not in (None, "")]
+    shown = hide_secrets(readable or row)
+    lines = [f"{name}:{_in_words(value)}" for name, value in shown.items() if value not in (None, "")]
     return [block("\n".join(lines))]
 
 

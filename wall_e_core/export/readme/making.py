@@ -5,6 +5,8 @@ from typing import Any
 from wall_e_core import steps
 from wall_e_core.config.recipe import StepConfig
 from wall_e_core.config.source import DatasetConfig
+from wall_e_core.contents.sensitive import hide_secrets
+from wall_e_core.export import privacy
 from wall_e_core.export.provenance import PresetRecord
 from wall_e_core.export.readme.facts import TO_FILL_IN, Facts
 from wall_e_core.export.readme.markdown import block, literal, plain, table
@@ -53,7 +55,7 @@ def preparation(facts: Facts) -> list[str]:
         blocks.append(f"Lines that could not be read, and were set aside: {made.source.lines_set_aside:,}.")
     blocks += _steps(facts)
     if made.rows and made.rows.dropped:
-        reasons: list[list[str | int]] = [[plain(each.reason), each.count] for each in made.rows.dropped]
+        reasons: list[list[str | int]] = [[_quoted(facts, each.reason), each.count] for each in made.rows.dropped]
         blocks.append(table(["Why rows were left out", "Rows"], reasons))
     if made.recipe and made.was_split:
         blocks.append(_splitting(made.recipe.dataset))
@@ -66,19 +68,26 @@ def _steps(facts: Facts) -> list[str]:
     made = facts.made
     rows: list[list[str | int]] = []
     for source in made.sources or ():
-        rows += _step_rows(source.steps, source.removed_by_step, prefix=f"{source.share.name}: ")
+        rows += _step_rows(facts, source.steps, source.removed_by_step, prefix=f"{source.share.name}: ")
     if made.recipe:
-        rows += _step_rows(made.recipe.steps, made.removed_by_step)
+        rows += _step_rows(facts, made.recipe.steps, made.removed_by_step)
     if not rows:
         return []
     return [table(["Step", "Rows removed"][: len(rows[0])], rows)]
 
 
-def _step_rows(configs: tuple[StepConfig, ...], removed: list[int] | None, prefix: str = "") -> list[list[str | int]]:
+def _quoted(facts: Facts, text: str) -> str:
+    """Words from a step, which may spell out a secret or a value that is redacted."""
+    return plain(hide_secrets(privacy.scrubbed(text, facts.made.recipe)))
+
+
+def _step_rows(
+    facts: Facts, configs: tuple[StepConfig, ...], removed: list[int] | None, prefix: str = ""
+) -> list[list[str | int]]:
     rows = []
     for index, config in enumerate(configs):
         if config.enabled:
-            row: list[str | int] = [plain(prefix + steps.parse(config).describe())]
+            row: list[str | int] = [_quoted(facts, prefix + steps.parse(config).describe())]
             if removed is not None:
                 row.append(removed[index])
             rows.append(row)
@@ -108,7 +117,7 @@ def _tokenizing(preset: PresetRecord) -> str:
         rows.append(["Most tokens in a sequence", f"{preset.max_length:,}"])
     for name, value in preset.preset_settings.items():
         is_short = len(show(value)) <= SETTING_CHARACTERS
-        rows.append([literal(name), literal(value) if is_short else "See `recipe.yaml`"])
+        rows.append([literal(name), literal(hide_secrets(value)) if is_short else "See `recipe.yaml`"])
     rows.append(["Collator", literal(preset.collator)])
     return table(["Tokenizing", "Setting"], rows)
 
