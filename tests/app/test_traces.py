@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from drawing import App, patient  # noqa: F401
-from helpers import REPOSITORY, example, recipe_for
+from helpers import BERT, REPOSITORY, example, recipe_for
 
 from wall_e_core import rows_at_step
 from wall_e_core.ui.page import PAGES
@@ -49,6 +49,14 @@ def test_tracing_into_the_folder_again_is_seen(tmp_path, first, second, shown):
     shutil.rmtree(folder)
     shutil.copytree(second, folder)
     assert shown in app.go("batches").text
+
+
+def test_a_trace_without_a_tokenizer_asks_for_one(tmp_path):
+    folder = shutil.copytree(TRAINER, tmp_path / "trace", ignore=shutil.ignore_patterns("tokenizer"))
+    app = App(recipe_for(folder)).go("tokenize")
+    assert "holds no tokenizer" in app.text
+    app.set("selectbox", "Tokenizer", BERT)
+    assert "holds no tokenizer" not in app.text and not app.has_error
 
 
 def test_a_recipes_step():

@@ -52,8 +52,9 @@ def trace(
     if as_json:
         print_json(report.to_dict() | {"trace": str(folder)})
     else:
-        print_summary(Trace(folder).manifest)
-        _print_row(run, report)
+        manifest = Trace(folder).manifest
+        print_summary(manifest)
+        _print_row(run, report, manifest)
         print_report(report)
         say(f"The trace is in {out}. To see its batches: wall-e {out}")
     if fails(report, "error"):
@@ -78,9 +79,9 @@ def _print_labelled(label: str, text: str) -> None:
     say(textwrap.fill(text, LINE_WIDTH, initial_indent=indent, subsequent_indent=" " * LABEL_WIDTH))
 
 
-def _print_row(run: "Run", report: "Report") -> None:
+def _print_row(run: "Run", report: "Report", manifest: "Manifest") -> None:
     """A row of the worst finding about tokens, or else the first."""
-    from wall_e_core.trace.summary import CLOSE, OPEN, marked_row
+    from wall_e_core.trace.summary import CLOSE, OPEN, about_sequences, marked_row
 
     if run.recipe.preset is None:
         return
@@ -91,4 +92,6 @@ def _print_row(run: "Run", report: "Report") -> None:
     say(f"Row {row} as the model gets it{legend}:")
     for line in lines:
         say(textwrap.indent(line, "  "))
+    if joined := about_sequences(manifest):
+        say(joined)
     say()

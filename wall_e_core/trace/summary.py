@@ -4,6 +4,7 @@ import itertools
 
 from wall_e_core.explore.tokens import Token, view_row
 from wall_e_core.pipeline import Run
+from wall_e_core.presets import Head
 from wall_e_core.storage import values
 from wall_e_core.tokens.ragged import IGNORE
 from wall_e_core.trace.folder import Manifest
@@ -31,6 +32,15 @@ def described(manifest: Manifest) -> dict[str, str]:
     lines["Batches"] = f"{size}, from {train.sampler or 'a stream'} and {train.collator}"
     lines["Libraries"] = ", ".join(f"{name} {version}" for name, version in manifest.versions.items())
     return {label: text for label, text in lines.items() if text}
+
+
+def about_sequences(manifest: Manifest) -> str | None:
+    """The token view joins a row's sequences, which is not how the model gets these."""
+    if manifest.has_pairs:
+        return "The chosen sequence is shown first, then the rejected one. The model gets each by itself."
+    if manifest.head is Head.MULTIPLE_CHOICE:
+        return "The choices are shown one after another. The model gets each by itself."
+    return None
 
 
 def marked_row(run: Run, row: int) -> list[str]:

@@ -15,9 +15,12 @@ SHOWN_ROWS = 32
 
 
 def draw(batches: Batches) -> None:
-    st.subheader("Which rows were in a step?")
-    controls(batches)
-    answer(batches)
+    left, right = st.columns([2, 3], gap="medium")
+    with left:
+        st.subheader("Which rows were in a step?")
+        controls(batches)
+    with right:
+        answer(batches)
 
 
 def controls(batches: Batches) -> None:

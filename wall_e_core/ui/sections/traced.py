@@ -6,7 +6,7 @@ from wall_e_core.pipeline import Run
 from wall_e_core.storage.tables import ROW
 from wall_e_core.trace import folder
 from wall_e_core.trace.folder import Trace
-from wall_e_core.trace.summary import described
+from wall_e_core.trace.summary import about_sequences, described
 from wall_e_core.ui import needs, page, text
 from wall_e_core.ui.sections import preset, tokens
 
@@ -24,10 +24,16 @@ def summary(trace: Trace) -> None:
     page.link_to("batches", "See its real batches")
 
 
-def first_row(run: Run) -> None:
+def first_row(run: Run, trace: Trace) -> None:
     number = run.rows.table[ROW][0].as_py()
     text.draw(text.tag("b", f"Row {number}, as the model gets it"))
+    _about_sequences(trace)
     tokens.draw_tokens(needs.preset(), number, chips=False)
+
+
+def _about_sequences(trace: Trace) -> None:
+    if joined := about_sequences(trace.manifest):
+        text.caption(joined)
 
 
 def about_steps(run: Run) -> None:
@@ -55,6 +61,7 @@ def about_tokens(run: Run, trace: Trace) -> None:
         page.link_to("batches", "See what they hold")
         raise page.Finished
     text.caption(f"Each row as {manifest.splits[0].collator} gave it. To change it, change the script and trace again.")
-    if manifest.tokenizer is None:
+    _about_sequences(trace)
+    if manifest.tokenizer is None or run.preset_config.tokenizer is None:
         text.note("The trace holds no tokenizer. Name the one that made these ids, to read and check them.")
         preset.tokenizer_picker(run, run.preset_config)

@@ -32,7 +32,8 @@ def draw(trace: Trace) -> None:
     recorded = _recorded(run, split)
     with page.toolbar("batching", align="bottom"):
         batches.batch_picker(recorded)
-        text.caption(f"The script's own batches, from {recorded.sampler} and {recorded.facts.collator}.")
+        which = "own" if recorded.facts.is_whole else "first"
+        text.caption(f"The script's {which} batches, from {recorded.sampler} and {recorded.facts.collator}.")
     traced.about_steps(run)
     batches.marked_row(recorded)
 
