@@ -77,6 +77,20 @@ def test_a_plain_loop_for_a_gpu_behind_a_shell(tmp_path, tmp_path_factory, monke
     assert [batches.batch(index).indices for index in range(4)] == [batch.tolist() for batch in real]
 
 
+PRINTED = """
+import torch
+rows = [{"input_ids": torch.tensor([5, 6, last, 2]), "labels": torch.tensor([-100, -100, last, 2])} for last in (7, 8)]
+for batch in torch.utils.data.DataLoader(rows, batch_size=2):
+    pass
+"""
+
+
+def test_the_report_shows_a_row_with_its_trained_tokens(tmp_path):
+    done = trace_script(tmp_path, PRINTED, options=())
+    assert done.returncode == 0, done.stderr
+    assert "5 6 ⟦7 2 ⟧" in done.stdout and "the only batch of train (2 rows)" in done.stdout
+
+
 def recording(folder, script, *options):
     (folder / "train.py").write_text(script)
     with launch.recording([sys.executable, *options, "train.py"], environment={}):
