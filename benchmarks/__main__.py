@@ -19,6 +19,7 @@ NAMES = (
     "growth",
     "browsing",
     "token_view",
+    "pages",
     "reading",
     "checks",
     "contents",

@@ -72,8 +72,8 @@ def _run(folder: Path, rows: int) -> Run:
 
 def _first_finding(loaded: Run) -> float:
     start, heard = time.perf_counter(), []
-    run_checks(loaded, lambda finding: heard.append(time.perf_counter()))
-    return heard[0] - start
+    run_checks(loaded, lambda code, findings: heard.append((time.perf_counter(), findings)))
+    return next(moment for moment, findings in heard if findings) - start
 
 
 def _timed(work: Callable[[], object]) -> float:

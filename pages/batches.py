@@ -1,10 +1,17 @@
 import streamlit as st
 
-from wall_e_core.ui import needs, page, text
-from wall_e_core.ui.sections import batch_details, batches, forward, step_rows, traced, traced_batches
+from wall_e_core.ui import needs, page, text, waiting
+from wall_e_core.ui.sections import batch_details, batches, forward, step_rows, tokens, traced, traced_batches
 
 if trace := traced.trace_of(needs.rows()):
     traced_batches.draw(trace)
+    raise page.Finished
+
+if untokenized := page.obstacle(needs.tokens):
+    page.show_obstacle(untokenized)
+    if isinstance(untokenized, waiting.StillWorking):
+        text.caption("A batch is drawn from all the rows, so it waits for them. Meanwhile:")
+        tokens.first_row(needs.preset())
     raise page.Finished
 
 run = needs.tokens()

@@ -48,7 +48,7 @@ else:
         findings = st.container(gap="xxsmall")
     with right, page.part():
         if trace and run.recipe.preset:
-            traced.first_row(run, trace)
+            traced.first_row(trace)
         else:
             overview.first_case(run)
 

@@ -40,6 +40,6 @@ def test_another_file_or_setting_is_checked_afresh(recipe, tmp_path):
 def test_on_many_rows_the_first_findings_come_before_the_tokens(recipe, monkeypatch):
     monkeypatch.setattr(recipes, "MANY_ROWS", 1)
     run, heard = Run(recipe), []
-    report = run_checks(run, lambda finding: heard.append((finding.code, run.tokens_ready)))
+    report = run_checks(run, lambda code, findings: findings and heard.append((code, run.tokens_ready)))
     assert {code for code, tokenized in heard if not tokenized} == {"empty-text", "duplicate-rows"}
     assert {code for code, tokenized in heard if tokenized} == {finding.code for finding in report.findings}

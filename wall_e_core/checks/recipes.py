@@ -38,7 +38,7 @@ QUICK_RULES = (
 def run_checks(run: Run, so_far: SoFar | None = None) -> Report:
     """Every check, on every row and split. Without a preset nothing is tokenized, and only rows are checked.
 
-    `so_far` gets each finding as its rule ends. A later one with the same code and severity takes its place.
+    `so_far` hears from each rule as it ends. A quick rule may run twice, and its second word counts.
     """
     require_known(run.recipe.checks.accepted, RULES)
     if not run.rows.size:

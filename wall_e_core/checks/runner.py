@@ -13,7 +13,8 @@ from wall_e_core.contents.sensitive import hide_secrets
 from wall_e_core.errors import unknown
 from wall_e_core.storage.tables import ROW, Array
 
-SoFar = Callable[[Finding], None]
+# Gets the code of each rule that ran, and its findings.
+SoFar = Callable[[str, list[Finding]], None]
 # These compare rows with one another by their n-grams, or train a model.
 SLOW = frozenset({"near-duplicates", "split-leakage", "benchmark-overlap", "likely-wrong-label"})
 
@@ -30,7 +31,7 @@ def require_known(accepted: Iterable[str], rules: Iterable[Rule]) -> None:
 
 
 def examine(subject: Subject, rules: Iterable[Rule], so_far: SoFar | None = None) -> Report:
-    """The report keeps the order of `rules`, though the slow ones run last. `so_far` hears of each new finding."""
+    """The report keeps the order of `rules`, though the slow ones run last."""
     rules = list(rules)
     findings: list[Finding] = []
     why_skipped: dict[str, str] = {}
@@ -42,10 +43,10 @@ def examine(subject: Subject, rules: Iterable[Rule], so_far: SoFar | None = None
         except Skip as skip:
             faults, why_skipped[rule.code] = [], str(skip)
         faults += _from_ledger(subject, rule, faults)
-        for finding in _findings(subject, rule, faults):
-            findings.append(finding)
-            if so_far:
-                so_far(finding)
+        new = _findings(subject, rule, faults)
+        findings += new
+        if so_far and (new or rule.code not in why_skipped):
+            so_far(rule.code, new)
 
     codes = [rule.code for rule in rules]
     findings.sort(key=lambda finding: (SEVERITIES.index(finding.severity), codes.index(finding.code)))

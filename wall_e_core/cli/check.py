@@ -2,7 +2,6 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -13,6 +12,7 @@ from wall_e_core.errors import WallEError, unknown
 
 if TYPE_CHECKING:
     from wall_e_core.checks import Finding, Report
+    from wall_e_core.checks.runner import SoFar
 
 # The severities from worst to mildest, and one that no finding has.
 LEVELS = ("error", "warning", "note", "never")
@@ -69,14 +69,14 @@ def check(
         raise Exit(1)
 
 
-def _announcer() -> Callable[["Finding"], None]:
+def _announcer() -> "SoFar":
     """Names each finding once on standard error, while the other rules still run."""
-    announced = set()
+    announced: set[str] = set()
 
-    def announce(finding: "Finding") -> None:
-        if (title := _title(finding)) not in announced:
-            announced.add(title)
-            notify([f"Found so far: {title}."])
+    def announce(code: str, findings: list["Finding"]) -> None:
+        titles = [title for title in map(_title, findings) if title not in announced]
+        announced.update(titles)
+        notify([f"Found so far: {title}." for title in titles])
 
     return announce
 

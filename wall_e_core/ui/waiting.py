@@ -11,7 +11,7 @@ from wall_e_core.ui.work import Work
 P = ParamSpec("P")
 T = TypeVar("T")
 # Work that ends within this time is never shown as work.
-QUIET_SECONDS = 1.5
+QUIET_SECONDS = 0.8
 
 
 class StillWorking(Exception):

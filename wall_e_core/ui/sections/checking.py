@@ -2,6 +2,7 @@
 
 import dataclasses
 from functools import partial
+from itertools import chain
 
 import streamlit as st
 
@@ -38,25 +39,29 @@ def report_for(run: Run) -> Report:
 
 
 def _check(run: Run) -> Report:
-    found: dict[str, Finding] = {}
+    by_code: dict[str, list[Finding]] = {}
 
-    def add(finding: Finding) -> None:
-        found[name_of(finding)] = finding
-        work.show_meanwhile(list(found.values()))
+    def add(code: str, findings: list[Finding]) -> None:
+        by_code[code] = findings
+        work.show_meanwhile(dict(by_code))
 
     return checks.run_checks(run, add)
 
 
 def found_so_far(run: Run) -> None:
     """While the check runs."""
-    running = [each for each in waiting.followed() if each.title == CHECKING and each.running]
-    findings: list[Finding] = (waiting.interim(running[0]) if running else None) or []
-    if findings:
-        text.draw(text.tag("b", "Found so far"))
-    for finding in findings:
+    running = next((each for each in waiting.followed() if each.title == CHECKING and each.running), None)
+    by_code: dict[str, list[Finding]] | None = waiting.interim(running) if running else None
+    if not by_code:
+        return
+    lines = [text.tag("b", "Found so far")]
+    for finding in chain.from_iterable(by_code.values()):
         is_accepted = run.recipe.checks.accepts(finding.code, finding.severity)
-        title = _title(dataclasses.replace(finding, accepted=is_accepted))
-        text.draw(text.tag("div", title), text.tag("div", text.muted(finding.summary)))
+        lines.append(text.tag("div", _title(dataclasses.replace(finding, accepted=is_accepted))))
+        lines.append(text.tag("div", text.muted(finding.summary)))
+    if quiet := [words.finding(code) for code, findings in by_code.items() if not findings]:
+        lines.append(text.tag("div", text.muted(f"No sign yet of: {'; '.join(quiet)}.")))
+    text.draw(text.tag("div", *lines, kind="we-so-far"))
 
 
 def _evaluation_key(run: Run) -> str | None:

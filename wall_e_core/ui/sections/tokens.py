@@ -60,6 +60,14 @@ def row_view(run: Run) -> None:
     st.button("Open in Explore", on_click=explore, icon=page.PAGES["explore"].icon, size="small")
 
 
+def first_row(run: Run) -> None:
+    if not run.rows.size:
+        return
+    number = run.rows.table[ROW][0].as_py()
+    text.draw(text.tag("b", f"Row {number}, as the model gets it"))
+    draw_tokens(run, number, chips=False)
+
+
 def _open(run: Run, row: int) -> None:
     if not run.rows.find(row):
         raise WallEError(f"Row {row} is not among the rows.", "It is past the end, or a step dropped it.")

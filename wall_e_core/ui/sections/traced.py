@@ -3,7 +3,6 @@
 import streamlit as st
 
 from wall_e_core.pipeline import Run
-from wall_e_core.storage.tables import ROW
 from wall_e_core.trace import folder
 from wall_e_core.trace.folder import Trace
 from wall_e_core.trace.summary import about_sequences, described
@@ -24,11 +23,9 @@ def summary(trace: Trace) -> None:
     page.link_to("batches", "See its real batches")
 
 
-def first_row(run: Run, trace: Trace) -> None:
-    number = run.rows.table[ROW][0].as_py()
-    text.draw(text.tag("b", f"Row {number}, as the model gets it"))
+def first_row(trace: Trace) -> None:
+    tokens.first_row(needs.preset())
     _about_sequences(trace)
-    tokens.draw_tokens(needs.preset(), number, chips=False)
 
 
 def _about_sequences(trace: Trace) -> None:
