@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from wall_e_core.batching.loader import Loader
 from wall_e_core.batching.sampler import batch_count, epoch_order, sampling
 from wall_e_core.config.recipe import Recipe
+from wall_e_core.pipeline.token_counts import sequences_in
 from wall_e_core.presets import Head
 from wall_e_core.presets.best_fit import packed_lengths
 from wall_e_core.presets.packing import block_lengths
@@ -130,18 +129,12 @@ def _measured(loader: Loader, *, with_padding: bool) -> Array:
         mask = name.replace("input_ids", "attention_mask")
         has_mask = mask != name and mask in table.column_names and is_list(table.field(mask).type)
         if has_mask and not with_padding:
-            flat = np.concatenate([_unmasked(_sequences(shard[mask])) for shard in shards(table)])
+            flat = np.concatenate([_unmasked(sequences_in(shard[mask])) for shard in shards(table)])
         else:
-            flat = np.concatenate([_sequences(shard[name]).lengths for shard in shards(table)])
+            flat = np.concatenate([sequences_in(shard[name]).lengths for shard in shards(table)])
         is_even = len(flat) % len(table) == 0
         columns.append(flat.reshape(len(table), -1) if is_even else loader.lengths[:, None])
     return np.hstack(columns).astype(np.int64)
-
-
-def _sequences(lists: pa.ChunkedArray) -> Ragged:
-    if is_list(lists.type.value_type):
-        lists = pc.list_flatten(lists)
-    return Ragged.from_arrow(lists)
 
 
 def _unmasked(masks: Ragged) -> Array:

@@ -37,7 +37,7 @@ class Texts:
 
 
 @dataclass(frozen=True)
-class Overlap:
+class MatchedRows:
     """Training rows, each with the first row of the evaluation set that it matches."""
 
     columns: tuple[str, ...]
@@ -76,7 +76,7 @@ def is_comparable(subject: Subject, other: Subject) -> bool:
     return bool(text_columns(subject) and text_columns(other))
 
 
-def overlaps(subject: Subject, other: Subject) -> Iterator[Overlap]:
+def overlaps(subject: Subject, other: Subject) -> Iterator[MatchedRows]:
     """The whole input is looked for first, then each text column alone. A row is reported once."""
     # Under the recipe's own split, any row may move to train once others are dropped.
     open_rows = subject.in_train | subject.split_by_ratios
@@ -116,10 +116,10 @@ def _comparisons(subject: Subject, other: Subject) -> Iterator[tuple[Texts, Text
 
 
 def text_columns(side: Subject) -> list[str]:
-    return [name for name in values.column_names(side.table) if _holds_text(side.table.field(name).type)]
+    return [name for name in values.column_names(side.table) if holds_text(side.table.field(name).type)]
 
 
-def _holds_text(kind: pa.DataType) -> bool:
+def holds_text(kind: pa.DataType) -> bool:
     return "string" in str(kind) or values.holds_json(kind)
 
 
@@ -150,7 +150,7 @@ def column(side: Subject, name: str) -> Texts:
 
 def _likeliest_columns(subject: Subject, other: Subject) -> Texts:
     """For each of our input's columns, the one of theirs that shares the most values with it, whatever its name."""
-    names = [name for name, field in values.fields(other.table.schema).items() if _holds_text(field.type)]
+    names = [name for name, field in values.fields(other.table.schema).items() if holds_text(field.type)]
     theirs = {name: identity.as_texts(other, other.table, (name,))["0"] for name in names}
     chosen = []
     for own_name, ours in zip(subject.input_columns, subject.shared(identity.input_texts).columns, strict=False):
@@ -182,7 +182,7 @@ def _distinctive(subject: Subject, side: Texts) -> Texts:
     return _only(side, np.bincount(first)[first] <= DISTINCTIVE_COPIES)
 
 
-def _compare(subject: Subject, ours: Texts, theirs: Texts, open_rows: Array, *, is_partial: bool) -> Overlap:
+def _compare(subject: Subject, ours: Texts, theirs: Texts, open_rows: Array, *, is_partial: bool) -> MatchedRows:
     columns = ours.origins[0] if len(ours.origins) else ()
     ours = _only(ours, open_rows[ours.owners])
     texts = pa.concat_tables([ours.texts, theirs.texts])
@@ -190,13 +190,13 @@ def _compare(subject: Subject, ours: Texts, theirs: Texts, open_rows: Array, *, 
     partner = identity.partners(identity.same_rows(subject, texts), is_ours, ~is_ours)
     exact = partner >= 0
     if not subject.pretokenized and is_ours.any():
-        index = similarity.Index.of(texts, subject.advance)
+        index = similarity.MinHashIndex.of(texts, subject.advance)
         partner = np.maximum(partner, index.match(is_ours & ~exact, ~is_ours, subject.advance))
     # Exact matches first, so that a row with several texts is known by its best.
     matched = np.concatenate([np.flatnonzero(exact), np.flatnonzero((partner >= 0) & ~exact)])
     positions, first = np.unique(ours.owners[matched], return_index=True)
     at = partner[matched[first]] - len(ours.owners)
-    return Overlap(
+    return MatchedRows(
         columns=columns,
         positions=positions,
         their_positions=theirs.owners[at],

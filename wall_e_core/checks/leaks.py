@@ -27,8 +27,8 @@ class Leaks:
     exact: Array
 
 
-def index(subject: Subject) -> similarity.Index:
-    return similarity.Index.of(subject.shared(identity.input_texts), subject.advance)
+def index(subject: Subject) -> similarity.MinHashIndex:
+    return similarity.MinHashIndex.of(subject.shared(identity.input_texts), subject.advance)
 
 
 def find(subject: Subject, *, train: Array, held_out: Array) -> Leaks:

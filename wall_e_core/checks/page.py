@@ -8,7 +8,7 @@ import pyarrow as pa
 from wall_e_core.checks.rule import Match, counted
 from wall_e_core.contents.sensitive import hide_secrets
 from wall_e_core.storage.tables import ROW, gather
-from wall_e_core.storage.text import show
+from wall_e_core.storage.text import shortened, show
 from wall_e_core.storage.values import to_rows
 
 SHOWN_ROWS = 3
@@ -101,8 +101,7 @@ def examples(table: pa.Table, positions: list[int]) -> dict[int, dict[str, str]]
 def _short(value: Any) -> str:
     is_blank = isinstance(value, str) and not value.strip()
     text = repr(value) if is_blank else show(hide_secrets(value))
-    if len(text) > SHOWN_CHARACTERS:
-        text = text[:SHOWN_CHARACTERS] + "…"
+    text = shortened(text, SHOWN_CHARACTERS)
     return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 

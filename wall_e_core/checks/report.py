@@ -66,36 +66,43 @@ class Report:
         return [finding for finding in self.findings if finding.severity == "error" and not finding.accepted]
 
     def for_card(self) -> list[dict[str, Any]]:
-        return [
-            {"code": f.code, "severity": f.severity, "count": f.count, "accepted": f.accepted} for f in self.findings
-        ]
+        return [_in_brief(finding) for finding in self.findings]
 
     def to_dict(self) -> dict[str, Any]:
         """What `wall-e check --json` prints."""
-        findings = [
-            {
-                **brief,
-                "rows": finding.rows[:MAX_LISTED].tolist(),
-                "stage": finding.stage,
-                "summary": finding.summary,
-                "effect": finding.effect,
-                "advice": finding.advice,
-                "fix": finding.fix.title if finding.fix else None,
-                "columns": list(finding.columns),
-                "partners": [list(pair) for pair in finding.partners.items()],
-                "matches": [[row, match.row, match.column] for row, match in finding.matches.items()],
-                **(finding.review.to_dict() if finding.review else {}),
-            }
-            for brief, finding in zip(self.for_card(), self.findings, strict=True)
-        ]
-        for entry, finding in zip(findings, self.findings, strict=True):
-            if finding.dataset_rows:
-                entry["dataset_rows"] = [list(place) for place in finding.dataset_rows]
-        rest = {"passed": list(self.passed), "skipped": dict(self.skipped)}
-        return {"source": self.source, "covers": self.covers, "findings": findings, **rest}
+        return {
+            "source": self.source,
+            "covers": self.covers,
+            "findings": [_in_full(finding) for finding in self.findings],
+            "passed": list(self.passed),
+            "skipped": dict(self.skipped),
+        }
 
     def to_html(self) -> str:
         """One page that needs no other file, with a few rows of each finding."""
         from wall_e_core.checks.page import render
 
         return render(self.to_dict(), self._examples, [finding.matches for finding in self.findings])
+
+
+def _in_brief(finding: Finding) -> dict[str, Any]:
+    return {"code": finding.code, "severity": finding.severity, "count": finding.count, "accepted": finding.accepted}
+
+
+def _in_full(finding: Finding) -> dict[str, Any]:
+    entry = _in_brief(finding) | {
+        "rows": finding.rows[:MAX_LISTED].tolist(),
+        "stage": finding.stage,
+        "summary": finding.summary,
+        "effect": finding.effect,
+        "advice": finding.advice,
+        "fix": finding.fix.title if finding.fix else None,
+        "columns": list(finding.columns),
+        "partners": [list(pair) for pair in finding.partners.items()],
+        "matches": [[row, match.row, match.column] for row, match in finding.matches.items()],
+    }
+    if finding.review:
+        entry |= finding.review.to_dict()
+    if finding.dataset_rows:
+        entry["dataset_rows"] = [list(place) for place in finding.dataset_rows]
+    return entry

@@ -13,6 +13,7 @@ from wall_e_core.checks.subject import Subject
 from wall_e_core.config.splits import which_is_trained
 from wall_e_core.storage import ledger
 from wall_e_core.storage.tables import Array
+from wall_e_core.storage.text import first_few
 
 Severity = Literal["error", "warning", "note"]
 Stage = Literal["rows", "tokens", "batches"]
@@ -126,11 +127,7 @@ def listed(names: Iterable[object], most: int = 5) -> str:
     >>> listed("abcd", most=2)
     'a, b and 2 more'
     """
-    shown = [str(name)[:NAME_CHARACTERS] for name in names]
-    text = ", ".join(shown[:most])
-    if len(shown) > most:
-        text += f" and {len(shown) - most:,} more"
-    return text
+    return first_few([str(name)[:NAME_CHARACTERS] for name in names], most)
 
 
 def together(columns: Iterable[str]) -> str:

@@ -53,7 +53,14 @@ def examine(subject: Subject, rules: Iterable[Rule], so_far: SoFar | None = None
     found = {finding.code for finding in findings}
     skipped = {code: why_skipped[code] for code in codes if code in why_skipped and code not in found}
     passed = [code for code in codes if code not in found and code not in skipped]
-    return Report(findings, passed, skipped, subject.covers, subject.name, _examples(subject, findings))
+    return Report(
+        findings=findings,
+        passed=passed,
+        skipped=skipped,
+        covers=subject.covers,
+        source=subject.name,
+        _examples=_examples(subject, findings),
+    )
 
 
 def _examples(subject: Subject, findings: list[Finding]) -> dict[int, dict[str, str]]:

@@ -137,7 +137,7 @@ def _piece_rows(texts: pa.Table) -> int:
 
 
 @dataclass(frozen=True)
-class Index:
+class MinHashIndex:
     texts: pa.Table
     """Columns of text. Rows match only if every column does: two questions on one passage are not alike."""
     bands: Array
@@ -148,9 +148,9 @@ class Index:
     """Short texts with different numbers are different examples, however alike their wording."""
 
     @staticmethod
-    def of(texts: pa.Table, progress: Callable[[float], None]) -> "Index":
+    def of(texts: pa.Table, progress: Callable[[float], None]) -> "MinHashIndex":
         size, step = len(texts), _piece_rows(texts)
-        index = Index(
+        index = MinHashIndex(
             texts,
             bands=np.zeros((BANDS, size), np.uint32),
             sketches=np.zeros((size, len(PERMUTATIONS)), np.uint8),

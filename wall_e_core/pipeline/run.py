@@ -13,13 +13,13 @@ from wall_e_core.config import splits
 from wall_e_core.config.recipe import PresetConfig, Recipe, StepConfig
 from wall_e_core.config.source import ORIGIN
 from wall_e_core.errors import WallEError, unknown
-from wall_e_core.pipeline import following, history, mixing, records, stepping, streaming, tokenizing
+from wall_e_core.pipeline import following, history, mixing, records, reuse, stepping, streaming, tokenizing
 from wall_e_core.pipeline.lazy import lazy
 from wall_e_core.pipeline.mixing import weights
-from wall_e_core.pipeline.notices import has_changed, reading_notices, split_notices
+from wall_e_core.pipeline.notices import has_changed, reading_notices
 from wall_e_core.pipeline.records import Records
-from wall_e_core.pipeline.split import require_same_classes, split_stream, split_table
-from wall_e_core.pipeline.stage import Executor, Stage, WholeSplits, in_process, picked, stored
+from wall_e_core.pipeline.split import require_same_classes, split_stage
+from wall_e_core.pipeline.stage import Executor, Stage, in_process
 from wall_e_core.presets.base import column_names
 from wall_e_core.progress import Progress, silent
 from wall_e_core.sources.model import Source
@@ -27,26 +27,6 @@ from wall_e_core.steps.base import Step
 from wall_e_core.steps.records import NOWHERE, Edit, RecordStep
 from wall_e_core.storage import cache, ledger
 from wall_e_core.storage.tables import ROW, Array, gather
-
-SOURCE_SETTINGS = {
-    "type",
-    "path",
-    "mix",
-    "config",
-    "split",
-    "train_split",
-    "revision",
-    "only_local",
-    "strict",
-    "read",
-    "preview_rows",
-}
-SPLIT_SETTINGS = {"split_ratios", "split_by", "shuffle", "seed", "stratify", "group", "keep_together", "type"}
-# What a run works out from the source alone; from the steps and the split too; and from the preset too.
-FROM_SOURCE = ("mixture", "source", "records")
-FROM_ROWS = ("_stages", "_history", "_split_rows", "_uses", "rows", "repeated_rows", "profile")
-FROM_PRESET = ("preset", "_built_config", "tokens")
-FROM_WEIGHTS = ("_uses", "rows", "repeated_rows", *FROM_PRESET)
 
 
 class Run:
@@ -88,7 +68,7 @@ class Run:
             return self
         run = self._new(recipe)
         run._weighted = self._weighted
-        valid = _still_valid(old, recipe)
+        valid = reuse.still_valid(old, recipe)
         vars(run).update({name: value for name, value in vars(self).items() if name in valid})
         return run
 
@@ -101,7 +81,7 @@ class Run:
             return self
         run = copy.copy(self)
         run._weighted = False
-        for name in FROM_WEIGHTS:
+        for name in reuse.FROM_WEIGHTS:
             vars(run).pop(name, None)
         return run
 
@@ -257,21 +237,7 @@ class Run:
 
     @lazy
     def _split_rows(self) -> Stage:
-        config, before = self.recipe.dataset, self.cleaned
-        if not config.split_ratios:
-            return Stage(before.key, before.splits)
-        if len(before.splits) > 1:
-            notice = f"The source already has the splits {', '.join(before.splits)}, so the ratios were not applied."
-            return Stage(before.key, before.splits, notes=(notice,))
-
-        def make() -> WholeSplits:
-            split = split_stream if config.streaming else split_table
-            parts = split(before.table, config)
-            tables = {name: picked(before.table, at, "Splitting", self.progress) for name, at in parts.items()}
-            return WholeSplits(tables)
-
-        stage = stored(cache.fingerprint(before.key, config.model_dump(include=SPLIT_SETTINGS)), make)
-        return dataclasses.replace(stage, notes=split_notices(stage.sizes, config))
+        return split_stage(self.cleaned, self.recipe.dataset, self.progress)
 
     @property
     def training_split(self) -> str | None:
@@ -410,20 +376,3 @@ class Run:
         for count in range(1, len(self.recipe.steps) + 1):
             notices += self.after(count).notes
         return [*notices, *self.rows.notes]
-
-
-def _still_valid(old: Recipe, new: Recipe) -> tuple[str, ...]:
-    """The attributes of a run of `old` that a run of `new` would work out just the same."""
-    if old.dataset.model_dump(include=SOURCE_SETTINGS) != new.dataset.model_dump(include=SOURCE_SETTINGS):
-        return ()
-    if new.dataset.mix and _task_name(old) != _task_name(new):
-        return ()
-    if old.dataset.replace(metadata={}) != new.dataset.replace(metadata={}) or old.steps != new.steps:
-        return FROM_SOURCE
-    if old.preset != new.preset or old.batching.padding_side != new.batching.padding_side:
-        return FROM_SOURCE + FROM_ROWS
-    return FROM_SOURCE + FROM_ROWS + FROM_PRESET
-
-
-def _task_name(recipe: Recipe) -> str:
-    return (recipe.preset or PresetConfig()).name

@@ -1,5 +1,6 @@
 """Which rows go to which split."""
 
+import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,13 +10,35 @@ from wall_e_core.config.source import DatasetConfig
 from wall_e_core.config.splits import TRAIN
 from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import content
-from wall_e_core.storage import sql
+from wall_e_core.pipeline.notices import split_notices
+from wall_e_core.pipeline.stage import Stage, WholeSplits, picked, stored
+from wall_e_core.progress import Progress
+from wall_e_core.storage import cache, sql
 from wall_e_core.storage.tables import ROW, Array, counting
 from wall_e_core.storage.values import class_names, column
 
+SPLIT_SETTINGS = {"split_ratios", "split_by", "shuffle", "seed", "stratify", "group", "keep_together", "type"}
 NAMES = {2: (TRAIN, "test"), 3: (TRAIN, "valid", "test")}
 # Steps of this size fill the unit interval evenly, so the shares hold on any stretch of a stream.
 GOLDEN_RATIO = 0.6180339887498949
+
+
+def split_stage(before: Stage, config: DatasetConfig, progress: Progress) -> Stage:
+    """The rows in the splits that the ratios ask for, unless they have splits already."""
+    if not config.split_ratios:
+        return Stage(before.key, before.splits)
+    if len(before.splits) > 1:
+        notice = f"The source already has the splits {', '.join(before.splits)}, so the ratios were not applied."
+        return Stage(before.key, before.splits, notes=(notice,))
+
+    def make() -> WholeSplits:
+        split = split_stream if config.streaming else split_table
+        parts = split(before.table, config)
+        tables = {name: picked(before.table, at, "Splitting", progress) for name, at in parts.items()}
+        return WholeSplits(tables)
+
+    stage = stored(cache.fingerprint(before.key, config.model_dump(include=SPLIT_SETTINGS)), make)
+    return dataclasses.replace(stage, notes=split_notices(stage.sizes, config))
 
 
 def split_table(table: pa.Table, config: DatasetConfig) -> dict[str, Array]:

@@ -65,13 +65,13 @@ class TokenCounts:
 
 def unpadded_lengths(examples: pa.Table, ids: str, preset: Preset) -> Array:
     if not preset.length.fixed_padding:
-        return _sequences(examples[ids]).lengths
+        return sequences_in(examples[ids]).lengths
     mask = ids.replace("input_ids", "attention_mask")
-    rows = _sequences(examples[mask if mask in examples.column_names else ids])
+    rows = sequences_in(examples[mask if mask in examples.column_names else ids])
     return rows.count(rows.values != 0)
 
 
-def _sequences(column: pa.ChunkedArray) -> Ragged:
+def sequences_in(column: pa.ChunkedArray) -> Ragged:
     """A multiple-choice row holds a sequence for each choice."""
     if is_list(column.type.value_type):
         column = pc.list_flatten(column)

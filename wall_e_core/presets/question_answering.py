@@ -168,17 +168,17 @@ def answer_spans(shard: Shard, passages: list[str]) -> list[Span | None]:
         text, start = first_answer(answers)
         span = None
         if text.strip():
-            span = _locate(text, passages[row], given_starts[row] if start is None else start)
+            span = locate(text, passages[row], given_starts[row] if start is None else start)
             if span is None:
                 shard.drop(row, "answer-span-mismatch", "The context at answer_start is not the answer")
         spans.append(span)
     return spans
 
 
-def _locate(answer: str, passage: str, start: Any) -> Span | None:
+def locate(answer: str, passage: str, start: Any) -> Span | None:
     """The answer's characters, without the spaces around it.
 
-    >>> _locate(" Skye", "to Skye", None), _locate("Skye", "to Skye", 0)
+    >>> locate(" Skye", "to Skye", None), locate("Skye", "to Skye", 0)
     ((3, 7), None)
     """
     if start is None:

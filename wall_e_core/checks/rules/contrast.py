@@ -19,13 +19,13 @@ NOTABLE_SHARE = 0.01
 
 
 @dataclass(frozen=True)
-class Texts:
+class NumberedTexts:
     numbers: Array
     """A row for each position and a column for each side. Equal texts have equal numbers."""
     usable: Array
 
 
-def read(subject: Subject) -> Texts:
+def read(subject: Subject) -> NumberedTexts:
     preset = subject.preset
     if not isinstance(preset, Embedding):
         raise Skip("The data holds no anchors and positives.")
@@ -33,7 +33,9 @@ def read(subject: Subject) -> Texts:
     by_shard = [preset.texts(shard) for shard in shards]
     stacked = pa.chunked_array([texts[side] for side in preset.task.sides for texts in by_shard], pa.string())
     numbers = identity.same_rows(subject, pa.table({"text": stacked}))
-    return Texts(numbers.reshape(len(preset.task.sides), -1).T, np.concatenate([shard.usable for shard in shards]))
+    return NumberedTexts(
+        numbers.reshape(len(preset.task.sides), -1).T, np.concatenate([shard.usable for shard in shards])
+    )
 
 
 def contradictions(subject: Subject) -> Iterator[Fault]:

@@ -16,10 +16,11 @@ from wall_e_core.presets.multi_label import flags_in
 from wall_e_core.presets.task import Head, LabelKind
 from wall_e_core.presets.unpaired_preference import kto_weights
 from wall_e_core.storage import sql, values
+from wall_e_core.storage.tables import Array
 
 # How many times rarer than the commonest class.
 RARE, VERY_RARE = 10, 20
-UNLIKELY = 0.001
+MAX_CHANCE_OF_ONE_CLASS = 0.001
 
 
 @rule(
@@ -196,7 +197,7 @@ def _named_differently(subject: Subject, labels: classes.Labels) -> Iterator[Fau
             split: np.unique(np.column_stack([named, labels.codes])[inside], axis=0)
             for split, inside in subject.splits.items()
         }
-        one_to_one = {s for s, both in pairs.items() if len(set(both[:, 0])) == len(set(both[:, 1])) == len(both)}
+        one_to_one = {split for split, both in pairs.items() if _is_one_to_one(both)}
         if subject.reference_split not in one_to_one or len(pairs[subject.reference_split]) < 2:
             continue
         usual = np.full(len(named), -1)
@@ -211,6 +212,12 @@ def _named_differently(subject: Subject, labels: classes.Labels) -> Iterator[Fau
                     f"Going by {naming.name}, {name!r} is {here} in {split}, but {there} in {subject.reference_split}."
                 )
                 yield Fault("error", subject.rows[at], summary, (labels.column, naming.name))
+
+
+def _is_one_to_one(pairs: Array) -> bool:
+    """Whether no name, and no id, is in more than one of the distinct pairs."""
+    names, ids = pairs.T
+    return len(set(names)) == len(set(ids)) == len(pairs)
 
 
 def _numbered_alone(subject: Subject, labels: classes.Labels) -> Iterator[Fault]:
@@ -280,7 +287,7 @@ def _splits_of_one_class(subject: Subject, labels: classes.Labels) -> Iterator[F
         # A few rows, or a class that is nearly everything, may be alone by chance.
         chance = (everywhere[name] / sum(everywhere.values())) ** count
         is_in_order = subject.split_by_ratios and not subject.recipe.dataset.shuffle
-        if count < 2 or chance == 1 or not (is_in_order or chance < UNLIKELY):
+        if count < 2 or chance == 1 or not (is_in_order or chance < MAX_CHANCE_OF_ONE_CLASS):
             continue
         fix = Fix.setting("Shuffle before splitting", subject.recipe, "dataset", shuffle=True) if is_in_order else None
         yield Fault(

@@ -17,9 +17,11 @@ from wall_e_core.storage.tables import PACKED_ROWS, Array
 # Rows pile up at a cut: at least this many stop there, and this many times more than at any length just below.
 PILE, JUST_BELOW = 3, 4
 SHORTEST_CUT = 16
+# A length that someone chose is a multiple of one of these.
+ROUND_STEPS = (8, 10)
 
 
-def longer(subject: Subject) -> Fix | None:
+def fix_by_raising_the_length(subject: Subject) -> Fix | None:
     """The length that holds every row whole, if the model can take it."""
     tokens = sequences.tokens_of(subject)
     preset, lengths = tokens.preset, tokens.stage.lengths
@@ -73,7 +75,7 @@ def _cut(subject: Subject, limit: int, role: str | None = None) -> Iterator[Faul
     if subject.conversational or subject.head is Head.TOKEN_CLASSIFICATION:
         summary += f", and {cost.trained_lost:,} of them would have been trained on"
     columns = subject.columns(role) if role else subject.text_columns
-    yield Fault("warning", rows, f"{summary}.", columns, longer(subject))
+    yield Fault("warning", rows, f"{summary}.", columns, fix_by_raising_the_length(subject))
 
 
 def _piled_up(subject: Subject) -> Iterator[Fault]:
@@ -99,7 +101,7 @@ def _is_pile(counts: Array) -> bool:
     (True, False)
     """
     longest = len(counts) - 1
-    is_round = longest >= SHORTEST_CUT and (longest % 8 == 0 or longest % 10 == 0)
+    is_round = longest >= SHORTEST_CUT and any(longest % step == 0 for step in ROUND_STEPS)
     just_below = counts[max(longest - JUST_BELOW, 0) : longest].max(initial=1)
     return bool(is_round and counts[longest] >= PILE * just_below)
 

@@ -12,7 +12,7 @@ from wall_e_core.batching.problems import Fix
 from wall_e_core.checks import classes, probes, sequences
 from wall_e_core.checks.probes import LABELLING_COLLATORS
 from wall_e_core.checks.rule import Fault, Severity, Skip, counted, rule
-from wall_e_core.checks.rules.lengths import longer
+from wall_e_core.checks.rules.lengths import fix_by_raising_the_length
 from wall_e_core.checks.sequences import Part
 from wall_e_core.checks.subject import Subject
 from wall_e_core.presets import Head, Preset
@@ -95,7 +95,7 @@ def no_trained_tokens(subject: Subject) -> Iterator[Fault]:
         uncut = tokens.stage.lengths
         trainable = uncut[ROW].filter(pc.greater(pc.list_value_length(uncut["trained_starts"]), 0))
         if np.isin(rows, trainable).all():
-            fix = longer(subject)
+            fix = fix_by_raising_the_length(subject)
     yield Fault("error", rows, f"{summary}.", columns, fix or "drop")
     if tokens.collator == "masked-lm" and tokens.preset.tokenizer_or_none:
         yield from _unmasked_batches(subject)
@@ -154,7 +154,10 @@ def eos_not_trained(subject: Subject) -> Iterator[Fault]:
     # A block of packed text need not hold the end of a document, as long as some do.
     if len(rows) < trained_rows and _are_blocks(subject, np.concatenate(sizes)) and _ends_inside(subject, ends):
         return
-    summary, fix = f"No end token is trained in {counted(rows)} of {trained_rows:,}.", longer(subject)
+    summary, fix = (
+        f"No end token is trained in {counted(rows)} of {trained_rows:,}.",
+        fix_by_raising_the_length(subject),
+    )
     if tokens.collator == "causal-lm" and tokens.preset.padding_tokenizer().pad_token_id in ends:
         summary += " The pad token is EOS, and DataCollatorForLanguageModeling masks every pad token."
         fix = None

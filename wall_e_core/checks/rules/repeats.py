@@ -158,8 +158,11 @@ def conflicting_labels(subject: Subject) -> Iterator[Fault]:
     # A row that agrees with its group's first is paired with one that does not.
     opposed = np.full(len(at), -1)
     opposed[head[differs]] = np.flatnonzero(differs)
-    torn = opposed[head] >= 0
-    rows, others = subject.rows[at[torn]], subject.rows[at[np.where(differs, head, opposed[head])[torn]]]
+    is_contested = opposed[head] >= 0
+    rows, others = (
+        subject.rows[at[is_contested]],
+        subject.rows[at[np.where(differs, head, opposed[head])[is_contested]]],
+    )
     severity: Severity = "note" if subject.label_kind is LabelKind.SCORE else "warning"
     summary = f"{counted(int((opposed >= 0).sum()), 'input')} with more than one label, in {counted(rows)}."
     yield Fault(severity, rows, summary, columns, "drop", partners=paired(rows, others))

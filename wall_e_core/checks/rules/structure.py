@@ -12,7 +12,7 @@ from wall_e_core.checks.rule import Fault, Skip, counted, rule
 from wall_e_core.checks.rules import contrast
 from wall_e_core.checks.subject import Subject
 from wall_e_core.presets import Head
-from wall_e_core.presets.question_answering import first_answer
+from wall_e_core.presets.question_answering import first_answer, locate
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.token_classification import word_lists
 from wall_e_core.storage import values
@@ -101,9 +101,7 @@ def _span_is_wrong(context: str, answer: Any, given: Any) -> bool:
         start = given
     if not text.strip():
         return False
-    if start is None:
-        return text not in context
-    return not (str(start).isdecimal() and context.startswith(text, int(start)))
+    return locate(text, context, start) is None
 
 
 def _wrong_spans(shard: Shard) -> Array:

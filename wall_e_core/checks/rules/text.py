@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.checks import conversations
+from wall_e_core.checks.against import holds_text
 from wall_e_core.checks.rule import Fault, Severity, Skip, counted, listed, rule
 from wall_e_core.checks.subject import Subject
 from wall_e_core.presets import Head
@@ -86,7 +87,7 @@ def empty_text(subject: Subject) -> Iterator[Fault]:
 )
 def garbled_text(subject: Subject) -> Iterator[Fault]:
     """Mojibake such as `cafÃ©`, the replacement character U+FFFD, or control characters."""
-    names = [name for name in subject.text_columns if _holds_text(values.column(subject.table[:0], name).type)]
+    names = [name for name in subject.text_columns if holds_text(values.column(subject.table[:0], name).type)]
     if not names:
         raise Skip("There is no text.")
     # One pass finds the few rows with any kind of garble. Only those are searched for each kind.
@@ -99,10 +100,6 @@ def garbled_text(subject: Subject) -> Iterator[Fault]:
             rows = subject.rows[np.unique(np.concatenate(list(hits.values())))]
             summary = f"{kind} in {counted(rows)} of {listed(columns)}."
             yield Fault("warning", rows, summary, columns, "drop", marks=pattern)
-
-
-def _holds_text(kind: pa.DataType) -> bool:
-    return "string" in str(kind) or "json" in str(kind)
 
 
 def _among(subject: Subject, name: str, positions: Array, pattern: str) -> Array:

@@ -15,7 +15,7 @@ NAME_THE_COLUMNS = "Name that source's columns, or take it out."
 
 
 @dataclass(frozen=True)
-class Candidate:
+class SourceProfile:
     name: str
     profile: Profile
     columns: dict[str, str | tuple[str, ...]]
@@ -31,7 +31,7 @@ def named(source: str) -> Iterator[None]:
         raise WallEError(f"{source}: {error.problem}", error.next_step) from error
 
 
-def shared_task(candidates: list[Candidate], asked: str) -> str | None:
+def shared_task(candidates: list[SourceProfile], asked: str) -> str | None:
     """The preset's name. None for sources that have the same columns and no known task: they are only joined."""
     if asked != "auto":
         if asked not in PRESETS:
@@ -51,7 +51,7 @@ def shared_task(candidates: list[Candidate], asked: str) -> str | None:
     raise WallEError(problem, "Name the preset, and the columns of each source that needs it, or take a source out.")
 
 
-def fitted(candidate: Candidate, task: str) -> Preset:
+def fitted(candidate: SourceProfile, task: str) -> Preset:
     """The preset with this source's columns, and no tokenizer."""
     if not candidate.columns and not PRESETS[task].guess(candidate.profile).evidence:
         problem = f"{candidate.name} does not fit the {task} preset."

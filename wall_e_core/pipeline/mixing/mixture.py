@@ -128,7 +128,7 @@ def mix(recipe: Recipe, new_run: Callable[[Recipe], "Run"]) -> Mixture:
     candidates = []
     for (name, run), config in zip(runs.items(), recipe.dataset.mix, strict=True):
         with fitting.named(name):
-            candidates.append(fitting.Candidate(name, run.profile, config.columns))
+            candidates.append(fitting.SourceProfile(name, run.profile, config.columns))
     task = fitting.shared_task(candidates, recipe.preset.name if recipe.preset else "auto")
     presets = {each.name: fitting.fitted(each, task) for each in candidates} if task else {}
     if presets:
