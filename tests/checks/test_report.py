@@ -166,7 +166,7 @@ def test_minhash_finds_what_comparing_every_pair_finds():
     sets = [set(similarity.shingles(pa.chunked_array([[text]])).values.tolist()) for text in texts]
     expected = {i for i, a in enumerate(sets) if any(len(a & b) >= similarity.THRESHOLD * len(a | b) for b in sets[:i])}
     everything = np.ones(len(texts), bool)
-    index = similarity.Index.of(pa.table({"text": texts}), lambda share: None)
+    index = similarity.MinHashIndex.of(pa.table({"text": texts}), lambda share: None)
     matched = set(np.flatnonzero(index.match(everything, everything, lambda share: None, earlier=True) >= 0).tolist())
     assert 50 < len(expected) < 100
     assert matched == expected

@@ -56,6 +56,13 @@ def both_ways(recipe, folder):
     assert_same_export(folder / "stream", folder / "map")
 
 
+def test_a_stream_without_splits_weighs_good_and_bad_answers(tmp_path):
+    rows = [{"prompt": f"Is {n} small?", "completion": " Yes.", "label": n < 2} for n in range(8)]
+    recipe = recipe_for(write_jsonl(tmp_path / "in.jsonl", rows), "unpaired-preference", GPT2)
+    export(streamed(recipe), tmp_path / "out")
+    assert "'desirable_weight': 3.0" in (tmp_path / "out" / "load_export.py").read_text(encoding="utf-8")
+
+
 def test_rows_card_and_dropped_rows_are_those_of_the_map_dataset(tmp_path, recipe):
     both_ways(recipe, tmp_path)
     assert len(list(tmp_path.glob("stream/dataset/*.parquet"))) > 3

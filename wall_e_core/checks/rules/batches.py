@@ -90,7 +90,7 @@ def _padded_inside_map(subject: Subject, name: str) -> Iterator[Fault]:
 def label_type(subject: Subject) -> Iterator[Fault]:
     """Labels that are text or booleans, integer multi-hot vectors, float class ids, or scores that are not numbers."""
     columns = subject.columns("label")
-    if subject.label_kind is LabelKind.SCORE:
+    if columns and subject.label_kind is LabelKind.SCORE:
         wrong = subject.scan_column(columns[0], lambda column: ~np.isfinite(numbers_in(column)))
         rows = subject.rows[wrong & ~subject.shared(classes.unlabelled)]
         yield Fault("error", rows, f"{columns[0]} is not a finite number in {counted(rows)}.", columns, "drop")
