@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from wall_e_core.config.splits import TRAIN
 from wall_e_core import sources
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.config.source import DatasetConfig
@@ -128,7 +129,8 @@ class Flow:
         for piece in source:
             for name, table in self.split(self.cleaned(piece).data).items():
                 if table.num_rows:
-                    yield name, table
+                    # Rows without splits are all trained on.
+                    yield (TRAIN if name == tables.WHOLE else name), table
 
     def on_reference(self) -> "Flow":
         return dataclasses.replace(self, preset=self.preset and self.preset.on_reference())
