@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from wall_e_core.config.splits import TRAIN
 from wall_e_core import sources
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.config.source import DatasetConfig
+from wall_e_core.config.splits import TRAIN
 from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import following, records, stepping
 from wall_e_core.pipeline.notices import has_changed
