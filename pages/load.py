@@ -19,13 +19,13 @@ from wall_e_core.ui.sections import checking, exporting, mixing, overview, readi
 unread = page.obstacle(needs.source)
 if unread:
     page.show_obstacle(unread)
+    if isinstance(unread, page.Blocked) and state.run().recipe.dataset.mix:
+        mixing.draw(state.run())
 is_choosing = bool(state.choices().considered or state.choices().opening or isinstance(unread, page.Blocked))
 # The key changes with each load, which folds the picker away again.
 with st.expander("Load other data", expanded=is_choosing, key=f"picker-{tab.current().loads}", type="compact"):
     sources.picker(unreadable=state.recipe() if isinstance(unread, page.Blocked) else None)
 if unread:
-    if state.run().recipe.dataset.mix:
-        mixing.draw(state.run())
     raise page.Finished
 
 stuck = page.obstacle(needs.rows)

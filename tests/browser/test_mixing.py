@@ -9,8 +9,6 @@ from helpers import CHAT, hf_tokenizer, write_jsonl
 from planting import sentence
 from playwright.sync_api import expect
 
-ADDED = "A path or Hub id to mix in. Its layout may differ"
-
 
 def test_two_layouts_are_mixed_split_cured_of_a_leak_and_exported_for_trl(tab, tmp_path):
     asked = [sentence(n) for n in range(90)]
@@ -21,9 +19,9 @@ def test_two_layouts_are_mixed_split_cured_of_a_leak_and_exported_for_trl(tab, t
         for n, question in enumerate(asked)
     ][50:]
     tab.path(write_jsonl(tmp_path / "alpaca.jsonl", alpaca)).toggle("Add a source")
-    tab.field(ADDED).fill(str(write_jsonl(tmp_path / "sharegpt.jsonl", chats)))
-    tab.main.get_by_role("button", name="Add", exact=True).click()
-    tab.settle().shows("90 (69.2%)", "40 (30.8%)", "Trained tokens")
+    adder = tab.main.get_by_test_id("stExpander").filter(has_text="Add a source")
+    adder.locator("input[type=file]").set_input_files(write_jsonl(tmp_path / "sharegpt.jsonl", chats))
+    tab.shows("90 (69.2%)", "40 (30.8%)", "Trained tokens").settle()
     tab.choose("Split into", "80 / 10 / 10").fill("Weight", 2)
     tab.go("Check").click("Training rows leak into evaluation").click("Apply the fix")
     expect(tab.main.get_by_role("button", name="Training rows leak into evaluation")).to_have_count(0)

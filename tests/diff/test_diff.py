@@ -18,6 +18,7 @@ from wall_e_core.cli import main
 from wall_e_core.diff import compare, figures, resembling
 from wall_e_core.diff.figures import Change
 from wall_e_core.diff.matching import UNPAIRED, Pairing
+from wall_e_core.diff.rows import as_words
 from wall_e_core.pipeline import Run
 from wall_e_core.storage import tables
 
@@ -58,6 +59,13 @@ def test_added_removed_relabelled_and_edited_rows(diff, key):
     assert Change("label: maybe", None, 1) in found.figures["classes"]
     assert Change("label: no", 20, 18) in found.figures["classes"]
     assert Change("text: most characters", 71, 80) in found.figures["lengths"]
+
+
+def test_an_edit_is_found_in_each_copy_of_a_repeated_row(diff):
+    edited = [{**row, "text": row["text"] + " and more"} for row in OLD[:5]]
+    found = diff(OLD[:5] * 3, edited * 2)
+    assert counts(found) == [0, 5, 10]
+    assert all(old % 5 == new % 5 for old, new in found.changed)
 
 
 def test_ids_that_were_given_out_afresh_pair_no_strangers(diff):
@@ -141,6 +149,8 @@ def test_the_first_token_and_label_that_differ(diff, tmp_path):
     assert everything.changed_columns == {"labels": 12}
     first = everything.open("changed", 0).first_differences[0]
     assert (first.position, first.old.id, first.new.text) == (0, -100, "<|im_start|>")
+
+    assert as_words(everything.old, "labels", [-100, -100, 2]) == "[not trained]<|im_end|>"
 
     ids = Run(recipe).tokens.table["input_ids"].to_pylist()
     doubled = diff(recipe_for(tmp_path / "out"), [{"input_ids": [1, *row[:-1]]} for row in ids[::-1]])

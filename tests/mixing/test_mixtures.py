@@ -156,6 +156,14 @@ def test_a_renamed_file_moves_no_row_and_a_changed_one_makes_the_run_stale(tmp_p
     assert run.is_stale
 
 
+def test_a_further_source_moves_no_row():
+    def places(*names):
+        splits = Run(mixed(*map(source, names), split_ratios=(0.5, 0.5), split_by="content")).rows.splits
+        return {row: name for name, table in splits.items() for row in table[tables.ROW].to_pylist()}
+
+    assert places("alpaca", "sharegpt").items() < places("alpaca", "sharegpt", "openai").items()
+
+
 def test_classes_are_joined_by_name_and_held_out_splits_stay_held_out(tmp_path):
     rows = [{"text": f"Nothing to say about day {n}", "label": ("awful", "good")[n % 2]} for n in range(10)]
     data = datasets.Dataset.from_list(rows).class_encode_column("label")

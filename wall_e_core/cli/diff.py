@@ -77,6 +77,7 @@ def _is_ids(value: Any) -> bool:
 
 
 def _cell(row: dict[str, Any], name: str) -> str:
+    from wall_e_core.contents.sensitive import hide_secrets
     from wall_e_core.storage.text import shortened, show
 
-    return shortened(show(row[name]), SHOWN_CHARACTERS) if name in row else ""
+    return shortened(hide_secrets(show(row[name])), SHOWN_CHARACTERS) if name in row else ""

@@ -186,7 +186,7 @@ def _pair_by_content(pairing: Pairing, old: Version, new: Version, compared: lis
         return
     name = telling[0].name
     as_tokens = holds_tokens(old, name) and holds_tokens(new, name)
-    if not pair_resembling(pairing, old, new, name, as_tokens=as_tokens):
+    if not pair_resembling(pairing, old, new, telling[0], as_tokens=as_tokens):
         notes.append("Too many rows differ to tell the edited ones from the new. Name a key column to pair them.")
 
 

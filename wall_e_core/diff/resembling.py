@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.checks.sequences import MIX
-from wall_e_core.diff.cells import integer_lists
+from wall_e_core.diff.cells import NULL, Hashed, integer_lists
 from wall_e_core.diff.matching import Pairing, is_unique
 from wall_e_core.diff.versions import Version
 from wall_e_core.storage import values
@@ -32,16 +32,36 @@ class Runs:
     """The position of the row that has each."""
 
 
-def pair_resembling(pairing: Pairing, old: Version, new: Version, name: str, *, as_tokens: bool) -> bool:
+def pair_resembling(pairing: Pairing, old: Version, new: Version, column: Hashed, *, as_tokens: bool) -> bool:
     """Returns False if too many rows are left to try."""
-    sides = [(old.table.select([name]), pairing.old_left), (new.table.select([name]), pairing.new_left)]
+    # One row stands for its copies, such as a weight makes, or none of its runs would be telling.
+    sides = [
+        (old.table.select([column.name]), _first_copies(column.old, pairing.old_left)),
+        (new.table.select([column.name]), _first_copies(column.new, pairing.new_left)),
+    ]
     size = max(sum(len(_units(shard[0], as_tokens).values) for shard in gather_shards(*side)) for side in sides)
     one_in = 1 + size // MAX_RUNS
     if one_in > 1 and max(len(left) for _, left in sides) * FEWEST_RUNS > MAX_RUNS:
         return False
     old_runs, new_runs = (_telling_runs(table, left, one_in, as_tokens=as_tokens) for table, left in sides)
-    pairing.add(*_best_pairs(old_runs, new_runs))
+    olds, news = _best_pairs(old_runs, new_runs)
+    pairing.by_key(Hashed(column.name, _pair_numbers(column.old, olds), _pair_numbers(column.new, news)))
     return True
+
+
+def _first_copies(hashes: Array, positions: Array) -> Array:
+    _, first = np.unique(hashes[positions], return_index=True)
+    return np.sort(positions[first])
+
+
+def _pair_numbers(hashes: Array, paired: Array) -> Array:
+    """For each row, the number of the pair that a copy of it is in. They count from 1, as 0 is no key.
+
+    >>> _pair_numbers(np.array([7, 5, 7, 9], np.uint64), paired=np.array([3, 0])).tolist()
+    [2, 0, 2, 1]
+    """
+    places = pc.index_in(pa.array(hashes), pa.array(hashes[paired]))
+    return np.asarray(pc.add(places, 1).fill_null(NULL))
 
 
 def _telling_runs(table: pa.Table, positions: Array, one_in: int, *, as_tokens: bool) -> Runs:

@@ -1,7 +1,7 @@
 """One row of each version, side by side."""
 
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from typing import Any
 
 import pyarrow as pa
@@ -14,6 +14,7 @@ from wall_e_core.tokens.ragged import IGNORE
 
 # How many tokens are quoted from before the difference.
 CONTEXT_TOKENS = 6
+NOT_TRAINED = "[not trained]"
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,24 @@ def holds_tokens(version: Version, name: str) -> bool:
     return bool(pa.types.is_integer(kind))
 
 
+def as_words(version: Version, name: str, cell: Any) -> str | None:
+    """A cell of ids or of token labels, decoded. None for any other cell, and without the tokenizer."""
+    if not (holds_tokens(version, name) and _is_vocabulary(version, name)):
+        return None
+    lines = []
+    for sequence in _sequences(cell):
+        runs = groupby(sequence, key=lambda id_: id_ == IGNORE)
+        pieces = [NOT_TRAINED if is_ignored else _decoded(version, list(ids)) for is_ignored, ids in runs]
+        if None in pieces:
+            return None
+        lines.append("".join(map(str, pieces)))
+    return "\n\n".join(lines)
+
+
+def _is_vocabulary(version: Version, name: str) -> bool:
+    return name.endswith("input_ids") or (name.endswith("labels") and version.labels_are_tokens)
+
+
 def _number(version: Version, position: int | None) -> int | None:
     return None if position is None else int(version.table[ROW][position].as_py())
 
@@ -133,8 +152,7 @@ def _token(version: Version, name: str, number: int | None) -> Token | None:
         return None
     if classes := class_names(version, name):
         return Token(number, classes[number] if 0 <= number < len(classes) else None)
-    is_vocabulary = name.endswith("input_ids") or (name.endswith("labels") and version.labels_are_tokens)
-    return Token(number, _decoded(version, [number]) if is_vocabulary else None)
+    return Token(number, _decoded(version, [number]) if _is_vocabulary(version, name) else None)
 
 
 def _leading_text(version: Version, cells: dict[str, Any], name: str, index: int, position: int) -> str | None:

@@ -10,7 +10,8 @@ from wall_e_core.config.recipe import Recipe
 from wall_e_core.diff import Diff, compare
 from wall_e_core.diff.comparison import KINDS
 from wall_e_core.diff.figures import in_words
-from wall_e_core.diff.rows import RowPair
+from wall_e_core.diff.rows import RowPair, as_words
+from wall_e_core.diff.versions import Version
 from wall_e_core.pipeline import Run
 from wall_e_core.storage.text import show
 from wall_e_core.ui import cells, forms, page, state, tab, text, waiting
@@ -103,14 +104,19 @@ def _rows(found: Diff, chosen: Comparison) -> None:
     with right:
         for difference in pairs[index].first_differences:
             text.draw(text.tag("b", difference))
-        text.draw(text.pane(*_side_by_side(pairs[index]), above=19))
+        text.draw(text.pane(*_side_by_side(found, pairs[index]), above=19))
 
 
-def _side_by_side(pair: RowPair) -> list[text.Html]:
-    """The columns that differ come first."""
-    old, new = pair.old or {}, pair.new or {}
+def _readable(version: Version, row: dict[str, Any] | None) -> dict[str, Any]:
+    return {name: as_words(version, name, cell) or cell for name, cell in (row or {}).items()}
+
+
+def _side_by_side(found: Diff, pair: RowPair) -> list[text.Html]:
+    """The columns that differ come first, and masks last."""
+    old, new = _readable(found.old, pair.old), _readable(found.new, pair.new)
+    names = dict.fromkeys([*pair.differing, *old, *new])
     lines = []
-    for name in dict.fromkeys([*pair.differing, *old, *new]):
+    for name in sorted(names, key=lambda name: name.endswith("attention_mask")):
         if name in pair.differing:
             before, after = cells.diff(show(old[name]), show(new[name]))
             boxes = [text.box(f"{name}, old", before), text.box(f"{name}, new", after)]

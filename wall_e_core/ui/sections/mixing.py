@@ -49,6 +49,8 @@ def draw(run: Run) -> None:
     with st.expander("Add a source", expanded=is_adding, key=f"add-source-{len(mix)}", icon=":material/add:"):
         label = "A path or Hub id to mix in. Its layout may differ"
         other_source.picker(label, "Add", partial(_add_recipe, run))
+        if run.recipe.dataset.split_ratios and not mix:
+            text.note("Mixing brings the rows to a common form, so the split will be drawn afresh.")
         if working := attempts.pending_work():
             text.working(working.title)
         elif chosen.adding:
