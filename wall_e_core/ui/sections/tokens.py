@@ -18,7 +18,7 @@ from wall_e_core.storage.tables import ROW
 from wall_e_core.storage.text import show
 from wall_e_core.ui import forms, page, state, text, token_view
 from wall_e_core.ui.memory import remembered
-from wall_e_core.ui.sections import rows
+from wall_e_core.ui.sections import rows, similar
 
 READING, CHIPS = "Text", "Tokens"
 TARGET_CHARACTERS = 300
@@ -57,7 +57,9 @@ def row_view(run: Run) -> None:
         forms.bound(switch, "Show", CHIPS if chips else READING, lambda name: state.choose(token_chips=name == CHIPS))
     draw_tokens(run, number, chips=chips)
     explore = partial(rows.open_row, "explore", number)
-    st.button("Open in Explore", on_click=explore, icon=page.PAGES["explore"].icon, size="small")
+    with page.toolbar("token-row-actions"):
+        st.button("Open in Explore", on_click=explore, icon=page.PAGES["explore"].icon, size="small")
+        similar.button(number)
 
 
 def first_row(run: Run) -> None:
