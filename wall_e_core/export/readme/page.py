@@ -88,7 +88,9 @@ def _summary(facts: Facts) -> str:
     if len(facts.sizes) > 1:
         sentence += f" in {len(facts.sizes)} splits"
     if facts.made.preset and facts.made.preset.tokenizer:
-        sentence += f", tokenized with {plain(facts.made.preset.tokenizer.name)}"
+        name = facts.made.preset.tokenizer.name
+        # A trace's or an earlier export's is known only by the name of its folder.
+        sentence += ", tokenized" if name == "tokenizer" else f", tokenized with {plain(name)}"
     if facts.made.preset and facts.task:
         return f"{sentence}. {plain(facts.task.about)}"
     return f"{sentence}."
