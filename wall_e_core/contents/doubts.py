@@ -23,7 +23,11 @@ LEAST_DOUBT = 0.25
 # What the models learn from is bounded in rows, in characters, and in characters times classes, which sets the time.
 MOST_ROWS, MOST_CHARACTERS, MOST_WORK = 50_000, 4_000_000, 150_000_000
 MOST_NGRAMS, MOST_WEIGHTS = 60_000, 4_000_000
-BLOCK_ROWS = 5000
+BLOCK_ROWS, COMPARED_ROWS_AT_ONCE = 5000, 100
+# Enough to tell the usual length of a text.
+MEASURED_ROWS = 500
+# Of the time. The rest goes to scoring every row.
+FITTING_SHARE = 0.7
 REGULARISATION = 0.3
 MOST_SLIPS = 0.45
 # A weak model fits many slips as well as none. This prior, of 5% on average, settles that for few.
@@ -43,7 +47,7 @@ Advance = Callable[[float], None]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class LabelVerdict:
     """Arrays have one value for each row."""
 
     predicted: Array
@@ -143,25 +147,25 @@ class Judge:
         self.vectors = self.ngrams.vectors(texts) if len(self.ngrams.buckets) else None
 
     def _sample(self) -> Array:
-        some = self.read(sample_positions(len(self.labels), 500, seed=0))
+        some = self.read(sample_positions(len(self.labels), MEASURED_ROWS, seed=0))
         length = max(sum(map(len, some)) / len(some), 1)
         size = min(MOST_ROWS, MOST_CHARACTERS / length, MOST_WORK / length / self.classes)
         return sample_positions(len(self.labels), int(size), seed=0)
 
-    def verdict(self) -> Verdict | None:
+    def verdict(self) -> LabelVerdict | None:
         """None if the texts have nothing in common to learn from."""
         if self.vectors is None:
             return None
         labels, folds = self.labels[self.sample], self.folds[self.sample]
         models = []
         for fold in range(FOLDS):
-            self.advance(0.7 * fold / FOLDS)
+            self.advance(FITTING_SHARE * fold / FOLDS)
             models.append(_Model.fit(self.vectors[folds != fold], labels[folds != fold], self.classes))
         noise = _Noise.fit(_scores(models, self.vectors, folds), labels)
         size = len(self.labels)
         predicted, likelier, doubt = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size)
         for start in range(0, size, BLOCK_ROWS):
-            self.advance(0.7 + 0.3 * start / size)
+            self.advance(FITTING_SHARE + (1 - FITTING_SHARE) * start / size)
             at = np.arange(start, min(start + BLOCK_ROWS, size))
             scores = _scores(models, self.ngrams.vectors(self.read(at)), self.folds[at])
             predicted[at], doubt[at] = scores.argmax(axis=1), noise.doubt(scores, self.labels[at])
@@ -171,15 +175,15 @@ class Judge:
         is_known = np.bincount(labels, minlength=self.classes) >= FOLDS
         doubt[(predicted == self.labels) | ~is_known[self.labels]] = 0
         recall, beats_chance = _skill(self.labels, predicted)
-        return Verdict(predicted, likelier, doubt, recall, beats_chance, learnt_from=len(self.sample))
+        return LabelVerdict(predicted, likelier, doubt, recall, beats_chance, learnt_from=len(self.sample))
 
     def similar(self, rows: Array) -> list[Array]:
         """For each of `rows`, the most similar others among those that the models learnt from."""
         assert self.vectors is not None
         found = []
-        for start in range(0, len(rows), 100):
+        for start in range(0, len(rows), COMPARED_ROWS_AT_ONCE):
             self.advance(start / len(rows))
-            block = rows[start : start + 100]
+            block = rows[start : start + COMPARED_ROWS_AT_ONCE]
             likeness = (self.vectors @ self.ngrams.vectors(self.read(block)).T.toarray()).T
             for row, scores in zip(block, likeness, strict=True):
                 scores[self.sample == row] = 0

@@ -48,6 +48,8 @@ MADE_UP_ADDRESS = re.compile(
     r"|^(?:git|no-?reply|(?:your|my)[._-]?(?:e?mail|name|username)\w*)@"
 )
 MADE_UP_KEY = re.compile(r"x{6}|X{6}|0{12}|EXAMPLE|(?i:your[_-]?(?:api|key|token|secret|access))")
+# A longer run of letters is taken for a key.
+LONGEST_WORD = 19
 URL_LOGIN = re.compile(r"://[^\s/]*$")
 
 
@@ -79,7 +81,7 @@ class Candidate:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Kind:
+class SensitiveKind:
     placeholder: str
     noun: str
     code: Code
@@ -190,7 +192,7 @@ def _is_resident_number(found: Candidate) -> bool:
 def _is_key(found: Candidate) -> bool:
     """Not a stand-in, nor words joined by hyphens."""
     longest = max(re.split(r"[_.-]", found.value), key=len)
-    is_word = longest.isalpha() and (longest.islower() or longest.istitle()) and len(longest) < 20
+    is_word = longest.isalpha() and (longest.islower() or longest.istitle()) and len(longest) <= LONGEST_WORD
     return not (is_word or MADE_UP_KEY.search(found.value) or len(set(longest)) == 1)
 
 
@@ -227,8 +229,8 @@ CARD = r"[2-6]\d{13,18}|[2-6]\d{3}(?:[ -]\d{4}){3}(?:[ -]\d{3})?|3\d{3}[ -]\d{6}
 RESIDENT_NUMBER = r"(?:1[1-5]|2[1-3]|3[1-7]|4[1-6]|5[0-4]|6[1-5]|71|8[1-3])\d{4}(?:19|20)\d{9}[0-9Xx]"
 
 
-def _number(placeholder: str, noun: str, shape: str, confirm: Callable[[Candidate], bool]) -> Kind:
-    return Kind(
+def _number(placeholder: str, noun: str, shape: str, confirm: Callable[[Candidate], bool]) -> SensitiveKind:
+    return SensitiveKind(
         placeholder=placeholder,
         noun=noun,
         code="personal-data",
@@ -242,7 +244,7 @@ def _number(placeholder: str, noun: str, shape: str, confirm: Callable[[Candidat
 
 # Where two overlap, the earlier in this list wins.
 KINDS = (
-    Kind(
+    SensitiveKind(
         placeholder="PRIVATE_KEY",
         noun="private key",
         code="secret",
@@ -251,9 +253,9 @@ KINDS = (
         start="",
         end="",
     ),
-    Kind(placeholder="API_KEY", noun="API key", code="secret", shape="|".join(API_KEYS), confirm=_is_key),
-    Kind(placeholder="API_KEY", noun="API key", code="secret", shape=AWS_SECRET, confirm=_is_key, start=""),
-    Kind(placeholder="EMAIL", noun="email address", code="personal-data", shape=EMAIL, confirm=_is_email),
+    SensitiveKind(placeholder="API_KEY", noun="API key", code="secret", shape="|".join(API_KEYS), confirm=_is_key),
+    SensitiveKind(placeholder="API_KEY", noun="API key", code="secret", shape=AWS_SECRET, confirm=_is_key, start=""),
+    SensitiveKind(placeholder="EMAIL", noun="email address", code="personal-data", shape=EMAIL, confirm=_is_email),
     _number("IBAN", "IBAN", r"[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?", _is_iban),
     _number("ID_NUMBER", "Chinese identity number", RESIDENT_NUMBER, _is_resident_number),
     _number("CARD_NUMBER", "payment card number", CARD, _is_card),

@@ -9,14 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.contents import patterns, sensitive
-from wall_e_core.contents.patterns import KINDS, SUSPECT, Kind
+from wall_e_core.contents.patterns import KINDS, SUSPECT, SensitiveKind
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import Array
 
 NUMBER_NAMES = (patterns.PHONE_WORDS, patterns.CARD_WORDS, patterns.SSN_WORDS, patterns.RESIDENT_WORDS)
 
 
-def scan(column: pa.Array, name: str, kinds: Sequence[Kind] = KINDS) -> dict[Kind, set[int]]:
+def scan(column: pa.Array, name: str, kinds: Sequence[SensitiveKind] = KINDS) -> dict[SensitiveKind, set[int]]:
     """For each kind that occurs, the positions of the rows that hold it at any depth.
 
     >>> found = scan(pa.array([[{"tel": "none"}], [{"tel": "020 7946 0958"}]]), "people")
@@ -32,8 +32,8 @@ def scan(column: pa.Array, name: str, kinds: Sequence[Kind] = KINDS) -> dict[Kin
     return dict(found)
 
 
-def _kinds_in(value: object, name: str, kinds: Sequence[Kind]) -> set[Kind]:
-    seen: set[Kind] = set()
+def _kinds_in(value: object, name: str, kinds: Sequence[SensitiveKind]) -> set[SensitiveKind]:
+    seen: set[SensitiveKind] = set()
 
     def note(text: str, name: str) -> str:
         seen.update(span.kind for span in sensitive.find(text, name, kinds))
@@ -83,7 +83,7 @@ def _suspects(leaf: pa.Array, name: str) -> Array:
     return np.asarray(pc.match_substring_regex(leaf, SUSPECT).fill_null(False))
 
 
-def redact(array: pa.Array, name: str, kinds: Sequence[Kind] = KINDS) -> pa.Array:
+def redact(array: pa.Array, name: str, kinds: Sequence[SensitiveKind] = KINDS) -> pa.Array:
     """The column with placeholders, in the same type. A whole number can't hold one, and becomes null.
 
     >>> redact(pa.array([["Ring +44 20 7946 0958."], None]), "notes").to_pylist()
@@ -104,7 +104,7 @@ def redact(array: pa.Array, name: str, kinds: Sequence[Kind] = KINDS) -> pa.Arra
     return _redact_leaf(array, name, kinds)
 
 
-def _redact_leaf(leaf: pa.Array, name: str, kinds: Sequence[Kind]) -> pa.Array:
+def _redact_leaf(leaf: pa.Array, name: str, kinds: Sequence[SensitiveKind]) -> pa.Array:
     suspects = _suspects(leaf, name)
     before = values.to_values(leaf.filter(suspects))
     after = sensitive.redact(before, name, kinds)

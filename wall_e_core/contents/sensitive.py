@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from wall_e_core.contents.patterns import KINDS, SUSPECT, Candidate, Kind
+from wall_e_core.contents.patterns import KINDS, SUSPECT, Candidate, SensitiveKind
 
 SECRETS = tuple(kind for kind in KINDS if kind.code == "secret")
 # How far around a value a word such as "phone" still says what it is.
@@ -19,10 +19,10 @@ _SUSPECT = re.compile(SUSPECT, re.ASCII)
 class Span:
     start: int
     end: int
-    kind: Kind
+    kind: SensitiveKind
 
 
-def find(text: str, name: str = "", kinds: Sequence[Kind] = KINDS) -> list[Span]:
+def find(text: str, name: str = "", kinds: Sequence[SensitiveKind] = KINDS) -> list[Span]:
     """The sensitive values in a text, in order. `name` is that of its column or field.
 
     >>> [span.kind.noun for span in find("Ring +44 20 7946 0958 about order 2079460958.")]
@@ -40,7 +40,7 @@ def find(text: str, name: str = "", kinds: Sequence[Kind] = KINDS) -> list[Span]
     return sorted(spans, key=lambda span: span.start)
 
 
-def _confirmed(kind: Kind, text: str, name: str) -> Iterator[Span]:
+def _confirmed(kind: SensitiveKind, text: str, name: str) -> Iterator[Span]:
     position = 0
     while match := kind.pattern.search(text, position):
         start, end = match.span(match.lastgroup or 0)
@@ -55,7 +55,7 @@ def _confirmed(kind: Kind, text: str, name: str) -> Iterator[Span]:
                 break
 
 
-def _readings(kind: Kind, value: str) -> Iterator[str]:
+def _readings(kind: SensitiveKind, value: str) -> Iterator[str]:
     """The value, then without each last group in turn, as that may belong to what follows."""
     yield value
     while kind.grouped and " " in value:
@@ -64,7 +64,7 @@ def _readings(kind: Kind, value: str) -> Iterator[str]:
             yield value
 
 
-def _replaced(text: str, spans: list[Span], stand_in: Callable[[Kind], str]) -> str:
+def _replaced(text: str, spans: list[Span], stand_in: Callable[[SensitiveKind], str]) -> str:
     pieces, done = [], 0
     for span in spans:
         pieces += [text[done : span.start], stand_in(span.kind)]
@@ -72,7 +72,7 @@ def _replaced(text: str, spans: list[Span], stand_in: Callable[[Kind], str]) -> 
     return "".join([*pieces, text[done:]])
 
 
-def redact_text(text: str, name: str = "", kinds: Sequence[Kind] = KINDS) -> str:
+def redact_text(text: str, name: str = "", kinds: Sequence[SensitiveKind] = KINDS) -> str:
     """
     >>> redact_text("联系电话13912345678。")
     '联系电话[PHONE]。'
@@ -80,7 +80,7 @@ def redact_text(text: str, name: str = "", kinds: Sequence[Kind] = KINDS) -> str
     return _replaced(text, find(text, name, kinds), lambda kind: f"[{kind.placeholder}]")
 
 
-def redact(value: Any, name: str = "", kinds: Sequence[Kind] = KINDS) -> Any:
+def redact(value: Any, name: str = "", kinds: Sequence[SensitiveKind] = KINDS) -> Any:
     """A Python value with placeholders at any depth.
 
     >>> redact({"phone": 13912345678, "total": 13912345678})

@@ -23,7 +23,7 @@ from wall_e_core.export.caveats import format_caveats, require_storable
 from wall_e_core.export.digest import ContentHash
 from wall_e_core.export.portable import StoredForm, features_of, stored_form
 from wall_e_core.export.provenance import Provenance
-from wall_e_core.export.readme import Facts, readme
+from wall_e_core.export.readme import ReadmeFacts, readme
 from wall_e_core.export.readme.survey import Survey
 from wall_e_core.export.stored_recipe import stored_recipe
 from wall_e_core.export.trainers import Handover
@@ -155,7 +155,7 @@ class Contents:
 
     def readme(self, card: dict[str, Any], title: str, survey: Survey | None = None) -> str:
         """Without a `survey` from writing the rows, they are read for one."""
-        facts = Facts(
+        facts = ReadmeFacts(
             card=card,
             made=self.provenance,
             title=title,

@@ -10,7 +10,7 @@ from wall_e_core.config.formats import CARD_FILE, RECIPE
 from wall_e_core.config.load_config import from_yaml
 from wall_e_core.config.recipe import Recipe, StepConfig
 from wall_e_core.contents import redaction, sensitive
-from wall_e_core.contents.patterns import KINDS, Kind
+from wall_e_core.contents.patterns import KINDS, SensitiveKind
 from wall_e_core.steps.redact import Redact
 
 # Positions and hashes, which may look like any number.
@@ -18,7 +18,7 @@ NAMING_ROWS = ("row", "rows", "records", "drop", "keep")
 SCANNED_AT_ONCE = 4096
 
 
-def redacted_kinds(recipe: Recipe | None) -> tuple[Kind, ...]:
+def redacted_kinds(recipe: Recipe | None) -> tuple[SensitiveKind, ...]:
     if recipe is None:
         return ()
     configs = [step for step in _every_step(recipe) if step.enabled and step.kind == Redact.kind]

@@ -19,6 +19,7 @@ from wall_e_core.errors import QUOTED_CHARACTERS, WallEError, WallEWarning
 from wall_e_core.export import privacy, readme, script
 from wall_e_core.export.contents import PATTERNS
 from wall_e_core.progress import Progress, silent
+from wall_e_core.storage.text import first_few
 
 if TYPE_CHECKING:
     import huggingface_hub as hf
@@ -31,7 +32,7 @@ class WouldPublish(WallEError):
 
 
 @dataclass(frozen=True)
-class Changes:
+class PushChanges:
     """What a push does to a repository's files."""
 
     repo_id: str
@@ -49,7 +50,7 @@ class Changes:
         if not self.with_secrets:
             return None
         return (
-            f"There is an API key or a private key in {_listed(self.with_secrets)}. "
+            f"There is an API key or a private key in {first_few(self.with_secrets, LISTED_FILES)}. "
             "Revoke it, and add a redact step. A check lists the rows."
         )
 
@@ -57,15 +58,16 @@ class Changes:
         lines = [f"{self.repo_id} is private." if self.private else f"{self.repo_id} is public: anyone can read it."]
         for verb, names in {"adds": self.added, "replaces": self.replaced, "deletes": self.deleted}.items():
             if names:
-                lines.append(f"The push {verb}: {_listed(names)}.")
+                lines.append(f"The push {verb}: {first_few(names, LISTED_FILES)}.")
         if self.not_ours:
-            lines.append(f"Of these, Wall-E did not write, or someone has since edited: {_listed(self.not_ours)}.")
+            not_ours = first_few(self.not_ours, LISTED_FILES)
+            lines.append(f"Of these, Wall-E did not write, or someone has since edited: {not_ours}.")
         if self.warning:
             lines.append(self.warning)
         return lines
 
 
-def _log(changes: Changes) -> None:
+def _log(changes: PushChanges) -> None:
     for line in changes.lines():
         logging.getLogger(__name__).info(line)
     if changes.warning:
@@ -80,7 +82,7 @@ def push_folder(
     allow_public: bool = False,
     replace_files: bool = False,
     token: str | None = None,
-    review: Callable[[Changes], None] = _log,
+    review: Callable[[PushChanges], None] = _log,
     progress: Progress = silent,
 ) -> str:
     """Upload a Parquet export in one commit, replacing an earlier one. Returns the dataset's URL.
@@ -157,7 +159,7 @@ def _export_files(folder: Path) -> dict[str, Path]:
     return {name: path for name, path in found.items() if _belongs_to(card, name) and name != DROPPED_ROWS}
 
 
-def _changes(repo: "hf.DatasetInfo", pushed: list[str], token: str) -> Changes:
+def _changes(repo: "hf.DatasetInfo", pushed: list[str], token: str) -> PushChanges:
     from wall_e_core.sources.hub import client
 
     commit = repo.sha or ""
@@ -170,7 +172,7 @@ def _changes(repo: "hf.DatasetInfo", pushed: list[str], token: str) -> Changes:
     ours = _written_by_wall_e(there, read)
     replaced = [name for name in pushed if name in there]
     deleted = sorted((ours | _in_the_way(pushed, there)) - set(pushed))
-    return Changes(
+    return PushChanges(
         repo.id,
         private=bool(repo.private),
         added=tuple(name for name in pushed if name not in there),
@@ -245,10 +247,3 @@ def _check_visibility(repo: "hf.DatasetInfo", *, private: bool, allow_public: bo
         )
     if repo.private and not private:
         warnings.warn(f"{repo.id} stays private: change that in its settings on the Hub.", WallEWarning, stacklevel=3)
-
-
-def _listed(names: tuple[str, ...]) -> str:
-    shown = ", ".join(names[:LISTED_FILES])
-    if len(names) > LISTED_FILES:
-        return f"{shown} and {len(names) - LISTED_FILES:,} more"
-    return shown

@@ -5,7 +5,7 @@ from typing import Literal
 import pyarrow as pa
 
 from wall_e_core.contents import redaction
-from wall_e_core.contents.patterns import KINDS, Kind
+from wall_e_core.contents.patterns import KINDS, SensitiveKind
 from wall_e_core.steps.base import ColumnNames, RowStep, put, require
 from wall_e_core.storage import values
 
@@ -22,7 +22,7 @@ class Redact(RowStep):
     """Unset: every column."""
 
     @property
-    def kinds(self) -> tuple[Kind, ...]:
+    def kinds(self) -> tuple[SensitiveKind, ...]:
         return tuple(kind for kind in KINDS if self.what in ("both", kind.code))
 
     def describe(self) -> str:

@@ -181,6 +181,11 @@ def _decode_struct(decoders: dict[str, Decoder], struct: dict[str, Any] | None) 
     return struct
 
 
+def first_value(table: pa.Table, name: str) -> Any:
+    """The first row's value, by a dotted name."""
+    return to_values(column(table.slice(0, 1), name))[0]
+
+
 def is_within(name: str, parent: str) -> bool:
     """Whether a dotted name is `parent` itself, or a field at any depth below it."""
     return name == parent or name.startswith(f"{parent}.")

@@ -11,22 +11,14 @@ from wall_e_core.observing.diagnosis import Cause, Diagnosis
 from wall_e_core.observing.fate import renamings
 from wall_e_core.presets import Head
 from wall_e_core.presets.pretokenized_task import SURE_LABEL_NAME
-from wall_e_core.recorder.facts import ModelFacts, RecordedBatch, RecordedValue, SplitFacts
+from wall_e_core.recorder.facts import Failure, ModelFacts, RecordedBatch, RecordedValue, SplitFacts
 from wall_e_core.tokens.ragged import IGNORE
 from wall_e_core.trace.folder import Manifest
 
 
 @dataclass(frozen=True)
-class BatchProblem:
-    """As a trace stores it."""
-
-    code: str
-    message: str
-    advice: str
-    column: str | None
-    error: str | None
-    culprits: list[int]
-    """The places in the batch of the rows at fault."""
+class BatchProblem(Failure):
+    """As a trace stores it, whether or not the batch could be made."""
 
     @property
     def problem(self) -> Problem:

@@ -123,8 +123,11 @@ def _read_split(
             manifest.flattens |= ids is not None and ids.shape[:1] == [1] and len(batch.indices) > 1
             keys = []
             for row in unbatcher.rows(batch):
-                is_unplaced = row.index is None or row.index < 0
-                keys.append((is_unplaced, len(by_key) if is_unplaced else row.index or 0))
+                if row.index is None or row.index < 0:
+                    # It has no place in the dataset, so it sorts after those that have, in the order of arrival.
+                    keys.append((True, len(by_key)))
+                else:
+                    keys.append((False, row.index))
                 by_key.setdefault(keys[-1], row)
             keys_by_batch.append(keys)
             problems = json.dumps(problems_of(batch, split, manifest), default=vars)

@@ -16,6 +16,7 @@ from wall_e_core.storage.text import show
 from wall_e_core.tokens.messages import BadConversation, Message, conversation, side, with_system_prompt
 from wall_e_core.ui import task_cases
 from wall_e_core.ui.cells import PLAIN, diff, marked, turn_keys, whole
+from wall_e_core.ui.task_cases import Cells
 from wall_e_core.ui.text import Html, box, facts, join, kinds, tag
 
 # These are listed under the picture, which does not show them.
@@ -24,8 +25,6 @@ UNDRAWN_ROLES = ("tools", "answer_start", "review", "chat_template_kwargs")
 TEXT_ROLES = ("text", "text_pair", "context", "question")
 # A diff of two languages marks everything. It helps where more than this is copied, as in a missed translation.
 COPIED_SHARE = 0.4
-# By role: the values, or the names of their columns.
-Cells = dict[str, Any]
 
 
 def case(
@@ -42,8 +41,8 @@ def case(
     # What a layout reads, or a name picks out of a list, stands in the place of its source.
     picked = [name for name in used if name not in fields and not picture]
     hidden = [*drawn, *map(source_of, [*drawn, *picked])]
-    rest = [name for name in charted(row.schema) if not any(_is_within(name, each) for each in hidden)]
-    plain = {name: _plain(_value(row, name), fields.get(name), view) for name in [*picked, *rest]}
+    rest = [name for name in charted(row.schema) if not any(values.is_within(name, each) for each in hidden)]
+    plain = {name: _plain(values.first_value(row, name), fields.get(name), view) for name in [*picked, *rest]}
     framed = [box(f"{name}: at fault", plain.pop(name), kind="fault") for name in faulty if name in plain]
     if drawn_at_fault := [name for name in faulty if name in drawn]:
         picture = tag("div", tag("small", f"{', '.join(drawn_at_fault)}: at fault"), picture, kind="we-box fault")
@@ -75,24 +74,16 @@ def _plain(value: Any, field: pa.Field | None, view: View) -> Html:
     return join(tag("div", tag("b", f"{turn[speaker]}: "), whole(turn.get(words), view=view)) for turn in value)
 
 
-def _value(row: pa.Table, name: str) -> Any:
-    return values.to_values(values.column(row, name))[0]
-
-
 def _cell(row: pa.Table, chosen: str | tuple[str, ...]) -> Any:
     """For a role with several columns, the list of their values."""
     if not isinstance(chosen, str):
-        return [_value(row, name) for name in chosen]
-    return _with_class_names(_value(row, chosen), values.fields(row.schema).get(chosen))
+        return [values.first_value(row, name) for name in chosen]
+    return _with_class_names(values.first_value(row, chosen), values.fields(row.schema).get(chosen))
 
 
 def _has(row: pa.Table, chosen: str | tuple[str, ...]) -> bool:
     names = column_names(chosen)
-    return bool(names) and all(any(_is_within(name, column) for column in row.column_names) for name in names)
-
-
-def _is_within(name: str, column: str) -> bool:
-    return name == column or name.startswith(f"{column}.")
+    return bool(names) and all(any(values.is_within(name, column) for column in row.column_names) for name in names)
 
 
 def _with_class_names(value: Any, field: pa.Field | None) -> Any:

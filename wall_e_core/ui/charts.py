@@ -27,7 +27,10 @@ def length_histogram(series: dict[str, Array], *, limit: int | None = None, heig
     tallest = int(counts.max())
     drawn = []
     for covered, low, sizes in zip(_ranges(edges, open_ended=top < longest), edges, counts.T.tolist(), strict=False):
-        bars = [_bar(size / tallest, series=index) for index, size in enumerate(sizes)]
+        bars = [
+            tag("i", kind=f"series-{index}", style=f"height:{bar_length(size, tallest)}")
+            for index, size in enumerate(sizes)
+        ]
         about = f"{covered}: {' and '.join(f'{size:,}' for size in sizes)}"
         drawn.append(tag("span", *bars, kind=kinds("we-bar", cut=limit is not None and low > limit), title=about))
     if limit and edges[0] <= limit < top:
@@ -41,10 +44,9 @@ def length_histogram(series: dict[str, Array], *, limit: int | None = None, heig
     return join([_legend(list(series)), chart])
 
 
-def _bar(share: float, series: int) -> Html:
-    """One row among millions must still be visible."""
-    height = f"max(2px, {share:.1%})" if share else "0"
-    return tag("i", kind=f"series-{series}", style=f"height:{height}")
+def bar_length(size: float, largest: float) -> str:
+    """In CSS. One row among millions must still be visible."""
+    return f"max(2px, {size / largest:.1%})" if size else "0"
 
 
 def _legend(names: list[str]) -> Html:

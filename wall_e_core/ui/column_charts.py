@@ -8,12 +8,12 @@ from collections.abc import Collection
 from wall_e_core.explore.summary import Bar, Summary
 from wall_e_core.steps.filtering import Condition
 from wall_e_core.storage.tables import WHOLE
+from wall_e_core.ui.charts import bar_length
 from wall_e_core.ui.text import Html, count, join, key, kinds, link, muted, tag
 
 # The lines that fit over a column. With more classes, the last line says so.
 SMALL_LINES = 4
 PATTERNS = 3
-MEASURES = {"characters": "characters", "items": "items", "values": "values"}
 
 
 def small(summary: Summary, split: str | None, chosen: Collection[Condition]) -> Html:
@@ -24,11 +24,11 @@ def small(summary: Summary, split: str | None, chosen: Collection[Condition]) ->
     if summary.shows == "classes":
         return tag("div", _commonest(summary, sizes, chosen), kind="we-mini we-classes")
     bars = [
-        _bar(summary, index, tag("i", style=f"height:{_length(size, max(sizes))}"), size=size, chosen=chosen)
+        _bar(summary, index, tag("i", style=f"height:{bar_length(size, max(sizes))}"), size=size, chosen=chosen)
         for index, size in enumerate(sizes)
     ]
     low, high = summary.bars[0].condition.minimum, summary.bars[-1].condition.maximum
-    whole_chart = link(MEASURES[summary.shows], f"chart:{summary.column}", "Open the whole chart")
+    whole_chart = link(summary.shows, f"chart:{summary.column}", "Open the whole chart")
     ends = tag("div", tag("span", _number(low)), whole_chart, tag("span", _number(high)), kind="we-ends")
     return tag("div", tag("div", *bars, kind="we-histogram"), ends, kind="we-mini")
 
@@ -38,7 +38,7 @@ def _commonest(summary: Summary, sizes: list[int], chosen: Collection[Condition]
     shown = order if len(order) <= SMALL_LINES else order[: SMALL_LINES - 1]
     lines = []
     for index in shown:
-        filled = tag("i", style=f"width:{_length(sizes[index], max(sizes))}")
+        filled = tag("i", style=f"width:{bar_length(sizes[index], max(sizes))}")
         body = join([filled, tag("span", summary.bars[index].label), tag("span", f"{sizes[index]:,}")])
         lines.append(_bar(summary, index, body, size=sizes[index], chosen=chosen))
     if more := len(order) - len(shown):
@@ -55,7 +55,7 @@ def whole(summary: Summary, chosen: Collection[Condition]) -> Html:
     longest = max(bar.counts[split] / totals[split] for bar in summary.bars for split in splits)
     lines = []
     for index, bar in enumerate(summary.bars):
-        widths = [_length(bar.counts[split] / totals[split], longest) for split in splits]
+        widths = [bar_length(bar.counts[split] / totals[split], longest) for split in splits]
         filled = [tag("i", kind=_series(at), style=f"width:{width}") for at, width in enumerate(widths)]
         counts = " / ".join(f"{size:,}" for size in bar.counts.values())
         body = join([tag("span", bar.label), tag("span", *filled), tag("span", counts)])
@@ -81,11 +81,6 @@ def _bar(summary: Summary, index: int, body: Html, *, size: int, chosen: Collect
 
 def _series(index: int) -> str:
     return f"series-{index % PATTERNS}"
-
-
-def _length(size: float, largest: float) -> str:
-    """One row among millions must still be visible."""
-    return f"max(2px, {size / largest:.1%})" if size else "0"
 
 
 def _number(value: float | None) -> str:

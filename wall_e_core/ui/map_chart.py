@@ -29,11 +29,13 @@ LINE_CHARACTERS, NAME_CHARACTERS = 48, 28
 # With more points than this, they are drawn small.
 CROWDED = 1000
 # Of the map's width and height: names that are closer would cover each other.
-NAME_ROOM = (0.16, 0.04)
+NAME_WIDTH, NAME_HEIGHT = 0.16, 0.04
+# Of a topic, as each is compared with every other to find the densest.
+MOST_COMPARED_POINTS = 200
 
 
 @dataclass(frozen=True)
-class Group:
+class PointGroup:
     name: str
     members: Array
     """Indexes into the atlas's arrays."""
@@ -49,13 +51,13 @@ def _escaped(text: str) -> str:
     return html.escape(text, quote=False)
 
 
-def _hover(atlas: Atlas, index: int, group: Group) -> str:
+def _hover(atlas: Atlas, index: int, group: PointGroup) -> str:
     lines = textwrap.wrap(atlas.excerpts[index], LINE_CHARACTERS)
     heading = f"<b>Row {atlas.rows[index]}</b> · {_escaped(clip(group.name, LINE_CHARACTERS))}"
     return "<br>".join([heading, *map(_escaped, lines)])
 
 
-def figure(atlas: Atlas, groups: list[Group], lit: Array | None, *, with_legend: bool) -> Any:
+def figure(atlas: Atlas, groups: list[PointGroup], lit: Array | None, *, with_legend: bool) -> Any:
     """`lit` says which points are in view, unless all are."""
     drawn = go.Figure()
     size = 5 if len(atlas.rows) > CROWDED else 8
@@ -98,10 +100,10 @@ def _topic_names(atlas: Atlas) -> list[dict[str, Any]]:
     names: list[dict[str, Any]] = []
     for index, topic in enumerate(atlas.topics):
         places = atlas.places[atlas.topic_of == index]
-        some = places[:: len(places) // 200 + 1]
-        crowds = (abs(some[:, None] - some) < NAME_ROOM[1]).all(axis=2).sum(axis=1)
+        some = places[:: len(places) // MOST_COMPARED_POINTS + 1]
+        crowds = (abs(some[:, None] - some) < NAME_HEIGHT).all(axis=2).sum(axis=1)
         x, y = some[crowds.argmax()].tolist()
-        if any(abs(x - other["x"]) < NAME_ROOM[0] and abs(y - other["y"]) < NAME_ROOM[1] for other in names):
+        if any(abs(x - other["x"]) < NAME_WIDTH and abs(y - other["y"]) < NAME_HEIGHT for other in names):
             continue
         label = _escaped(" ".join([f"{topic.number}.", *topic.words[:1]]))
         font = {"size": 12, "color": "white"}

@@ -21,7 +21,7 @@ def source() -> "Run":
         if loading := attempts.pending_work():
             raise waiting.StillWorking(loading)
         text.note("This page needs data. Start with a sample, or load your own.")
-        sources.samples(4)
+        sources.samples(count=sources.SAMPLES_IN_A_ROW)
         page.link_to("load", "Load your own data")
         raise page.Finished
     _read_source()

@@ -9,11 +9,9 @@ import numpy as np
 
 from wall_e_core.batching import Batch
 from wall_e_core.presets import Preset
-from wall_e_core.presets.task import Head
 from wall_e_core.storage.tables import Array
 from wall_e_core.tokens.ragged import IGNORE
 
-LABELS_EACH_TOKEN = (Head.CAUSAL_LM, Head.MASKED_LM, Head.TOKEN_CLASSIFICATION)
 # Such as image_grid_thw and image_sizes, whose numbers are no positions of a sequence.
 ABOUT_MEDIA = re.compile(r"_(thw|sizes|shapes)$")
 # What a position is to training.
@@ -68,7 +66,7 @@ def sheets(batch: Batch, preset: Preset) -> list[Sheet]:
         tensor = batch.tensors[name]
         if getattr(tensor, "ndim", 0) > 1 and tensor.numel() and not ABOUT_MEDIA.search(name):
             # A text-to-text target, or a multi-hot vector, can have the inputs' shape by chance.
-            is_apart = name.startswith("decoder_") or ("label" in name and preset.task.head not in LABELS_EACH_TOKEN)
+            is_apart = name.startswith("decoder_") or ("label" in name and not preset.task.head.labels_each_token)
             groups.setdefault((is_apart, _side(name, batch), tuple(tensor.shape)), {})[name] = tensor
     return [_sheet(tensors, batch, preset) for tensors in groups.values()]
 

@@ -26,7 +26,7 @@ END = "end"
 
 
 @dataclass(frozen=True, slots=True)
-class Group:
+class TokenGroup:
     """One token, or those that share a character."""
 
     name: str
@@ -52,7 +52,7 @@ class Mark:
 
     start: int
     end: int
-    group: Group
+    group: TokenGroup
 
 
 def row_markup(
@@ -137,17 +137,17 @@ def _kinds(token: Token) -> list[str]:
     return kinds
 
 
-def _groups(tokens: list[Token], prefix: str) -> list[Group]:
-    groups: list[Group] = []
+def _groups(tokens: list[Token], prefix: str) -> list[TokenGroup]:
+    groups: list[TokenGroup] = []
     for token in tokens:
         if groups and not token.text:
             groups[-1].tokens.append(token)
         else:
-            groups.append(Group(f"{prefix}-{len(groups)}", [token]))
+            groups.append(TokenGroup(f"{prefix}-{len(groups)}", [token]))
     return groups
 
 
-def _strip(groups: list[Group]) -> Html:
+def _strip(groups: list[TokenGroup]) -> Html:
     """The whole sequence at a glance, as a long one's trained or cut part is out of sight. A click goes there."""
     stretches = [list(stretch) for _, stretch in groupby(groups, lambda group: group.fate)]
     if len(groups) < STRIP_FROM_TOKENS or not 1 < len(stretches) <= MAX_STRETCHES:
@@ -161,7 +161,7 @@ def _strip(groups: list[Group]) -> Html:
     return tag("div", *drawn, kind="we-strip")
 
 
-def _marks(groups: list[Group]) -> list[Mark]:
+def _marks(groups: list[TokenGroup]) -> list[Mark]:
     """Where two overlap, as after a lone ▁, the later one gets the characters."""
     located = [(group, span) for group in groups if (span := group.span)]
     marks, done = [], 0
@@ -174,7 +174,7 @@ def _marks(groups: list[Group]) -> list[Mark]:
     return marks
 
 
-def _opening(sequence: SequenceView, groups: list[Group], open_on: str) -> Group | None:
+def _opening(sequence: SequenceView, groups: list[TokenGroup], open_on: str) -> TokenGroup | None:
     if open_on != END:
         return next((group for group in groups if open_on in group.kinds), None)
     if len(sequence.tokens) > MAX_TOKENS and not sequence.tokens[MAX_TOKENS].cut:
@@ -184,7 +184,7 @@ def _opening(sequence: SequenceView, groups: list[Group], open_on: str) -> Group
 
 
 # The next three write their markup out rather than through `tag`, as they run for thousands of tokens.
-def _reading(sequence: SequenceView, groups: list[Group], preset: Preset, open_on: str) -> Html:
+def _reading(sequence: SequenceView, groups: list[TokenGroup], preset: Preset, open_on: str) -> Html:
     """The text as it was tokenized. Tokens that have no characters in it are spelled out."""
     marks = {mark.group.name: mark for mark in _marks(groups)}
     opening = _opening(sequence, groups, open_on)
@@ -207,7 +207,7 @@ def _reading(sequence: SequenceView, groups: list[Group], preset: Preset, open_o
     return tag("div", _blocks(pieces, "\n</span>"), kind="we-reading we-text", tabindex=0)
 
 
-def _chip(group: Group, preset: Preset) -> str:
+def _chip(group: TokenGroup, preset: Preset) -> str:
     first, labels, ids = group.tokens[0], [], []
     for token in group.tokens:
         ids.append(f"{token.id}✂" if token.cut and not first.cut else str(token.id))
@@ -241,7 +241,9 @@ def _class_name(token: Token, names: Sequence[str]) -> str | None:
     return None
 
 
-def _linked_chips(sequence: SequenceView, groups: list[Group], preset: Preset, sources: list[tuple[str, str]]) -> Html:
+def _linked_chips(
+    sequence: SequenceView, groups: list[TokenGroup], preset: Preset, sources: list[tuple[str, str]]
+) -> Html:
     marks, texts = _marks(groups), []
     if sequence.text and sources:
         texts.append(box("Source", _sources(sequence, sources, marks)))

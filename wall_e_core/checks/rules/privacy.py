@@ -10,7 +10,7 @@ from wall_e_core.batching.problems import Fix
 from wall_e_core.checks.rule import Fault, Severity, Skip, counted, listed, rule
 from wall_e_core.checks.subject import Subject
 from wall_e_core.contents import redaction
-from wall_e_core.contents.patterns import KINDS, Code, Kind
+from wall_e_core.contents.patterns import KINDS, Code, SensitiveKind
 from wall_e_core.presets import Head
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import Array
@@ -18,7 +18,7 @@ from wall_e_core.storage.tables import Array
 
 @dataclass(frozen=True)
 class Sighting:
-    kind: Kind
+    kind: SensitiveKind
     column: str
     positions: Array
 

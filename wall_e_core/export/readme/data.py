@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from wall_e_core.config.source import ORIGIN
 from wall_e_core.contents.sensitive import hide_secrets
-from wall_e_core.export.readme.facts import Facts
+from wall_e_core.export.readme.facts import ReadmeFacts
 from wall_e_core.export.readme.markdown import block, literal, plain, table
 from wall_e_core.export.readme.survey import quantile
 from wall_e_core.presets import Head
@@ -35,7 +35,7 @@ TOKEN_COLUMNS = {
 TOKEN_LABELS = f"What each token is trained to give; {IGNORE} is not trained"
 
 
-def loading(facts: Facts) -> list[str]:
+def loading(facts: ReadmeFacts) -> list[str]:
     if not facts.sizes:
         return []
     blocks = [block(LOADING.get(facts.card["provenance"]["format"], BY_SCRIPT), "python")]
@@ -44,7 +44,7 @@ def loading(facts: Facts) -> list[str]:
     return blocks
 
 
-def splits(facts: Facts) -> list[str]:
+def splits(facts: ReadmeFacts) -> list[str]:
     if len(facts.sizes) < 2:
         return []
     total = max(sum(facts.sizes.values()), 1)
@@ -52,7 +52,7 @@ def splits(facts: Facts) -> list[str]:
     return [table(["Split", "Rows", "Share"], rows)]
 
 
-def columns(facts: Facts) -> list[str]:
+def columns(facts: ReadmeFacts) -> list[str]:
     if facts.schema is None:
         return []
     rows = [[literal(field.name), plain(values.type_name(field)), _meaning(facts, field)] for field in facts.schema]
@@ -61,7 +61,7 @@ def columns(facts: Facts) -> list[str]:
     return [table(["Column", "Type", "Holds"], rows)]
 
 
-def _meaning(facts: Facts, field: pa.Field) -> str:
+def _meaning(facts: ReadmeFacts, field: pa.Field) -> str:
     """Empty where only the author knows."""
     if facts.made.sources and field.name == ORIGIN:
         return "The source that the row came from"
@@ -77,12 +77,13 @@ def _meaning(facts: Facts, field: pa.Field) -> str:
             return TOKEN_LABELS
         return "What the model is trained to give"
     for role, chosen in preset.columns.items():
-        if {field.name, field.name.removeprefix("source_")} & set(column_names(chosen)) - set(TOKEN_COLUMNS):
+        own = set(column_names(chosen)) - set(TOKEN_COLUMNS)
+        if field.name in own or field.name.removeprefix("source_") in own:
             return plain(preset.task.roles[role].about.partition(";")[0])
     return TOKEN_COLUMNS.get(field.name, "")
 
 
-def classes(facts: Facts) -> list[str]:
+def classes(facts: ReadmeFacts) -> list[str]:
     by_split = facts.survey.classes
     counts = sum(by_split.values(), Counter[str]())
     if not counts:
@@ -91,8 +92,10 @@ def classes(facts: Facts) -> list[str]:
     names = list(dict.fromkeys([*declared, *(name for name, _ in counts.most_common())]))
     rows: list[list[str | int]] = []
     for number, name in enumerate(names[:LISTED_CLASSES]):
-        ids: list[str | int] = [number if number < len(declared) else ""] if declared else []
-        rows.append([*ids, plain(hide_secrets(name)), *(by_split[split][name] for split in facts.sizes)])
+        row: list[str | int] = [plain(hide_secrets(name)), *(by_split[split][name] for split in facts.sizes)]
+        if declared:
+            row.insert(0, number if number < len(declared) else "")
+        rows.append(row)
     header = ["Class", *map(plain, facts.sizes)]
     blocks = [table(["Id", *header] if declared else header, rows)]
     if facts.task and facts.task.head is Head.TOKEN_CLASSIFICATION:
@@ -102,14 +105,14 @@ def classes(facts: Facts) -> list[str]:
     return blocks
 
 
-def _class_names(facts: Facts) -> list[str]:
+def _class_names(facts: ReadmeFacts) -> list[str]:
     if facts.preset:
         return facts.preset.label_names or []
     assert facts.schema is not None
     return values.class_names(facts.schema.field(facts.survey.label)) or []
 
 
-def token_lengths(facts: Facts) -> list[str]:
+def token_lengths(facts: ReadmeFacts) -> list[str]:
     rows: list[list[str | int]] = []
     for split, counts in facts.survey.lengths.items():
         if counts:
@@ -128,7 +131,7 @@ def token_lengths(facts: Facts) -> list[str]:
     return [table(header, rows), " ".join(sentences)]
 
 
-def example(facts: Facts) -> list[str]:
+def example(facts: ReadmeFacts) -> list[str]:
     """The first row, in words. Its ids are decoded if it holds no text."""
     row = facts.example
     if not row:
@@ -144,13 +147,13 @@ def example(facts: Facts) -> list[str]:
     return [block("\n".join(lines))]
 
 
-def _is_per_token(facts: Facts, value: Any) -> bool:
+def _is_per_token(facts: ReadmeFacts, value: Any) -> bool:
     if not (facts.made.preset and isinstance(value, list) and value):
         return False
     return isinstance(value[0], int | float) or _is_per_token(facts, value[0])
 
 
-def _named(facts: Facts, name: str, value: Any) -> Any:
+def _named(facts: ReadmeFacts, name: str, value: Any) -> Any:
     names = values.class_names(facts.schema.field(name)) if facts.schema and name in facts.schema.names else None
     if names and isinstance(value, int) and 0 <= value < len(names):
         return f"{value} ({names[value]})"

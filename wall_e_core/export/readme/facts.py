@@ -16,7 +16,7 @@ HUB_TASKS |= {"translation": "translation", "summarization": "summarization"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Facts:
+class ReadmeFacts:
     card: dict[str, Any]
     made: Provenance
     title: str

@@ -8,7 +8,7 @@ from wall_e_core.config.source import DatasetConfig
 from wall_e_core.contents.sensitive import hide_secrets
 from wall_e_core.export import privacy
 from wall_e_core.export.provenance import PresetRecord
-from wall_e_core.export.readme.facts import TO_FILL_IN, Facts
+from wall_e_core.export.readme.facts import TO_FILL_IN, ReadmeFacts
 from wall_e_core.export.readme.markdown import block, literal, plain, table
 from wall_e_core.pipeline.mixing import shares
 from wall_e_core.storage.text import show
@@ -21,7 +21,7 @@ def listed(value: Any) -> str:
     return ", ".join(map(plain, value)) if isinstance(value, list) else plain(value)
 
 
-def sources(facts: Facts) -> list[str]:
+def sources(facts: ReadmeFacts) -> list[str]:
     made = facts.made
     mixed = made.sources or []
     records = [each.source for each in mixed]
@@ -45,7 +45,7 @@ def _version(digest: str) -> str:
     return literal(digest) if digest else "Not known"
 
 
-def preparation(facts: Facts) -> list[str]:
+def preparation(facts: ReadmeFacts) -> list[str]:
     made, blocks = facts.made, []
     if made.covers:
         blocks.append(f"These figures cover {made.covers}.")
@@ -64,7 +64,7 @@ def preparation(facts: Facts) -> list[str]:
     return blocks
 
 
-def _steps(facts: Facts) -> list[str]:
+def _steps(facts: ReadmeFacts) -> list[str]:
     made = facts.made
     rows: list[list[str | int]] = []
     for source in made.sources or ():
@@ -76,13 +76,13 @@ def _steps(facts: Facts) -> list[str]:
     return [table(["Step", "Rows removed"][: len(rows[0])], rows)]
 
 
-def _quoted(facts: Facts, text: str) -> str:
+def _quoted(facts: ReadmeFacts, text: str) -> str:
     """Words from a step, which may spell out a secret or a value that is redacted."""
     return plain(hide_secrets(privacy.scrubbed(text, facts.made.recipe)))
 
 
 def _step_rows(
-    facts: Facts, configs: tuple[StepConfig, ...], removed: list[int] | None, prefix: str = ""
+    facts: ReadmeFacts, configs: tuple[StepConfig, ...], removed: list[int] | None, prefix: str = ""
 ) -> list[list[str | int]]:
     rows = []
     for index, config in enumerate(configs):
@@ -122,7 +122,7 @@ def _tokenizing(preset: PresetRecord) -> str:
     return table(["Tokenizing", "Setting"], rows)
 
 
-def findings(facts: Facts) -> list[str]:
+def findings(facts: ReadmeFacts) -> list[str]:
     found = facts.made.findings
     if found is None:
         return ["No check was run."]
@@ -142,7 +142,7 @@ def findings(facts: Facts) -> list[str]:
     return blocks
 
 
-def again(facts: Facts) -> list[str]:
+def again(facts: ReadmeFacts) -> list[str]:
     provenance, blocks = facts.card["provenance"], []
     if facts.made.recipe:
         configs = [*facts.made.recipe.steps, *(step for each in facts.made.sources or () for step in each.steps)]

@@ -10,7 +10,7 @@ import yaml
 from wall_e_core.config.formats import CARD_KEYS
 from wall_e_core.export import hub_values
 from wall_e_core.export.readme import data, making, version_1
-from wall_e_core.export.readme.facts import TO_FILL_IN, Facts, hub_category
+from wall_e_core.export.readme.facts import TO_FILL_IN, ReadmeFacts, hub_category
 from wall_e_core.export.readme.markdown import plain
 from wall_e_core.storage.text import show
 
@@ -20,7 +20,7 @@ SIZE_STEPS = ("1K", "10K", "100K", "1M", "10M", "100M", "1B", "10B", "100B", "1T
 OWN_PLACES = {*CARD_KEYS, "name", "description", "task", "language", "license"}
 
 
-def readme(facts: Facts) -> str:
+def readme(facts: ReadmeFacts) -> str:
     matter = yaml.safe_dump(_front_matter(facts), allow_unicode=True, sort_keys=False)
     blocks = [f"---\n{matter}---", f"# {plain(_title(facts))}", *_opening(facts)]
     sections = {
@@ -54,7 +54,7 @@ def _digest(text: str) -> str:
     return xxhash.xxh3_64_hexdigest("\n".join(text.splitlines()).encode("utf-8", "replace"))
 
 
-def _title(facts: Facts) -> str:
+def _title(facts: ReadmeFacts) -> str:
     if name := facts.card.get("name"):
         return show(name)
     if facts.made.sources:
@@ -64,7 +64,7 @@ def _title(facts: Facts) -> str:
     return facts.title
 
 
-def _opening(facts: Facts) -> list[str]:
+def _opening(facts: ReadmeFacts) -> list[str]:
     card = facts.card
     description = card.get("description") or f"{TO_FILL_IN}: what the data is, who made it, and what it is meant for."
     about = {
@@ -80,7 +80,7 @@ def _opening(facts: Facts) -> list[str]:
     return [str(description), _summary(facts), "\n".join(items)]
 
 
-def _summary(facts: Facts) -> str:
+def _summary(facts: ReadmeFacts) -> str:
     if not facts.sizes:
         return "This card describes a stream. Its rows are not saved here."
     noun = "examples" if facts.made.preset else "rows"
@@ -96,11 +96,11 @@ def _summary(facts: Facts) -> str:
     return f"{sentence}."
 
 
-def _category(facts: Facts) -> str | None:
+def _category(facts: ReadmeFacts) -> str | None:
     return hub_category(facts.card.get("task"), facts.task.name if facts.task else None)
 
 
-def _front_matter(facts: Facts) -> dict[str, Any]:
+def _front_matter(facts: ReadmeFacts) -> dict[str, Any]:
     matter: dict[str, Any] = {"tags": ["wall-e"]}
     if name := facts.card.get("name"):
         matter["pretty_name"] = show(name)
@@ -120,7 +120,8 @@ def size_category(rows: int) -> str:
     >>> size_category(999), size_category(1000), size_category(2_500_000)
     ('n<1K', '1K<n<10K', '1M<n<10M')
     """
-    reached = len(str(rows)) - len("999")
+    # The first step, 1K, is reached with the fourth digit.
+    reached = len(str(rows)) - 3
     if reached <= 0:
         return f"n<{SIZE_STEPS[0]}"
     if reached >= len(SIZE_STEPS):

@@ -81,5 +81,5 @@ def _turns(turns: list[dict[str, Any]]) -> None:
             box = partial(st.text_area, label_visibility="collapsed", height="content")
             forms.bound(box, f"Turn {index + 1}", turn.get(words) or "", partial(turn.__setitem__, words))
         # Speakers usually take turns.
-        following = turns[-2:][0][speaker]
+        following = turns[max(len(turns) - 2, 0)][speaker]
         st.button("Add a turn", icon=":material/add:", on_click=turns.append, args=({speaker: following, words: ""},))

@@ -177,9 +177,10 @@ def _row(run: Run, finding: Finding, number: int, *, as_tokens: bool, lead: str 
         return text.Html()
     title = text.link(f"{lead} {number}", f"{'tokenize' if as_tokens else 'explore'}:{number}")
     split = text.muted(f"in {place[0]}") if len(run.rows.splits) > 1 else ""
-    in_script = dict(zip(finding.rows.tolist(), finding.dataset_rows, strict=False)).get(number)
-    if in_script and in_script[1] is not None:
-        split = text.muted(f"is {in_script[0]}[{in_script[1]}] in the script")
+    in_script = dict(zip(finding.rows.tolist(), finding.dataset_rows, strict=False))
+    dataset, index = in_script.get(number, (None, None))
+    if index is not None:
+        split = text.muted(f"is {dataset}[{index}] in the script")
     if as_tokens and run.recipe.preset:
         body = tokens.markup(run.rows, run.preset, number, open_on=tokens.FAULTS.get(finding.code, "trained"))
     else:

@@ -10,6 +10,8 @@ from wall_e_core.storage.values import type_name
 from wall_e_core.ui import page, text, words
 from wall_e_core.ui.sections import rows, similar, task_choice
 
+FIRST_ROWS = 5
+
 
 def figures(run: Run) -> None:
     """Of the source, and of whatever else is computed by now."""
@@ -66,5 +68,5 @@ def first_case(run: Run) -> None:
 
 
 def first_rows(run: Run) -> None:
-    table = rows.rows_table(run.after(0).table.slice(0, 5), lead=lambda number: text.join([number]))
+    table = rows.rows_table(run.after(0).table.slice(0, FIRST_ROWS), lead=lambda number: text.join([number]))
     text.draw(text.tag("b", "The first rows, as they were read"), table)

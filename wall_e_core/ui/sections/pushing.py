@@ -12,7 +12,7 @@ import streamlit as st
 from wall_e_core import checks
 from wall_e_core.errors import WallEError
 from wall_e_core.export import export_run
-from wall_e_core.export.push import Changes, WouldPublish, push_folder
+from wall_e_core.export.push import PushChanges, WouldPublish, push_folder
 from wall_e_core.hub_errors import CommitUnconfirmed
 from wall_e_core.pipeline import Run
 from wall_e_core.ui import state, text, waiting, work
@@ -23,7 +23,7 @@ ALLOW_PUBLIC = "Allow it to be public"
 class NeedsConsent(WallEError):
     """Stops a push whose changes the user has not yet seen."""
 
-    def __init__(self, changes: Changes) -> None:
+    def __init__(self, changes: PushChanges) -> None:
         super().__init__("Nothing is uploaded yet: confirm the changes on the Export page.")
         self.changes = changes
 
@@ -31,7 +31,7 @@ class NeedsConsent(WallEError):
 @dataclass(frozen=True)
 class Pushed:
     url: str
-    changes: Changes
+    changes: PushChanges
 
 
 def form(run: Run) -> None:
@@ -78,10 +78,10 @@ def _outcome(last: work.Work) -> None:
         text.note(f"Pushed to {last.result.url}", *last.result.changes.lines(), tone="done")
 
 
-def _push(run: Run, name: str, *, public: bool, agreed: Changes | None) -> Pushed:
-    reviewed: list[Changes] = []
+def _push(run: Run, name: str, *, public: bool, agreed: PushChanges | None) -> Pushed:
+    reviewed: list[PushChanges] = []
 
-    def review(changes: Changes) -> None:
+    def review(changes: PushChanges) -> None:
         if (changes.replaced or changes.deleted or changes.with_secrets) and changes != agreed:
             raise NeedsConsent(changes)
         reviewed.append(changes)

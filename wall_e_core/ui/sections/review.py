@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-import pyarrow as pa
 import streamlit as st
 
 from wall_e_core.checks import Finding, Report
@@ -122,7 +121,7 @@ def _suggestion(run: Run, review: LabelReview, suggestion: Suggestion, decision:
     if decision:
         title.append(text.tag("span", f"Decided: {decision}", kind="we-badge done"))
     row = rows.held_row(run.cleaned, suggestion.row)
-    texts = [text.box(name, cells.whole(_value(row, name))) for name in review.text_columns]
+    texts = [text.box(name, cells.whole(values.first_value(row, name))) for name in review.text_columns]
     labels = text.tag(
         "div",
         text.box("Its label", hide_secrets(suggestion.label)),
@@ -134,12 +133,8 @@ def _suggestion(run: Run, review: LabelReview, suggestion: Suggestion, decision:
         other = rows.held_row(run.cleaned, number)
         field = values.fields(other.schema).get(review.column)
         label = as_text(values.column(other, review.column), field)[0].as_py()
-        said = [cells.brief(_value(other, name), None, cells.PLAIN, SIMILAR_CHARACTERS) for name in review.text_columns]
-        said_once = text.join(text.tag("div", each) for each in said)
-        lines.append([text.link(number, f"explore:{number}"), said_once, hide_secrets(label)])
+        said = [values.first_value(other, name) for name in review.text_columns]
+        briefly = text.join(text.tag("div", cells.brief(each, None, cells.PLAIN, SIMILAR_CHARACTERS)) for each in said)
+        lines.append([text.link(number, f"explore:{number}"), briefly, hide_secrets(label)])
     alike = text.table(["Row", "Similar rows", review.column], lines, kind="") if lines else ""
     return text.join([text.tag("div", *title), *texts, labels, alike])
-
-
-def _value(row: pa.Table, name: str) -> object:
-    return values.to_values(values.column(row, name))[0]

@@ -5,6 +5,7 @@ from functools import partial
 import streamlit as st
 
 from wall_e_core.batching.steps import OptimizerStep
+from wall_e_core.storage.text import first_few
 from wall_e_core.trace.batches import Batches, TracedBatches
 from wall_e_core.ui import forms, page, state, text, waiting
 from wall_e_core.ui.sections import rows
@@ -63,10 +64,7 @@ def _step(batches: Batches, step: OptimizerStep) -> None:
     text.draw(text.tag("b", f"Step {step.number:,} is in epoch {step.epoch}, and takes {made}."))
     lines = []
     for batch in step.batches[:LISTED_BATCHES]:
-        indices = ", ".join(map(str, batch.indices[:LISTED_INDICES]))
-        if len(batch.indices) > LISTED_INDICES:
-            indices += f" and {len(batch.indices) - LISTED_INDICES:,} more"
-        lines.append([batch.device, indices])
+        lines.append([batch.device, first_few(batch.indices, LISTED_INDICES)])
     text.draw(text.table(["Device", f"Indices in {_indexed(batches)}"], lines, kind="we-scroll short"))
     if len(step.batches) > LISTED_BATCHES:
         text.caption(f"These are its first {LISTED_BATCHES} batches.")
