@@ -21,28 +21,45 @@ def blocks(page):
     )
 
 
+def commands(block):
+    """Each `$ wall-e` line, with the output that is shown under it."""
+    return re.findall(r"^\$ wall-e (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE)
+
+
+def assert_printed(shown, printed):
+    """A page may wrap and align otherwise, and leave out a part where it writes three dots."""
+    printed = " ".join(printed.replace("─", "").split())
+    for line in shown.replace("─", "").splitlines():
+        for part in line.split("..."):
+            assert " ".join(part.split()) in printed
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     for language, text in blocks(page):
         if language == "python":
             exec(text, namespace)
+            shown = re.findall(r"^ *# -> (.*)", text, re.MULTILINE)
+            assert_printed("\n".join(shown), capsys.readouterr().out)
         elif named := re.match(r"# (\S+\.yaml)\n", text):
             (tmp_path / named[1]).write_text(text, encoding="utf-8")
-        for command in re.findall(r"^\$ wall-e (.*)", text, re.MULTILINE):
+        for command, shown in commands(text):
             with pytest.raises(SystemExit) as ended:
                 main(shlex.split(command, comments=True))
             assert ended.value.code in ((0, 1) if command.startswith("check") else (0,)), command
+            assert_printed(shown, "\n".join(capsys.readouterr()))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for file, heading in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text(encoding="utf-8")):
-        assert (page.parent / file).exists(), file
+    for file, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / (file or page.name)
+        assert target.exists(), file
         if heading:
-            titles = re.findall(r"^#+ (.*)", (page.parent / file).read_text(encoding="utf-8"), re.MULTILINE)
-            assert heading in [title.lower().replace(" ", "-") for title in titles]
+            titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
     assert page.name in (REPOSITORY / "README.md").read_text(encoding="utf-8") + "README.md"
 
 
