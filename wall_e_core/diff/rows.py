@@ -18,7 +18,7 @@ NOT_TRAINED = "[not trained]"
 
 
 @dataclass(frozen=True)
-class Token:
+class DecodedToken:
     id: int
     text: str | None
     """None without the tokenizer, and for a label that is no token."""
@@ -35,8 +35,8 @@ class FirstDifference:
     sequence: int | None
     """For a row of several sequences."""
     position: int
-    old: Token | None
-    new: Token | None
+    old: DecodedToken | None
+    new: DecodedToken | None
     """None past the end."""
     after: str | None
     """The text that leads up to it."""
@@ -147,12 +147,12 @@ def _sequences(cell: Any) -> list[list[int]]:
     return [cell or []]
 
 
-def _token(version: Version, name: str, number: int | None) -> Token | None:
+def _token(version: Version, name: str, number: int | None) -> DecodedToken | None:
     if number is None:
         return None
     if classes := class_names(version, name):
-        return Token(number, classes[number] if 0 <= number < len(classes) else None)
-    return Token(number, _decoded(version, [number]) if _is_vocabulary(version, name) else None)
+        return DecodedToken(number, classes[number] if 0 <= number < len(classes) else None)
+    return DecodedToken(number, _decoded(version, [number]) if _is_vocabulary(version, name) else None)
 
 
 def _leading_text(version: Version, cells: dict[str, Any], name: str, index: int, position: int) -> str | None:
