@@ -108,7 +108,9 @@ def test_what_was_chosen_survives_a_page_switch_and_a_reload(opened):
     expect(tab.main.get_by_role("radio", name="target")).to_be_checked()
     expect(tab.main.get_by_role("slider")).to_have_attribute("aria-valuetext", tried)
     expect(tab.main.get_by_text("Characters unknown")).to_have_count(2)
-    tab.go("Explore").shows("42").click("Table", "radio").click("Sort").toggle("Largest first")
+    tab.go("Explore").shows("42").click("Table", "radio").click("Sort")
+    # The chip of the order has these words too.
+    tab.page.get_by_text("Largest first", exact=True).click()
     tab.shows("sorted by translation.en✕")
 
 
