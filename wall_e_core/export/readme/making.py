@@ -131,6 +131,8 @@ def findings(facts: ReadmeFacts) -> list[str]:
     blocks = []
     if cover := facts.made.findings_cover or facts.made.covers:
         blocks.append(f"The checks covered {cover}.")
+    if benchmarks := facts.card["provenance"].get("checked_against"):
+        blocks.append(f"The training rows were checked against {listed(benchmarks)}.")
     if not found:
         blocks.append("Wall-E's checks found nothing.")
     elif not still_open:
