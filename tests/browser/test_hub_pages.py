@@ -53,7 +53,7 @@ def push_and_cancel(tab, hub, where):  # noqa: F811
 
 def test_the_card_and_a_cancelled_push(hub, hub_tab):  # noqa: F811
     tab = hub_tab.path("sample:intents").go("Export").toggle("Include the tokens")
-    tab.choose("License", "cc-by-2.0").choose("Language", "French (fr)")
+    tab.choose("Licence", "cc-by-2.0").choose("Language", "French (fr)")
     language = tab.page.get_by_role("combobox", name="Language")
     language.click()
     language.fill("cn")

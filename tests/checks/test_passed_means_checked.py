@@ -71,7 +71,8 @@ def test_our_other_text_columns_are_compared_too_but_not_labels_or_stock_phrases
     stock = "You are a careful and helpful assistant."
     rows = each(lambda i: {"text": sentence(i), "original": sentence(i + 100), "system": stock, "label": "ab"[i % 2]})
     held = [{"query": sentence(103), "system": stock, "label": "a"}]
-    assert found(against(checked, rows, held)) == {("split-leakage", "warning"): [3]}
+    expected = {("split-leakage", "warning"): [3], ("benchmark-overlap", "warning"): [3]}
+    assert found(against(checked, rows, held)) == expected
 
 
 def test_a_pair_leaks_whole_under_any_names_and_half_of_it_is_a_note(checked):
@@ -100,8 +101,8 @@ def test_accepting_a_note_leaves_the_warning_open(checked):
     recipe = checked.recipe(rows).edit("checks", against=held)
     for accepted, expected in (("split-leakage:note", [False, True]), ("split-leakage", [True, True])):
         chosen = recipe.edit("checks", accepted=[accepted])
-        assert [each.accepted for each in check(chosen).findings] == expected
-        assert [each["accepted"] for each in saved_result(Run(chosen))] == expected
+        assert [each.accepted for each in check(chosen).findings if each.code == "split-leakage"] == expected
+        assert [each["accepted"] for each in saved_result(Run(chosen)) if each["code"] == "split-leakage"] == expected
 
 
 def test_a_fix_changes_only_its_own_part_of_a_later_recipe(checked):

@@ -113,14 +113,19 @@ def test_packing_counts_the_tokens_that_a_cut_would_lose(packs, overlong):
     assert assert_padding_figures_hold(Loader(Run(recipe)), epoch=0) == ["fixed", "dynamic", "length-grouped", "packed"]
 
 
+def mask_of(batch):
+    """An embedding batch has a mask for each column. Packed chats come as one unpadded row, with none."""
+    masks = [batch[name] for name in batch if name.endswith("attention_mask")]
+    return np.hstack(masks) if masks else np.ones(batch["input_ids"].shape)
+
+
 def assert_padding_figures_hold(loader, epoch):
     strategies = padding.strategies(loader, epoch)
     assert bool(strategies) == bool(loader.count)
     for strategy in strategies:
         applied = Loader(Run(strategy.recipe), loader.split)
         batches = [applied.batch(index, epoch).tensors for index in range(applied.count)]
-        # An embedding batch has a mask for each column.
-        masks = [np.hstack([batch[name] for name in batch if name.endswith("attention_mask")]) for batch in batches]
+        masks = [mask_of(batch) for batch in batches]
         sizes = [mask.size for mask in masks]
         assert (strategy.steps, strategy.largest_batch) == (len(masks), max(sizes, default=0)), strategy.name
         padded = sum(int((mask == 0).sum()) for mask in masks)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
-from helpers import recipe_for
+from helpers import recipe_for, write_jsonl
 from hub_standin import hub  # noqa: F401
 from lookalikes import makers, rows_like
 
@@ -79,3 +79,8 @@ def test_the_next_suggestion_is_used_if_the_hub_lacks_the_first(hub, monkeypatch
     task = dataclasses.replace(preset.task, tokenizers=("nobody/nothing", loading.TRAINED))
     monkeypatch.setattr(preset, "task", task)
     assert Run(recipe_for("sample:intents", "classification")).preset.tokenizer.name == loading.TRAINED
+
+
+def test_numbers_under_the_names_of_choices_are_not_called_text(tmp_path):
+    rows = [{"a": row * 1.37, "b": row * 7.1, "c": 1 / (row + 1)} for row in range(40)]
+    assert "names or numbers in a, b, c" in Run(recipe_for(write_jsonl(tmp_path / "n.jsonl", rows))).verdict.why

@@ -262,3 +262,10 @@ def test_the_address_is_optional_on_the_command_line(tmp_path, monkeypatch, word
     with pytest.raises(SystemExit, match="0"):
         main(["export", *words.split()])
     assert given == [address] and card_of(tmp_path / "out")["size"] == 32
+
+
+@needs_ray
+def test_ray_data_gathers_no_statistics(on_ray):
+    from ray.data._internal.usage import collector
+
+    assert collector.usage_collection_disabled()

@@ -58,8 +58,10 @@ def connected(address: str) -> Iterator[Executor]:
 
 @contextlib.contextmanager
 def _quiet_ray() -> Iterator[None]:
-    """Ray's own loggers say little for as long as the connection is ours."""
+    """Ray's own loggers say little, and it gathers no statistics, for as long as the connection is ours."""
     with contextlib.ExitStack() as restoring:
+        # For them, Ray Data would ask whatever listens on Prometheus's port.
+        restoring.enter_context(mock.patch.dict(os.environ, RAY_DATA_USAGE_DISABLED="1"))
         for name, level in LOGGERS.items():
             logger = logging.getLogger(name)
             restoring.callback(logger.setLevel, logger.level)

@@ -159,10 +159,13 @@ def _left_out(choice: Choice) -> str:
 
 
 def _described(profile: Profile) -> str:
+    # Numbers count as content under some names, such as those of choices.
+    contents = profile.of_kind(Kind.CONTENT, Kind.HEADING)
+    numbers = [column for column in contents if column.numbers]
     descriptions = {
-        "text in": profile.of_kind(Kind.CONTENT, Kind.HEADING),
+        "text in": [column for column in contents if column not in numbers],
         "a possible target in": profile.of_kind(Kind.TARGET),
-        "names or numbers in": profile.of_kind(Kind.DETAIL),
+        "names or numbers in": numbers + profile.of_kind(Kind.DETAIL),
     }
     parts = []
     for what, columns in descriptions.items():

@@ -35,7 +35,7 @@ def licence(metadata: dict[str, Any], change: Callable[[str], None]) -> None:
     chosen = ", ".join(map(str, given)) if isinstance(given, list) else str(given)
     forms.bound(
         st.selectbox,
-        "License",
+        "Licence",
         chosen or None,
         lambda name: change(name or ""),
         options=list(dict.fromkeys(filter(None, [*hub_values.LICENSES, chosen]))),
