@@ -50,6 +50,7 @@ def export(
 ) -> None:
     """Write the dataset, its card and its recipe to OUT."""
     from wall_e_core.checks import saved_result
+    from wall_e_core.checks.rule import counted
     from wall_e_core.export import export_run, trainers
     from wall_e_core.pipeline import Run
 
@@ -80,7 +81,7 @@ def export(
     # Without its rows, a stream's card counts only the first ones.
     if card["size"] is not None:
         for entry in card["provenance"]["rows"]["dropped"]:
-            notify([f"{entry['count']:,} rows dropped: {entry['reason']}."])
+            notify([f"{counted(entry['count'])} dropped: {entry['reason']}."])
     command = trainers.command(run, written)
     if common.as_json:
         print_json({"out": str(written), "card": card, "url": url, "command": command})
@@ -97,9 +98,13 @@ def _contents(size: int | dict[str, int] | None) -> str:
 
     >>> _contents({"train": 1200, "test": 300})
     'train 1,200, test 300 rows'
+    >>> _contents(1), _contents(1200)
+    ('1 row', '1,200 rows')
     """
+    from wall_e_core.checks.rule import counted
+
     if size is None:
         return "the stream's card and first case"
     if isinstance(size, dict):
         return ", ".join(f"{name} {count:,}" for name, count in size.items()) + " rows"
-    return f"{size} rows"
+    return counted(size)
