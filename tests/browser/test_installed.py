@@ -11,8 +11,15 @@ import datasets
 from driver import serving
 from helpers import REPOSITORY
 
+LOOP = """
+from torch.utils.data import DataLoader
 
-def test_the_wheel_runs_the_app_and_the_main_job(tmp_path, new_tab, monkeypatch):
+for batch in DataLoader(range(6), batch_size=2):
+    pass
+"""
+
+
+def test_the_wheel_runs_the_app_the_main_job_and_a_trace(tmp_path, new_tab, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
 
     def run(*command, folder=tmp_path):
@@ -24,12 +31,12 @@ def test_the_wheel_runs_the_app_and_the_main_job(tmp_path, new_tab, monkeypatch)
     shutil.copytree(
         REPOSITORY, clone, ignore=shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__", "exports")
     )
-    for command in (
+    for arguments in (
         ["init"],
         ["add", "."],
         ["-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "."],
     ):
-        run("git", *command, folder=clone)
+        run("git", *arguments, folder=clone)
     venv.create(environment)
     python = environment / Path(sys.executable).parent.name / Path(sys.executable).name
     # The dependencies are borrowed. A folder added this way does not pass on its link to the checkout.
@@ -49,7 +56,12 @@ def test_the_wheel_runs_the_app_and_the_main_job(tmp_path, new_tab, monkeypatch)
     assert run(python, "-c", "import wall_e_core; print(wall_e_core.__file__)").startswith(str(packages))
 
     elsewhere.mkdir()
-    with serving(elsewhere, "sample:translation", command=shutil.which("wall-e", path=python.parent)) as url:
+    command = shutil.which("wall-e", path=python.parent)
+    assert "12 rows" in run(command, "inspect", "sample:trace", folder=elsewhere)
+    (elsewhere / "loop.py").write_text(LOOP)
+    assert "all 3 batches" in run(command, "trace", "--", python, "loop.py", folder=elsewhere)
+
+    with serving(elsewhere, "sample:translation", command=command) as url:
         tab = new_tab(url).open("tokenize").shows("bakery")
         tab.go("Export").downloaded()
         colour = tab.main.get_by_test_id("stBaseButton-primary").evaluate("e => getComputedStyle(e).backgroundColor")
