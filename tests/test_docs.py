@@ -37,6 +37,7 @@ def assert_printed(shown, printed):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "120")
     namespace = {"__name__": "__main__"}
     for language, text in blocks(page):
         if language == "python":
