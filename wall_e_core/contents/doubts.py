@@ -5,13 +5,11 @@ from the text, or is a slip. Fitting that mixture gives the share of slips, and 
 the list can end where its expected F1 is highest, and not at a fixed share.
 """
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import optimize, sparse, special
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
 from wall_e_core.contents.ngrams import Ngrams
@@ -29,6 +27,8 @@ MEASURED_ROWS = 500
 # Of the time. The rest goes to scoring every row.
 FITTING_SHARE = 0.7
 REGULARISATION = 0.3
+# Among few classes, slips add up and blunt the models. If there are many, they learn again without the doubtful rows.
+FEW_CLASSES, MANY_SLIPS, DISTRUSTED = 3, 0.04, 0.5
 MOST_SLIPS = 0.45
 # A weak model fits many slips as well as none. This prior, of 5% on average, settles that for few.
 SLIPS_PENALTY = 20
@@ -124,8 +124,7 @@ class _Model:
         weights, biases = np.zeros((vectors.shape[1], classes), np.float32), np.full(classes, -1.0)
         if len(np.unique(labels)) < 2:
             return _Model(weights, biases)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            svm = LinearSVC(C=REGULARISATION, dual=True, tol=0.1, max_iter=30, random_state=0).fit(vectors, labels)
+        svm = LinearSVC(C=REGULARISATION, dual=True, tol=0.1, random_state=0).fit(vectors, labels)
         # Of two classes, scikit-learn scores only the second.
         signs = np.array([-1, 1]) if len(svm.classes_) == 2 else 1
         weights[:, svm.classes_] = svm.coef_.T * signs
@@ -156,12 +155,10 @@ class Judge:
         """None if the texts have nothing in common to learn from."""
         if self.vectors is None:
             return None
-        labels, folds = self.labels[self.sample], self.folds[self.sample]
-        models = []
-        for fold in range(FOLDS):
-            self.advance(FITTING_SHARE * fold / FOLDS)
-            models.append(_Model.fit(self.vectors[folds != fold], labels[folds != fold], self.classes))
-        noise = _Noise.fit(_scores(models, self.vectors, folds), labels)
+        labels = self.labels[self.sample]
+        models, noise, first_doubt = self._fit(trusted=np.ones(len(labels), bool))
+        if self.classes <= FEW_CLASSES and first_doubt.mean() > MANY_SLIPS:
+            models, noise, _ = self._fit(trusted=first_doubt < DISTRUSTED)
         size = len(self.labels)
         predicted, likelier, doubt = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size)
         for start in range(0, size, BLOCK_ROWS):
@@ -176,6 +173,19 @@ class Judge:
         doubt[(predicted == self.labels) | ~is_known[self.labels]] = 0
         recall, beats_chance = _skill(self.labels, predicted)
         return LabelVerdict(predicted, likelier, doubt, recall, beats_chance, learnt_from=len(self.sample))
+
+    def _fit(self, *, trusted: Array) -> tuple[list[_Model], _Noise, Array]:
+        """A model for each fold, learnt from the sample's `trusted` rows, and each sampled row's doubt under them."""
+        assert self.vectors is not None
+        labels, folds = self.labels[self.sample], self.folds[self.sample]
+        models = []
+        for fold in range(FOLDS):
+            self.advance(FITTING_SHARE * fold / FOLDS)
+            taught = trusted & (folds != fold)
+            models.append(_Model.fit(self.vectors[taught], labels[taught], self.classes))
+        scores = _scores(models, self.vectors, folds)
+        noise = _Noise.fit(scores, labels)
+        return models, noise, np.where(scores.argmax(axis=1) == labels, 0, noise.doubt(scores, labels))
 
     def similar(self, rows: Array) -> list[Array]:
         """For each of `rows`, the most similar others among those that the models learnt from."""

@@ -1,12 +1,10 @@
 """Grouping vectors into topics, and laying them out on a plane."""
 
-import warnings
 from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.manifold import TSNE
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
@@ -40,8 +38,9 @@ def reduce(vectors: Vectors) -> tuple[Array, Array]:
 def centres(points: Array) -> Array:
     """One column of length 1 for each topic. Their number grows with the root of the number of texts."""
     count = int(np.clip(round((len(points) / 6) ** 0.5), 2, MOST_TOPICS))
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        found = KMeans(count, n_init=3, random_state=0).fit(points).cluster_centers_
+    # Texts that differ only in what is not counted are one point.
+    count = min(count, len(np.unique(points.round(4), axis=0)))
+    found = KMeans(count, n_init=3, random_state=0).fit(points).cluster_centers_
     return np.asarray(normalize(found).T)
 
 

@@ -1,6 +1,7 @@
 """The map of a corpus's sample, and its topics. Both are kept in the cache."""
 
 import json
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +23,8 @@ TYPICAL_ROWS = 3
 EXCERPT_CHARACTERS = 240
 NAMING_WORDS = 3
 ARRAYS, TEXTS = "arrays.npz", "texts.json"
+# The limit is the whole process's, and two that overlapped could leave it set.
+_LIMITING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -104,7 +107,7 @@ def _build(corpus: Corpus, folder: Path) -> None:
 
     corpus.progress("Finding the topics", None)
     # These are many short steps. A second thread gains little, and on a busy machine takes several times as long.
-    with threadpool_limits(1):
+    with _LIMITING, threadpool_limits(1):
         points, projection = topics.reduce(vectors[firsts])
         centres = topics.centres(points)
         corpus.progress("Laying out the map", None)
