@@ -5,7 +5,7 @@ import sys
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -42,9 +42,17 @@ def write_tables(path: Path, tables: Iterable[pa.Table]) -> None:
     first = next(remaining)
     # The name is unique, as a worker that was given up for dead may still be writing the same shard.
     unfinished = path.with_name(f"{uuid.uuid4().hex}.tmp")
-    with pa.OSFile(str(unfinished), "wb") as sink, pa.ipc.new_stream(sink, first.schema) as writer:
-        for table in chain([first], remaining):
-            writer.write(table)
+    with (
+        pa.OSFile(str(unfinished), "wb") as sink,
+        pa.ipc.new_stream(sink, first.schema) as writer,
+        ThreadPoolExecutor(1) as background,
+    ):
+        # One table is written while the next is made.
+        writing = background.submit(writer.write, first)
+        for table in remaining:
+            writing.result()
+            writing = background.submit(writer.write, table)
+        writing.result()
     unfinished.replace(path)
 
 

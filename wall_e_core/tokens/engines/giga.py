@@ -14,7 +14,7 @@ from tokenizers.pre_tokenizers import ByteLevel
 
 from wall_e_core.storage.tables import Array
 from wall_e_core.storage.text import regex_literal
-from wall_e_core.tokens.engines.arrays import id_lists, routed
+from wall_e_core.tokens.engines.arrays import id_lists, routed, utf8
 from wall_e_core.tokens.engines.base import Spec, is_failure, parts
 from wall_e_core.tokens.engines.patterns import pattern_of
 from wall_e_core.tokens.engines.reference import Reference
@@ -33,6 +33,11 @@ _UNICODE_17 = """
 """
 # The same as the inside of an RE2 character class.
 _DISPUTED = "".join(re.sub(r"[0-9A-F]+", r"\\x{\g<0>}", _UNICODE_17).split())
+# By byte value: whether one of them starts with it in UTF-8. No range of them spans two such bytes.
+_DISPUTED_LEADS = np.isin(
+    np.arange(256), [chr(int(point, 16)).encode()[0] for point in re.findall(r"\w+", _UNICODE_17)]
+)
+_FIRST_LEAD_BYTE = 0xC2
 
 
 def build(spec: Spec, reference: Reference) -> "Gigatoken | None":
@@ -69,7 +74,7 @@ class Gigatoken:
         self._lock = threading.Lock()
 
         plain, unusual = _sort_added_tokens(spec, reference)
-        self._unusual_pattern = "|".join([f"[{_DISPUTED}]", *map(regex_literal, unusual)])
+        self._unusual_tokens = "|".join(map(regex_literal, unusual))
 
         ids = [*spec["model"]["vocab"].values(), *(token["id"] for token in spec["added_tokens"])]
         self._first_stand_in = max(ids) + 1
@@ -88,7 +93,14 @@ class Gigatoken:
         return routed(texts, self._is_unusual(texts), self._encode_usual, self._reference.encode)
 
     def _is_unusual(self, texts: pa.Array) -> Array:
-        unusual = np.array(pc.match_substring_regex(texts, self._unusual_pattern))
+        unusual = np.zeros(len(texts), bool)
+        if self._unusual_tokens:
+            unusual |= np.asarray(pc.match_substring_regex(texts, self._unusual_tokens))
+        # Finding the few rows that could hold a disputed character is far quicker than searching them all.
+        data, bounds = utf8(texts)
+        high = np.flatnonzero(data >= _FIRST_LEAD_BYTE)
+        rows = np.unique(np.searchsorted(bounds, high[_DISPUTED_LEADS[data[high]]], side="right") - 1)
+        unusual[rows] |= np.asarray(pc.match_substring_regex(texts.take(rows), f"[{_DISPUTED}]"))
         if self._needs_nfc:
             # The two libraries normalize by different Unicode versions. Both leave alone what is NFC already.
             rows = np.flatnonzero(~np.asarray(pc.string_is_ascii(texts)))
