@@ -29,15 +29,8 @@ def save_report(run: Run, report: Report) -> None:
 
 def saved_report(run: Run) -> Report | None:
     """That of an earlier check of the same data by the same recipe."""
-    key = _report_key(run)
-    if not cache.has(key):
-        return None
-    try:
-        report: Report = pickle.loads((cache.folder() / key / REPORT).read_bytes())
-    except OSError:
-        # The cache was cleared just now.
-        return None
-    return report
+    saved = cache.read(_report_key(run), REPORT)
+    return None if saved is None else pickle.loads(saved)
 
 
 def _report_key(run: Run) -> str:
@@ -66,15 +59,14 @@ def saved_result(run: Run) -> list[dict[str, Any]] | None:
     if not cache.has(_quick_key(run)):
         return None
     try:
-        key = _full_key(run)
-        if not cache.has(key):
-            return None
-        saved = json.loads((cache.folder() / key / FILE).read_bytes())
+        saved = cache.read(_full_key(run), FILE)
     except (WallEError, OSError):
         # The tokenizer or the evaluation set is gone, so nothing shows that the result still holds.
         return None
+    if saved is None:
+        return None
     accepts = run.recipe.checks.accepts
-    return [finding | {"accepted": accepts(finding["code"], finding["severity"])} for finding in saved]
+    return [finding | {"accepted": accepts(finding["code"], finding["severity"])} for finding in json.loads(saved)]
 
 
 def _quick_key(run: Run) -> str:

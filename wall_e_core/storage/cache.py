@@ -73,6 +73,17 @@ def has(key: str) -> bool:
         return False
 
 
+def read(key: str, name: str) -> bytes | None:
+    """A file of a finished entry; None if there is no such entry."""
+    if not has(key):
+        return None
+    try:
+        return (folder() / key / name).read_bytes()
+    except OSError:
+        # The cache was cleared just now.
+        return None
+
+
 def entry(key: str, build: Callable[[Path], None], *, resume: bool = False) -> Path:
     """The folder for `key`, filled by `build` if it is missing or damaged.
 

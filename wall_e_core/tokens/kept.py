@@ -52,14 +52,8 @@ class KeptTokenizer(Tokenizer):
 
 def recall(files: object) -> Answers | None:
     """`files` tells the tokenizer's files apart from any others, and from themselves after an edit."""
-    key = _key(files)
-    if not cache.has(key):
-        return None
-    try:
-        return TypeAdapter(Answers).validate_json((cache.folder() / key / FILE).read_bytes())
-    except OSError:
-        # The cache was cleared just now.
-        return None
+    saved = cache.read(_key(files), FILE)
+    return None if saved is None else TypeAdapter(Answers).validate_json(saved)
 
 
 def keep(files: object, tokenizer: Tokenizer) -> None:

@@ -54,7 +54,7 @@ def _from_folder(path: Path, stamps: object) -> Tokenizer:
     if path.is_file() and path.name != "tokenizer.json":
         raise WallEError(f"{path.name} is not a tokenizer.", "Give the folder that holds tokenizer.json.")
     folder = str(path if path.is_dir() else path.parent)
-    files = _files_in(Path(folder))
+    files = folder, stamps
     if answers := kept.recall(files):
         open_hf = partial(_open, folder, local_files_only=True)
         return kept.KeptTokenizer(answers, open_hf, folder, None, only_local=True)
