@@ -20,6 +20,7 @@ from wall_e_core.pipeline import Run
 from wall_e_core.steps.filtering import Condition, Filter
 from wall_e_core.storage.tables import ROW
 from wall_e_core.ui import charts, sheets, task_cases, token_view, work
+from wall_e_core.ui.faulty_tokens import Sought
 
 
 def test_the_same_work_runs_once_and_stops_when_cancelled():
@@ -165,7 +166,7 @@ def test_a_packed_row_is_framed_where_its_tokens_are(preset, length):
 def test_the_place_of_a_missing_end_token_is_marked():
     run = Run(example("sft", max_length=50))
     view = view_row(run.preset, run.rows.table.slice(0, 1))
-    markup = token_view.row_markup(view, run.preset, [], open_on=token_view.END)
+    markup = token_view.row_markup(view, run.preset, [], fault=Sought("eos-not-trained"))
     assert re.findall(r'fault" data-g="0-(\d+)"', markup) == ["49"]
 
 

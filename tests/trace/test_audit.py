@@ -10,6 +10,8 @@ import torch
 import training_scripts
 import transformers
 from datasets import Dataset
+from faulty import SOUND_ROW, shown
+from helpers import recipe_for
 from planting import finding, found
 from torch.utils.data import DataLoader, IterableDataset
 from training_scripts import QUESTIONS
@@ -17,9 +19,11 @@ from training_scripts import QUESTIONS
 from wall_e_core import WallEError, audit, preview_batch
 from wall_e_core.batching.batch import TensorSummary
 from wall_e_core.observing import randomness
+from wall_e_core.pipeline import Run
 from wall_e_core.recorder import recording
 from wall_e_core.recorder.split import Budget
 from wall_e_core.trace import in_process
+from wall_e_core.trace.folder import named_by
 
 pytestmark = pytest.mark.filterwarnings("ignore::wall_e_core.WallEWarning")
 
@@ -38,6 +42,11 @@ def rows(tokenizer):
 def trainer_of(model, data, collator=None, kind=transformers.Trainer, eval_dataset=None, **settings):
     arguments = transformers.TrainingArguments("run", **training_scripts.SETTINGS | settings)
     return kind(model, arguments, collator, data, eval_dataset)
+
+
+def on_the_check_page(folder, code):
+    recipe = recipe_for(folder)
+    return shown(Run(named_by(recipe).completed(recipe)), code)
 
 
 def causal(checkpoint):
@@ -130,6 +139,8 @@ def test_packed_texts_leak_exactly_when_the_model_ignores_their_boundaries(check
     assert "packing-leak" in report.passed
     report = audit(trainer_of(causal(checkpoint), rows, with_a_mask), tokenizer=tokenizer)
     assert errors(report) == {"packing-leak": list(range(14))}
+    with in_process.traced(trainer_of(causal(checkpoint), rows, with_a_mask), tokenizer) as folder:
+        assert on_the_check_page(folder, "packing-leak") == ((), (), SOUND_ROW)
 
 
 def test_an_identical_pair(checkpoint):
@@ -158,6 +169,9 @@ def test_image_placeholders(rows, tokenizer, length, masks, said):
     trainer = trainer_of(training_scripts.tiny_llava(image + 1, image), rows, collate)
     with in_process.traced(trainer) as folder:
         assert preview_batch(folder).tensors["pixel_values"] == TensorSummary((4, 3, 8, 8), "float32", -1, 2)
+        if said:
+            (placeholders,), _, _ = on_the_check_page(folder, "image-tokens")
+            assert placeholders.count(str(image)) == min(length, 4)
     report = audit(trainer)
     assert said in finding(report, "image-tokens").summary if said else not errors(report)
 

@@ -1,5 +1,6 @@
 """The classes in a label column, read once for the rules about labels."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wall_e_core.checks.rule import Skip
+from wall_e_core.checks.rule import Skip, any_value
 from wall_e_core.checks.subject import Subject
 from wall_e_core.presets.labels import INTEGER, as_lists
 from wall_e_core.presets.task import Head, LabelKind
@@ -50,6 +51,10 @@ class Labels:
         if wanted:
             found[self.owners[np.array([name in wanted for name in self.names], bool)[self.codes]]] = True
         return found
+
+    def marks(self, names: Iterable[str]) -> str | None:
+        """A pattern for these labels, as a case shows them."""
+        return any_value(map(self.shown, names)) or None
 
     @cached_property
     def numbers(self) -> list[int] | None:

@@ -13,7 +13,7 @@ from wall_e_core.checks.subject import Subject
 from wall_e_core.config.splits import which_is_trained
 from wall_e_core.storage import ledger
 from wall_e_core.storage.tables import Array
-from wall_e_core.storage.text import first_few
+from wall_e_core.storage.text import first_few, regex_literal
 
 Severity = Literal["error", "warning", "note"]
 Stage = Literal["rows", "tokens", "batches"]
@@ -24,6 +24,8 @@ MAX_LISTED = 1000
 EXCERPT_CHARACTERS = 80
 NAME_CHARACTERS = 60
 SHOWN_REASONS = 3
+# RE2 refuses a very long pattern.
+MARKED_VALUES, MARKED_CHARACTERS = 100, 200
 
 
 class Skip(Exception):
@@ -128,6 +130,19 @@ def listed(names: Iterable[object], most: int = 5) -> str:
     'a, b and 2 more'
     """
     return first_few([str(name)[:NAME_CHARACTERS] for name in names], most)
+
+
+def any_value(texts: Iterable[str]) -> str:
+    """An RE2 pattern for one of these as a whole value, or as an item of a JSON list. Of a long one, its start.
+
+    >>> any_value(["a", "b"])
+    '^a$|"a"|^b$|"b"'
+    """
+    patterns = []
+    for text in sorted(set(texts))[:MARKED_VALUES]:
+        literal = regex_literal(text[:MARKED_CHARACTERS])
+        patterns.append(f"^{literal}" if len(text) > MARKED_CHARACTERS else f'^{literal}$|"{literal}"')
+    return "|".join(patterns)
 
 
 def together(columns: Iterable[str]) -> str:

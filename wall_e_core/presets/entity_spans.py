@@ -102,8 +102,8 @@ def screened(shard: Shard) -> tuple[pa.Array, list[list[Entity]]]:
         entities = entities_in(cell)
         if entities is None:
             shard.drop(row, "missing-label", f"{shard.columns['spans']} holds no annotation")
-        elif fault := next(filter(None, (_fault(text, entity) for entity in entities)), None):
-            shard.drop(row, MISALIGNED, fault)
+        elif reason := next(filter(None, (fault(text, entity) for entity in entities)), None):
+            shard.drop(row, MISALIGNED, reason)
         if entities is None or not shard.usable[row]:
             rows.append([])
             continue
@@ -114,7 +114,7 @@ def screened(shard: Shard) -> tuple[pa.Array, list[list[Entity]]]:
     return texts, rows
 
 
-def _fault(text: str, entity: Entity) -> str | None:
+def fault(text: str, entity: Entity) -> str | None:
     if entity.start < 0 or entity.end > len(text):
         return "A span lies outside its text"
     marked = text[entity.start : entity.end]

@@ -1,6 +1,7 @@
 """One row, drawn for its task."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
@@ -15,9 +16,9 @@ from wall_e_core.storage import values
 from wall_e_core.storage.text import show
 from wall_e_core.tokens.messages import BadConversation, Message, conversation, side, with_system_prompt
 from wall_e_core.ui import task_cases
-from wall_e_core.ui.cells import PLAIN, diff, marked, turn_keys, whole
-from wall_e_core.ui.task_cases import Cells
-from wall_e_core.ui.text import Html, box, facts, join, kinds, tag
+from wall_e_core.ui.cells import PLAIN, diff, marked, spoken, turn_keys, whole
+from wall_e_core.ui.task_cases import FAULTY, Cells
+from wall_e_core.ui.text import Html, box, facts, join, kinds, tag, visible
 
 # These are listed under the picture, which does not show them.
 UNDRAWN_ROLES = ("tools", "answer_start", "review", "chat_template_kwargs")
@@ -27,14 +28,34 @@ TEXT_ROLES = ("text", "text_pair", "context", "question")
 COPIED_SHARE = 0.4
 
 
+@dataclass(frozen=True)
+class Spot:
+    """Where a finding's fault is in one row."""
+
+    columns: tuple[str, ...] = ()
+    pattern: str = ""
+    """In RE2, for its characters."""
+    items: frozenset[int] = frozenset()
+    """The positions of its words, spans or turns."""
+    alike: pa.Table | None = None
+    """A row that has much the same in these columns."""
+    as_stored: bool = False
+    """Whether the task's picture would hide it."""
+
+
 def case(
-    row: pa.Table, preset: str | None, columns: dict[str, Any], view: View = PLAIN, faulty: Iterable[str] = ()
+    row: pa.Table, preset: str | None, columns: dict[str, Any], view: View = PLAIN, spot: Spot | None = None
 ) -> Html:
-    """The task's columns as a picture, then the rest. `faulty` columns are framed."""
+    """The task's columns as a picture, then the rest. The columns of `spot` are framed, and the rest of it marked."""
+    spot = spot or Spot()
+    if spot.alike is not None:
+        return _compared(row, spot.alike, spot.columns)
+    faulty, marking = spot.columns, View(search=spot.pattern, regex=True) if spot.pattern else view
     fields = values.fields(row.schema)
     names = {role: chosen for role, chosen in columns.items() if _has(row, chosen)}
     cells = {role: _cell(row, chosen) for role, chosen in names.items()}
-    picture = _picture(preset, cells, names, view)
+    titles = {role: source_of(chosen) if isinstance(chosen, str) else chosen for role, chosen in names.items()}
+    picture = Html() if spot.as_stored else _picture(preset, cells | {FAULTY: spot.items}, titles, marking)
     used = [name for role, chosen in names.items() if role not in UNDRAWN_ROLES for name in column_names(chosen)]
     drawn = used if picture else []
 
@@ -42,13 +63,30 @@ def case(
     picked = [name for name in used if name not in fields and not picture]
     hidden = [*drawn, *map(source_of, [*drawn, *picked])]
     rest = [name for name in charted(row.schema) if not any(values.is_within(name, each) for each in hidden)]
-    plain = {name: _plain(values.first_value(row, name), fields.get(name), view) for name in [*picked, *rest]}
-    framed = [box(f"{name}: at fault", plain.pop(name), kind="fault") for name in faulty if name in plain]
-    if drawn_at_fault := [name for name in faulty if name in drawn]:
+    plain, framed = {}, []
+    for name in [*picked, *rest]:
+        value, field = values.first_value(row, name), fields.get(name)
+        if any(values.is_within(name, each) or values.is_within(source_of(each), name) for each in faulty):
+            framed.append(box(f"{name}: at fault", _plain(value, field, marking), kind="fault"))
+        else:
+            plain[name] = _plain(value, field, view)
+    if drawn_at_fault := [source_of(name) for name in faulty if name in drawn]:
         picture = tag("div", tag("small", f"{', '.join(drawn_at_fault)}: at fault"), picture, kind="we-box fault")
     inputs = [names[role] for role in TEXT_ROLES if names.get(role) in plain]
     boxed = [box(name, plain.pop(name)) for name in dict.fromkeys(inputs)]
     return join([picture, *framed, *boxed, facts(plain)])
+
+
+def _compared(row: pa.Table, other: pa.Table, names: tuple[str, ...]) -> Html:
+    """The named columns, with what the other row lacks marked, and then the rest."""
+    boxes = []
+    for name in names:
+        own, others = (spoken(values.first_value(each, name), between="\n") for each in (row, other))
+        how = "the same" if own == others else "the same but for what is marked"
+        boxes.append(box(f"{name}: {how}", diff(others, own)[1], kind="fault"))
+    fields, shown = values.fields(row.schema), [*names, *map(source_of, names)]
+    rest = [name for name in charted(row.schema) if not any(values.is_within(name, each) for each in shown)]
+    return join([*boxes, facts({name: _plain(values.first_value(row, name), fields[name], PLAIN) for name in rest})])
 
 
 def plain_case(row: pa.Table) -> Html:
@@ -71,7 +109,9 @@ def _plain(value: Any, field: pa.Field | None, view: View) -> Html:
     if keys is None or any(turn.keys() - set(keys) for turn in value):
         return whole(value, field, view)
     speaker, words = keys
-    return join(tag("div", tag("b", f"{turn[speaker]}: "), whole(turn.get(words), view=view)) for turn in value)
+    return join(
+        tag("div", tag("b", marked(turn[speaker], view), ": "), whole(turn.get(words), view=view)) for turn in value
+    )
 
 
 def _cell(row: pa.Table, chosen: str | tuple[str, ...]) -> Any:
@@ -93,11 +133,11 @@ def _with_class_names(value: Any, field: pa.Field | None) -> Any:
     return [names[item] if isinstance(item, int) and 0 <= item < len(names) else item for item in value]
 
 
-def _turns(messages: list[Message], view: View) -> Html:
-    return join(_turn(message, view) for message in messages)
+def _turns(messages: list[Message], view: View, lost: Collection[int] = ()) -> Html:
+    return join(_turn(message, view, is_lost=index in lost) for index, message in enumerate(messages))
 
 
-def _turn(message: Message, view: View) -> Html:
+def _turn(message: Message, view: View, *, is_lost: bool) -> Html:
     notes = dict(message.extra)
     if message.reasoning:
         notes["reasoning"] = message.reasoning
@@ -109,11 +149,18 @@ def _turn(message: Message, view: View) -> Html:
     for call in message.tool_calls:
         name, arguments = call["function"]["name"], show(call["function"]["arguments"])
         parts.append(tag("div", f"calls {name}(", marked(arguments, view), ")", kind="we-mono"))
-    return box(message.role, *parts, kind=message.role)
+    title = tag("mark", f"{message.role}: the template does not write all of this") if is_lost else message.role
+    return box(title, *parts, kind=message.role)
+
+
+def _prompt(cells: Cells, names: Cells, view: View) -> Html:
+    return _turns(conversation(cells), view, cells[FAULTY])
 
 
 def _chat(cells: Cells, names: Cells, view: View) -> Html:
-    return _turns(conversation(cells), view)
+    is_answered = any(message.role == "assistant" for message in conversation(cells))
+    gap = "" if is_answered else box("assistant", tag("mark", tag("i", "no such turn")), kind="assistant")
+    return join([_prompt(cells, names, view), gap])
 
 
 def _judged(cells: Cells, names: Cells, view: View) -> Html:
@@ -128,7 +175,7 @@ def _preference(cells: Cells, names: Cells, view: View) -> Html:
     else:
         prompt = conversation(cells) if "prompt" in cells else []
     better, worse = _said(chosen), _said(rejected)
-    lost, gained = (marked(worse, view), marked(better, view)) if view.search else diff(worse, better)
+    lost, gained = (whole(worse, view=view), whole(better, view=view)) if view.search else diff(worse, better)
     answers = tag("div", box(names["chosen"], gained), box(names["rejected"], lost), kind="we-sides")
     return join([_turns(prompt, view), answers])
 
@@ -162,13 +209,19 @@ def _entities(cells: Cells, names: Cells, view: View) -> Html:
         return task_cases.spans(cells, names, view)
     missing = object()
     drawn = []
-    for word, label in zip_longest(_items(cells["words"]), _items(cells["tags"]), fillvalue=missing):
-        above = "(no word)" if word is missing else show(word)
-        below = "(no tag)" if label is missing else label
-        is_tagged = below != "O"
-        small = tag("small", below if is_tagged else "")
-        drawn.append(tag("span", marked(above, view), small, kind=kinds("we-word", tagged=is_tagged)))
+    pairs = zip_longest(_items(cells["words"]), _items(cells["tags"]), fillvalue=missing)
+    for index, (word, label) in enumerate(pairs):
+        above = tag("i", "no word") if word is missing else _word(word, view)
+        below = tag("i", "no tag") if label is missing else whole(label, view=view)
+        is_faulty = index in cells[FAULTY] or missing in (word, label)
+        small = tag("small", "" if label == "O" and not is_faulty else below)
+        drawn.append(tag("mark" if is_faulty else "span", above, small, kind=kinds("we-word", tagged=label != "O")))
     return box(f"{names['words']}, with {names['tags']} (O is not shown)", *drawn)
+
+
+def _word(word: Any, view: View) -> Html:
+    is_invisible = isinstance(word, str) and not any(map(str.isprintable, word))
+    return whole(visible(word) if is_invisible else word, view=view)
 
 
 def _items(value: Any) -> list[Any]:
@@ -181,20 +234,23 @@ def _answer(cells: Cells, names: Cells, view: View) -> Html:
     if start is None:
         start = cells.get("answer_start")
     start = context.find(answer) if start is None else int(start)
-    passage = marked(context, view)
-    if answer and start >= 0:
+    passage, said = whole(context, view=view), marked(answer, view) or tag("i", "no answer")
+    if answer.strip() and not 0 <= start < len(context):
+        said = join([said, " ", tag("mark", "is not there" if start < 0 else f"starts at {start:,}, past the end")])
+    elif answer:
         end = start + len(answer)
-        span = tag("ins", tag("b", context[start:end]))
+        is_right = context.startswith(answer, start)
+        span = tag("ins" if is_right else "mark", tag("b", marked(context[start:end], view)))
         passage = join([marked(context[:start], view), span, marked(context[end:], view)])
     question = box(names["question"], whole(cells["question"], view=view))
-    return join([question, box(names["context"], passage), box(names["answers"], answer or tag("i", "no answer"))])
+    return join([question, box(names["context"], passage), box(names["answers"], said)])
 
 
 DRAWERS: dict[str | None, Callable[[Cells, Cells, View], Html]] = {
     "sft": _chat,
     "preference": _preference,
     "unpaired-preference": _judged,
-    "prompt-only": _chat,
+    "prompt-only": _prompt,
     "embedding": task_cases.contrasted,
     "multiple-choice": task_cases.choices,
     "seq2seq": _pair,

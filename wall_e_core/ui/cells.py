@@ -24,6 +24,8 @@ IMAGE_PIXELS, BRIEF_IMAGE_PIXELS = 256, 64
 # The keys of a turn's speaker and of its words.
 TURN_KEYS = (("role", "content"), ("from", "value"))
 PLAIN = View()
+# A search with this in it also marks the word that stands for a null.
+BLANK = r"^\s*$"
 
 
 def whole(value: Any, field: pa.Field | None = None, view: View = PLAIN) -> Html:
@@ -32,14 +34,19 @@ def whole(value: Any, field: pa.Field | None = None, view: View = PLAIN) -> Html
 
 
 def brief(value: Any, field: pa.Field | None, view: View, limit: int) -> Html:
-    """For a table. Turns read "speaker: words", which spends no room on keys and quotes."""
+    """For a table, which has no room for the keys and quotes of turns."""
     if special := _special(value, field, view) or _thumbnail(value, BRIEF_IMAGE_PIXELS):
         return special
+    return marked(spoken(value, between=" ▸ "), view, limit)
+
+
+def spoken(value: Any, *, between: str) -> str:
+    """As text, in which turns read "speaker: words"."""
     turns = value if isinstance(value, list) else [value]
     if keys := turn_keys(turns):
         speaker, words = keys
-        return marked(" ▸ ".join(f"{turn[speaker]}: {turn.get(words) or ''}" for turn in turns), view, limit)
-    return marked(show(value), view, limit)
+        return between.join(f"{turn[speaker]}: {turn.get(words) or ''}" for turn in turns)
+    return show(value)
 
 
 def turn_keys(value: Any) -> tuple[str, str] | None:
@@ -59,9 +66,10 @@ def turn_keys(value: Any) -> tuple[str, str] | None:
 
 
 def _special(value: Any, field: pa.Field | None, view: View) -> Html | None:
-    """Null, the empty text, and a class that has a name."""
-    if value is None or value == "":
-        return tag("span", "null" if value is None else "empty", kind="we-null")
+    """Null, a text with nothing to see, and a class that has a name."""
+    if value is None or (isinstance(value, str) and not value.strip()):
+        word = tag("span", {None: "null", "": "empty"}.get(value, "blank"), kind="we-null")
+        return tag("mark", word) if BLANK in view.search else word
     names = values.class_names(field) if field else None
     if names and isinstance(value, int) and 0 <= value < len(names):
         return marked(f"{names[value]} ({value})", view)

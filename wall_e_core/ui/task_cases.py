@@ -14,6 +14,8 @@ SHOWN_TEXTS = 8
 VERDICTS = {"true": "✓ a good answer", "1": "✓ a good answer", "false": "✕ a bad answer", "0": "✕ a bad answer"}
 # By role: the values, or the names of their columns.
 Cells = dict[str, Any]
+# Among the values: the positions of the words, spans or turns that a finding is about.
+FAULTY = "faulty"
 
 
 def spans(cells: Cells, names: Cells, view: View) -> Html:
@@ -22,16 +24,20 @@ def spans(cells: Cells, names: Cells, view: View) -> Html:
     if not isinstance(text, str) or entities is None:
         return Html()
     pieces, strays, done = [], [], 0
-    for entity in sorted(entities, key=lambda entity: (entity.start, -entity.end)):
+    for index, entity in sorted(enumerate(entities), key=lambda each: (each[1].start, -each[1].end)):
+        element = "mark" if index in cells[FAULTY] else "span"
         if not done <= entity.start < entity.end <= len(text):
-            strays.append(f"{entity.label} at {entity.start} to {entity.end}")
+            strays.append(tag("div", tag(element, f"{entity.label} at {entity.start} to {entity.end}")))
             continue
         inside = marked(text[entity.start : entity.end], view)
         pieces.append(marked(text[done : entity.start], view))
-        pieces.append(tag("span", inside, tag("small", entity.label), kind="we-word tagged"))
+        label = entity.label
+        if index in cells[FAULTY] and entity.text not in (None, text[entity.start : entity.end]):
+            label += f", meant for “{entity.text}”"
+        pieces.append(tag(element, inside, tag("small", marked(label, view)), kind="we-word tagged"))
         done = entity.end
     picture = box(f"{names['text']}, with {names['spans']}", *pieces, marked(text[done:], view))
-    return join([picture, facts({"overlapping or outside": ", ".join(strays)}) if strays else ""])
+    return join([picture, facts({"overlapping or outside": join(strays)}) if strays else ""])
 
 
 def choices(cells: Cells, names: Cells, view: View) -> Html:

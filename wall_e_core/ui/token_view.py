@@ -1,14 +1,15 @@
 """A row's tokens: as text to read with the trained parts marked, or as chips linked to their characters."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby, zip_longest
+from itertools import chain, groupby, zip_longest
 
 from wall_e_core.explore.tokens import RowView, SequenceView, Token
 from wall_e_core.presets import Preset
 from wall_e_core.tokens.ragged import IGNORE
+from wall_e_core.ui.faulty_tokens import Sought, places
 from wall_e_core.ui.text import Html, box, count, escape, join, muted, tag, visible
 
 MAX_TOKENS = 20_000
@@ -22,15 +23,15 @@ BLOCK, MOST_IN_A_BLOCK = 150, 600
 STRIP_FROM_TOKENS, MAX_STRETCHES = 40, 200
 # About as many fit across a strip. A stretch shows as much of its label as it has room for.
 STRIP_CHARACTERS = 70
-END = "end"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class TokenGroup:
     """One token, or those that share a character."""
 
     name: str
     tokens: list[Token]
+    is_faulty: bool = False
 
     @property
     def fate(self) -> str:
@@ -38,7 +39,8 @@ class TokenGroup:
 
     @property
     def kinds(self) -> str:
-        return " ".join(dict.fromkeys(kind for token in self.tokens for kind in _kinds(token)))
+        kinds = " ".join(dict.fromkeys(kind for token in self.tokens for kind in _kinds(token)))
+        return f"{kinds} fault" if self.is_faulty else kinds
 
     @property
     def span(self) -> tuple[int, int] | None:
@@ -56,21 +58,19 @@ class Mark:
 
 
 def row_markup(
-    view: RowView, preset: Preset, sources: list[tuple[str, str]], *, chips: bool = False, open_on: str = "trained"
+    view: RowView, preset: Preset, sources: list[tuple[str, str]], *, chips: bool = False, fault: Sought | None = None
 ) -> Html:
     """`sources` are the row's strings with their columns, given if a template was applied. Only chips show them.
 
-    The text opens on the first token of the kind `open_on`. With `END`, it marks the last that is not cut.
+    The text opens on the first trained token, or on the first that has the `fault`.
     """
     sequences = view.sequences[:MAX_SEQUENCES]
-    unfolded = _unfolded(sequences)
-    parts = [_legend(sequences, chips=chips, decoded=preset.tokenizer_or_none is not None)]
+    faults = [places(fault, sequence.tokens, preset) if fault else set() for sequence in sequences]
+    unfolded = [index for index, faulty in enumerate(faults) if faulty][:2] or _unfolded(sequences)
+    parts = [_legend(sequences, chips=chips, decoded=preset.tokenizer_or_none is not None, has_fault=any(faults))]
     for index, sequence in enumerate(sequences):
-        groups = _groups(sequence.tokens[:MAX_TOKENS], prefix=str(index))
-        if chips:
-            body = _linked_chips(sequence, groups, preset, sources)
-        else:
-            body = _reading(sequence, groups, preset, open_on)
+        groups = _groups(sequence.tokens[:MAX_TOKENS], prefix=str(index), faulty=faults[index])
+        body = _linked_chips(sequence, groups, preset, sources) if chips else _reading(sequence, groups, preset)
         is_open = "" if index in unfolded else None
         parts.append(tag("details", tag("summary", _heading(sequence)), _strip(groups), body, open=is_open))
     if len(view.sequences) > MAX_SEQUENCES:
@@ -88,10 +88,12 @@ def _holds_answer(sequence: SequenceView) -> bool:
     return any(token.answer and not token.special for token in sequence.tokens)
 
 
-def _legend(sequences: list[SequenceView], *, chips: bool, decoded: bool) -> Html:
+def _legend(sequences: list[SequenceView], *, chips: bool, decoded: bool, has_fault: bool) -> Html:
     tokens = [token for sequence in sequences for token in sequence.tokens]
     present = {kind for token in tokens for kind in _kinds(token)}
     keys = [tag("span", KEYS.get(kind, kind), kind=f"tk {kind}") for kind in KINDS if kind in present]
+    if has_fault:
+        keys.insert(0, tag("span", "at fault", kind="tk fault"))
     if not decoded:
         hint = "These are ids. Choose their tokenizer to read them."
     elif not chips:
@@ -137,13 +139,14 @@ def _kinds(token: Token) -> list[str]:
     return kinds
 
 
-def _groups(tokens: list[Token], prefix: str) -> list[TokenGroup]:
+def _groups(tokens: list[Token], prefix: str, faulty: Collection[int]) -> list[TokenGroup]:
     groups: list[TokenGroup] = []
-    for token in tokens:
+    for place, token in enumerate(tokens):
         if groups and not token.text:
             groups[-1].tokens.append(token)
         else:
             groups.append(TokenGroup(f"{prefix}-{len(groups)}", [token]))
+        groups[-1].is_faulty |= place in faulty
     return groups
 
 
@@ -174,20 +177,16 @@ def _marks(groups: list[TokenGroup]) -> list[Mark]:
     return marks
 
 
-def _opening(sequence: SequenceView, groups: list[TokenGroup], open_on: str) -> TokenGroup | None:
-    if open_on != END:
-        return next((group for group in groups if open_on in group.kinds), None)
-    if len(sequence.tokens) > MAX_TOKENS and not sequence.tokens[MAX_TOKENS].cut:
-        # The end is not drawn.
-        return None
-    return next((group for group in reversed(groups) if group.fate != "cut" and group.tokens[0].text.strip()), None)
+def _opening(groups: list[TokenGroup]) -> TokenGroup | None:
+    faulty = (group for group in groups if group.is_faulty)
+    return next(chain(faulty, (group for group in groups if group.fate == "trained")), None)
 
 
 # The next three write their markup out rather than through `tag`, as they run for thousands of tokens.
-def _reading(sequence: SequenceView, groups: list[TokenGroup], preset: Preset, open_on: str) -> Html:
+def _reading(sequence: SequenceView, groups: list[TokenGroup], preset: Preset) -> Html:
     """The text as it was tokenized. Tokens that have no characters in it are spelled out."""
     marks = {mark.group.name: mark for mark in _marks(groups)}
-    opening = _opening(sequence, groups, open_on)
+    opening = _opening(groups)
     # Without a tokenizer there are only ids, which would run together.
     between = "" if preset.tokenizer_or_none else " "
     pieces, done = [], 0
@@ -197,8 +196,8 @@ def _reading(sequence: SequenceView, groups: list[TokenGroup], preset: Preset, o
             gap, shown, done = sequence.text[done : mark.start], sequence.text[mark.start : mark.end], mark.end
         ids = " ".join(str(token.id) for token in group.tokens)
         first = " data-first" if group is opening else ""
-        kinds = f"{group.kinds} fault" if group is opening and open_on == END else group.kinds
-        attributes = f'class="{kinds}" data-g="{group.name}" title="{ids}: {group.kinds}"{first}'
+        kinds = group.kinds
+        attributes = f'class="{kinds}" data-g="{group.name}" title="{ids}: {kinds}"{first}'
         label = _class_name(group.tokens[0], preset.label_names or ())
         below = f"<sub>{_escaped(label)}</sub>" if label not in (None, "O") else ""
         pieces.append(f"{_escaped(gap)}<span {attributes}>{_escaped(shown)}{below}</span>")

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
 
 from wall_e_core.checks import identity, sequences
-from wall_e_core.checks.rule import Fault, Skip, counted, paired, require_training_split, rule
+from wall_e_core.checks.rule import MARKED_VALUES, Fault, Skip, any_value, counted, paired, require_training_split, rule
 from wall_e_core.checks.subject import Subject
-from wall_e_core.presets.embedding import Embedding
+from wall_e_core.presets.embedding import Embedding, texts_of
 from wall_e_core.presets.shard import Shard
-from wall_e_core.storage.tables import ROW, Array
+from wall_e_core.storage.tables import ROW, Array, gather
 
 ANCHOR, POSITIVE, FIRST_NEGATIVE = 0, 1, 2
 # Below this share of the rows, the harm is too small for a warning.
@@ -44,16 +45,26 @@ def contradictions(subject: Subject) -> Iterator[Fault]:
     anchors, size = texts.numbers[:, [ANCHOR]], texts.numbers.size
     positive_pairs = anchors[:, 0] * size + texts.numbers[:, POSITIVE]
     negative_pairs = anchors * size + texts.numbers[:, FIRST_NEGATIVE:]
-    rows = subject.rows[np.isin(negative_pairs, positive_pairs[texts.usable]).any(axis=1) & texts.usable]
+    contradicted = np.isin(negative_pairs, positive_pairs[texts.usable])
+    at = np.flatnonzero(contradicted.any(axis=1) & texts.usable)
+    rows = subject.rows[at]
     yield Fault(
         "error",
         rows,
         f"A negative is the positive of the same anchor in another row, in {counted(rows)}.",
         subject.used_columns,
         "drop",
+        marks=any_value(_negatives(subject, at[:MARKED_VALUES], contradicted)) or None,
         effect="The model is pulled both ways on the same two texts.",
         advice="Take each anchor's positives out of its negatives, or drop these rows.",
     )
+
+
+def _negatives(subject: Subject, positions: Array, wanted: Array) -> Iterator[str]:
+    """The texts of those negatives of some rows that `wanted` marks."""
+    negatives = texts_of(gather(subject.table, positions), subject.columns("negative"))
+    for texts, flags in zip(negatives, wanted[positions], strict=True):
+        yield from compress(texts, flags)
 
 
 @rule(

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 import pyarrow.compute as pc
 
 from wall_e_core.batching.problems import Fix
 from wall_e_core.checks import classes
-from wall_e_core.checks.rule import Fault, Severity, Skip, counted, listed, require_training_split, rule
+from wall_e_core.checks.rule import Fault, Severity, Skip, any_value, counted, listed, require_training_split, rule
 from wall_e_core.checks.subject import Subject
 from wall_e_core.config.splits import is_named_for_training
 from wall_e_core.presets.labels import INTEGER
@@ -52,9 +53,9 @@ def missing_label(subject: Subject) -> Iterator[Fault]:
         effect, advice = "These rows count against every class.", "Drop them if they were simply never labelled."
         yield Fault("note", subject.rows[null], summary, columns, "drop", effect=effect, advice=advice)
         return
-    for at, what in ((null, "null or blank"), (minus, "-1")):
+    for at, what, marks in ((null, "null or blank", None), (minus, "-1", any_value(["-1"]))):
         rows = subject.rows[at]
-        yield Fault("error", rows, f"{listed(columns)} is {what} in {counted(rows)}.", columns, "drop")
+        yield Fault("error", rows, f"{listed(columns)} is {what} in {counted(rows)}.", columns, "drop", marks=marks)
 
 
 @rule(
@@ -101,7 +102,8 @@ def label_out_of_range(subject: Subject) -> Iterator[Fault]:
         effect = "Each value becomes a class, and predicted ids differ from the numbers in the source."
     else:
         severity = "warning" if is_surely_wrong else "note"
-    yield Fault(severity, rows, summary, (labels.column,), "drop" if strays else None, effect=effect)
+    fix: Literal["drop"] | None = "drop" if strays else None
+    yield Fault(severity, rows, summary, (labels.column,), fix, marks=labels.marks(names), effect=effect)
 
 
 def _far_from_the_rest(numbers: list[int], count: int) -> list[int]:
@@ -166,6 +168,7 @@ def _spelt_differently(subject: Subject, labels: classes.Labels) -> Iterator[Fau
         f"One class is spelt in two ways: {pairs}.",
         (labels.column,),
         fix,
+        marks=labels.marks(usual_of),
         effect="Each spelling becomes a class of its own.",
         advice="Map the spellings to one.",
     )
@@ -232,7 +235,7 @@ def _numbered_alone(subject: Subject, labels: classes.Labels) -> Iterator[Fault]
                 f"The splits hold different classes. Numbered one by one, as class_encode_column does, {moved[0]!r} "
                 f"would be {usual[moved[0]]} in {subject.reference_split} and {names.index(moved[0])} in {split}."
             )
-            yield Fault("note", rows, summary, (labels.column,))
+            yield Fault("note", rows, summary, (labels.column,), marks=labels.marks(moved))
 
 
 @rule(
@@ -259,7 +262,8 @@ def class_imbalance(subject: Subject) -> Iterator[Fault]:
         counts.pop("-1")
     if absent := [name for name, count in counts.items() if not count]:
         summary = f"{train} has no row of {listed(map(labels.shown, absent))}."
-        yield Fault("warning", subject.rows[labels.holding(absent, size)], summary, (labels.column,))
+        rows = subject.rows[labels.holding(absent, size)]
+        yield Fault("warning", rows, summary, (labels.column,), marks=labels.marks(absent))
     counts = {name: count for name, count in counts.items() if count}
     # Most tags are O, and most of several labels are off: neither is a fault.
     if not labels.single or not counts:

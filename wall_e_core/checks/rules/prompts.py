@@ -44,7 +44,7 @@ def prompt_trained(subject: Subject) -> Iterator[Fault]:
     require_head(subject, Head.CAUSAL_LM)
     if not subject.pretokenized:
         raise Skip("The preset puts the loss where its settings say.")
-    marks = _marks(sequences.preset_of(subject))
+    marks = marks_of(sequences.preset_of(subject))
     inverted, whole = [subject.rows[:0]], [subject.rows[:0]]
     for part in sequences.parts(subject):
         labels = trained_labels(subject, part)
@@ -52,7 +52,7 @@ def prompt_trained(subject: Subject) -> Iterator[Fault]:
             continue
         is_text = part.inside & ~np.isin(part.ids.values, marks.ends)
         trained = is_text & (labels.values != IGNORE)
-        in_answer = is_text & _in_answers(part.ids, marks)
+        in_answer = is_text & in_answers(part.ids, marks)
         has_answer = part.ids.count(in_answer) > 0
         prompt_is_trained = _share(part.ids, trained, of=is_text & ~in_answer) > MOST
         answer_is_trained = _share(part.ids, trained, of=in_answer) > MOST
@@ -72,7 +72,7 @@ def prompt_trained(subject: Subject) -> Iterator[Fault]:
     )
 
 
-def _marks(preset: Preset) -> Marks:
+def marks_of(preset: Preset) -> Marks:
     tokenizer = preset.tokenizer_or_none
     if tokenizer is None:
         return Marks([], [])
@@ -85,10 +85,10 @@ def _marks(preset: Preset) -> Marks:
     return Marks(header if tokenizer.special_ids.intersection(header) else [], ends)
 
 
-def _in_answers(ids: Ragged, marks: Marks) -> Array:
+def in_answers(ids: Ragged, marks: Marks) -> Array:
     """For each id, whether it comes after an assistant's header with no end token in between.
 
-    >>> _in_answers(Ragged.from_lists([[5, 1, 2, 6, 7, 9, 8], [6]]), Marks(header=[1, 2], ends=[9])).tolist()
+    >>> in_answers(Ragged.from_lists([[5, 1, 2, 6, 7, 9, 8], [6]]), Marks(header=[1, 2], ends=[9])).tolist()
     [False, False, False, True, True, False, False, False]
     """
     count = len(ids.values)

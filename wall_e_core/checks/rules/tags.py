@@ -9,6 +9,7 @@ from wall_e_core.checks import classes
 from wall_e_core.checks.rule import Fault, Skip, counted, rule
 from wall_e_core.checks.subject import Subject
 from wall_e_core.presets import Head
+from wall_e_core.storage.tables import Array
 
 TAG = re.compile(r"(?P<place>[BIMELSU])(?:[-_](?P<entity>.+))?")
 # In IOB2 nearly every entity opens with B-. In IOB1 only one that follows another of its type does.
@@ -27,26 +28,33 @@ def invalid_tag_order(subject: Subject) -> Iterator[Fault]:
     if subject.head is not Head.TOKEN_CLASSIFICATION or "spans" in subject.roles:
         raise Skip("The data holds no tags.")
     labels = classes.required(subject)
-    tags = [TAG.fullmatch(labels.shown(name)) for name in labels.names]
-    if not any(tags):
+    names = [labels.shown(name) for name in labels.names]
+    if not any(map(TAG.fullmatch, names)):
         raise Skip("The tags have no B- or I- in their names.")
     # Sub-tokens that are not trained stand between the tags of pretokenized rows.
     tagged = np.array([labels.is_class(name) for name in labels.names])[labels.codes]
     codes, owners = labels.codes[tagged], labels.owners[tagged]
-    places = np.array([tag["place"] if tag else "O" for tag in tags])[codes]
-    entities = np.unique([(tag and tag["entity"]) or "" for tag in tags], return_inverse=True)[1][codes]
-
-    is_open = np.isin(places, ("B", "I", "M"))
-    continues = np.zeros(len(codes), bool)
-    continues[1:] = is_open[:-1] & (entities[1:] == entities[:-1]) & (owners[1:] == owners[:-1])
-    stray = np.isin(places, ("I", "M", "E", "L")) & ~continues
-    opened_by_b = np.sum((places == "B") & ~continues)
+    stray, opened_by_b = strays(names, codes, owners)
     if opened_by_b < MIN_SHARE_OPENED_BY_B * stray.sum() or not stray.any():
         return
     rows = subject.rows[np.unique(owners[stray])]
-    first = labels.shown(labels.names[codes[stray][0]])
+    first = names[codes[stray][0]]
     summary = f"A tag continues an entity that was never opened in {counted(rows)}: row {rows[0]} has such an {first}."
     yield Fault("warning", rows, summary, (labels.column,), "drop")
+
+
+def strays(names: list[str], codes: Array, owners: Array) -> tuple[Array, int]:
+    """Which tags continue an entity that is not open, and how many entities open with B-.
+
+    `codes` index `names`, and `owners` are the tags' rows.
+    """
+    tags = [TAG.fullmatch(name) for name in names]
+    places = np.array([tag["place"] if tag else "O" for tag in tags])[codes]
+    entities = np.unique([(tag and tag["entity"]) or "" for tag in tags], return_inverse=True)[1][codes]
+    is_open = np.isin(places, ("B", "I", "M"))
+    continues = np.zeros(len(codes), bool)
+    continues[1:] = is_open[:-1] & (entities[1:] == entities[:-1]) & (owners[1:] == owners[:-1])
+    return np.isin(places, ("I", "M", "E", "L")) & ~continues, int(np.sum((places == "B") & ~continues))
 
 
 @rule(

@@ -7,15 +7,22 @@
 const PANES = ".we-tokens, .we-reading, .we-box > .we-text, .we-pane, .we-picture";
 
 // Scrolls only the element's own pane; scrollIntoView would move the page under the pointer.
-function reveal(element, tries = 2) {
-  const pane = element.closest(PANES);
+function reveal(element, tries = 2, pane = element.closest(PANES)) {
   if (!pane) return;
   const top = element.getBoundingClientRect().top - pane.getBoundingClientRect().top;
   const header = pane.querySelector("thead")?.offsetHeight ?? 0;
   if (top >= header && top <= pane.clientHeight - element.offsetHeight) return;
   pane.scrollTop += top - Math.max(header, pane.clientHeight / 4);
   // Blocks that come into sight take their real height, which moves what follows them.
-  if (tries) setTimeout(() => reveal(element, tries - 1), 80);
+  if (tries) setTimeout(() => reveal(element, tries - 1, pane), 80);
+}
+
+// Each of a finding's rows opens on its fault, in every pane of its own that holds it.
+function revealFault(row) {
+  const fault = row.querySelector("mark, ins, .fault[data-g]");
+  for (let pane = fault?.closest(PANES); pane && row.contains(pane); pane = pane.parentElement.closest(PANES)) {
+    reveal(fault, 2, pane);
+  }
 }
 
 function pickOf(event) {
@@ -34,7 +41,10 @@ export default function ({ data, parentElement, setTriggerValue }) {
     root.innerHTML = root.shown = data;
     const after = root.querySelector("[data-stay]");
     if (after && after.dataset.stay === before?.dataset.stay) after.scrollTo(left, top);
-    requestAnimationFrame(() => root.querySelectorAll("[data-first]").forEach((element) => reveal(element)));
+    requestAnimationFrame(() => {
+      root.querySelectorAll("[data-first]").forEach((element) => reveal(element));
+      root.querySelectorAll(".we-shown-row").forEach(revealFault);
+    });
   }
 
   const members = (group) => (group ? [...root.querySelectorAll(`[data-g="${group}"]`)] : []);

@@ -1,19 +1,15 @@
 """Check's list of findings, and the one that is open."""
 
-import math
 from functools import partial
 
 import streamlit as st
 
 from wall_e_core.checks import Finding, Report, fixing
-from wall_e_core.checks.rule import MAX_LISTED, SEVERITIES, Passage
+from wall_e_core.checks.rule import SEVERITIES
 from wall_e_core.errors import WallEError
-from wall_e_core.explore.view import View
 from wall_e_core.pipeline import Run
 from wall_e_core.ui import attempts, forms, page, state, text, waiting, words
-from wall_e_core.ui.sections import checking, review, rows, similar, tokens
-
-PAGE_ROWS = 4
+from wall_e_core.ui.sections import checking, finding_rows, review, rows
 
 
 def in_order(report: Report) -> list[Finding]:
@@ -96,7 +92,7 @@ def detail(run: Run, finding: Finding) -> None:
         review.queue(run, finding, finding.review)
     _actions(run, finding)
     if len(finding.rows) and not finding.review:
-        _rows(run, finding)
+        finding_rows.draw(run, finding)
 
 
 def _actions(run: Run, finding: Finding) -> None:
@@ -141,49 +137,3 @@ def _reopen(finding: Finding) -> None:
         accepted += [f"{finding.code}:{severity}" for severity in SEVERITIES]
     own = (finding.code, checking.name_of(finding))
     state.edit("checks", accepted=[entry for entry in dict.fromkeys(accepted) if entry not in own])
-
-
-def _rows(run: Run, finding: Finding) -> None:
-    listed = finding.rows[:MAX_LISTED].tolist()
-    pages = math.ceil(len(listed) / PAGE_ROWS)
-    number = min(state.choices().finding_page, pages)
-    shown = listed[(number - 1) * PAGE_ROWS : number * PAGE_ROWS]
-    drawn = [text.tag("div", *_row_and_partner(run, finding, row), kind="we-sides") for row in shown]
-    text.draw_live(text.pane(*drawn, above=22, kind="we-compact"), "finding-rows", similar.follow)
-    forms.pager("finding-page", number, pages, lambda chosen: state.choose(finding_page=chosen))
-
-
-def _row_and_partner(run: Run, finding: Finding, row: int) -> list[text.Html]:
-    partner, match = finding.partners.get(row), finding.matches.get(row)
-    if match and match.passages:
-        titles = (text.link(f"Row {row}", f"explore:{row}"), f"Row {match.row} of {match.source}")
-        return [text.box(title, _shared(passage)) for title, passage in zip(titles, match.passages, strict=True)]
-    drawn = [_row(run, finding, row, as_tokens=finding.stage != "rows" and partner is None)]
-    if partner is not None:
-        drawn.append(_row(run, finding, partner, as_tokens=False, lead="It matches row"))
-    if match:
-        title = text.muted(f"Row {match.row} of {match.source}, which matches in {match.column}")
-        drawn.append(text.tag("div", title, *(text.box(name, cell) for name, cell in match.cells.items())))
-    return drawn
-
-
-def _shared(passage: Passage) -> text.Html:
-    return text.join(text.tag("mark", piece) if is_shared else piece for piece, is_shared in passage)
-
-
-def _row(run: Run, finding: Finding, number: int, *, as_tokens: bool, lead: str = "Row") -> text.Html:
-    place = run.rows.find(number)
-    if place is None:
-        return text.Html()
-    title = text.link(f"{lead} {number}", f"{'tokenize' if as_tokens else 'explore'}:{number}")
-    split = text.muted(f"in {place[0]}") if len(run.rows.splits) > 1 else ""
-    in_script = dict(zip(finding.rows.tolist(), finding.dataset_rows, strict=False))
-    dataset, index = in_script.get(number, (None, None))
-    if index is not None:
-        split = text.muted(f"is {dataset}[{index}] in the script")
-    if as_tokens and run.recipe.preset:
-        body = tokens.markup(run.rows, run.preset, number, open_on=tokens.FAULTS.get(finding.code, "trained"))
-    else:
-        view = View(search=finding.marks or "", regex=True)
-        body = rows.case(run, rows.held_row(run.rows, number), view, finding.columns)
-    return text.tag("div", text.tag("div", title, similar.link(number), split), body, kind="we-shown-row")

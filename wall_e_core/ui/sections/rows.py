@@ -113,8 +113,8 @@ def held_row(stage: Stage, number: int) -> pa.Table:
     return row
 
 
-def case(run: Run, row: pa.Table, view: View = cells.PLAIN, faulty: Iterable[str] = ()) -> Html:
-    return cases.case(row, *task(run), view, faulty)
+def case(run: Run, row: pa.Table, view: View = cells.PLAIN) -> Html:
+    return cases.case(row, *task(run), view)
 
 
 def raw_json(row: pa.Table) -> Html:

@@ -17,19 +17,12 @@ from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW
 from wall_e_core.storage.text import show
 from wall_e_core.ui import forms, page, state, text, token_view
+from wall_e_core.ui.faulty_tokens import Sought
 from wall_e_core.ui.memory import remembered
 from wall_e_core.ui.sections import rows, similar
 
 READING, CHIPS = "Text", "Tokens"
 TARGET_CHARACTERS = 300
-# The kind of token that shows a finding, by its code.
-FAULTS = {
-    "attention-holes": "hidden",
-    "double-special-token": "special",
-    "eos-not-trained": token_view.END,
-    "truncated": "cut",
-    "unknown-tokens": "unknown",
-}
 
 
 def row_view(run: Run) -> None:
@@ -88,12 +81,12 @@ def markup(
     number: int,
     *,
     chips: bool = False,
-    open_on: str = "trained",
+    fault: Sought | None = None,
     example: int | None = None,
 ) -> text.Html:
     sources = _template_inputs(preset, rows.held_row(stage, number)) if chips else []
     view = _view(stage, preset, number, example)
-    return token_view.row_markup(view, preset, sources, chips=chips, open_on=open_on)
+    return token_view.row_markup(view, preset, sources, chips=chips, fault=fault)
 
 
 def draw_tokens(run: Run, number: int, *, chips: bool) -> None:
