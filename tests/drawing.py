@@ -1,6 +1,7 @@
 """Drawing the app's pages without a browser."""
 
 import html
+import json
 import re
 import sys
 
@@ -9,7 +10,7 @@ import streamlit as st
 from helpers import REPOSITORY
 from streamlit.testing.v1 import AppTest
 
-from wall_e_core.ui import snapshots, waiting
+from wall_e_core.ui import snapshots, waiting, words
 
 SCRIPT = f"""
 from pathlib import Path
@@ -17,6 +18,12 @@ from wall_e_core.ui import shell
 shell.draw(Path({str(REPOSITORY / "pages")!r}))
 """
 PATIENCE = 300
+CODES = [name for name in (*words.FINDINGS, *words.TASKS) if "-" in name and name not in ("multi-label", "prompt-only")]
+JARGON = re.compile(
+    rf"`|(?<![\w-])--[a-z]+|\b[Pp]resets?\b|\.@|\b(?:sft|{'|'.join(CODES)})\b"
+    rf"|\b(?:{'|'.join(name for name in words.SETTINGS if '_' in name)})\b(?!=|, it builds)"
+    r"|(?<![\d,.–])\b1 (?:source |input |more )?(?:row|token|example|sequence|column|check|line|label|batche|classe)s\b"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -52,6 +59,17 @@ class App:
     def text(self):
         without_code = re.sub(r"<(style|script).*?</\1>", "", self.markup, flags=re.DOTALL)
         return html.unescape(re.sub(r"<[^>]*>", "", without_code))
+
+    @property
+    def jargon(self):
+        """What the page says in the recipe's words and not the user's, and each plural of one thing."""
+        lists = [json.loads(part.proto.json) for part in self.test.get("bidi_component")]
+        kinds = ("button", "selectbox", "number_input", "checkbox", "text_input", "text_area", "toggle")
+        controls = [f"{widget.label} {widget.help}" for kind in kinds for widget in self.test.get(kind)]
+        # What is to be typed stays as it is, and the card is written for the Hub.
+        markup = re.sub(r'<(style|script|code).*?</\1>|<div class="we-pane we-card.*', "", self.markup, flags=re.DOTALL)
+        shown = " ".join([markup, *lists, re.sub("`.*?`", "", " ".join(controls))])
+        return JARGON.findall(html.unescape(re.sub(r"<[^>]*>", "|", shown)))
 
     @property
     def has_error(self):

@@ -2,11 +2,10 @@
 
 import pytest
 from drawing import App, patient  # noqa: F401
-from helpers import BERT, EXAMPLES, example, recipe_for, write_jsonl
+from helpers import BERT, EXAMPLES, GPT2, example, recipe_for, write_jsonl
 from lookalikes import rows_like
 from planting import labelled
 
-from wall_e_core.checks.rules import RULES
 from wall_e_core.ui.page import PAGES
 from wall_e_core.ui.sections import sources
 
@@ -17,12 +16,17 @@ def test_every_page_draws_every_task_in_the_users_words(preset):
     for name in PAGES:
         app.go(name)
         assert not app.has_error, app.text
-        assert "`" not in app.text
+        assert not app.jargon
         assert not [label for label in app.labels() if "_" in label]
         if name == "batches":
             assert ("Share of tokens hidden" in app.labels()) == (preset == "masked-lm")
-        if name in ("load", "tokenize", "check"):
-            assert not [rule.code for rule in RULES if "-" in rule.code and rule.code in app.text]
+
+
+def test_one_row_is_counted_in_the_singular(tmp_path):
+    recipe = recipe_for(write_jsonl(tmp_path / "a.jsonl", [{"text": "Oak"}]), "causal-lm", GPT2)
+    app = App(recipe.with_step("lowercase", column="text").with_step("sample", size=1))
+    assert not [said for name in PAGES for said in app.go(name).jargon]
+    assert "Wrote 1 of 1 source row, as 1 sequence" in app.click("Export").text
 
 
 def test_the_suggested_task_applies_on_a_cold_link():

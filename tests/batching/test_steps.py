@@ -81,7 +81,7 @@ def test_a_recipes_step_is_trainers_on_three_devices(tmp_path, sampler, strategy
 def test_a_step_beyond_a_streams_first_rows_is_not_guessed():
     recipe = example("classification").edit("dataset", type="BaseIterableDataset", preview_rows=20)
     assert rows_at_step(recipe, 2).source_rows == list(range(8, 16))
-    with pytest.raises(WallEError, match="first 2 steps"):
+    with pytest.raises(WallEError, match="up to step 2"):
         rows_at_step(recipe, 3)
 
 

@@ -80,7 +80,7 @@ def test_what_needs_the_missing_tokenizer_is_skipped(checked):
 
 def test_progress_can_cancel(checked):
     def cancel(label, share):
-        if label.startswith("Check 3 of"):
+        if label.startswith("Looking for `missing-label`, check 3 of"):
             raise KeyboardInterrupt
 
     recipe = checked.recipe(FAULTY)

@@ -137,7 +137,7 @@ FORMULAS = ["=1+1", "+1", "-a", "@x", "\t=1", " =1", "＝1"]
 def test_csv_is_exact_and_warns_of_formulas(tmp_path):
     rows = [{"=h": text, "n": -1} for text in [*FORMULAS, "a=1"]]
     notices = export(recipe_for(write_jsonl(tmp_path / "in.jsonl", rows)), tmp_path / "out", format="csv")
-    assert any("would run 8 cells as formulas" in notice for notice in notices)
+    assert any("would run a formula in 8 cells" in notice for notice in notices)
     assert rows_of(tmp_path / "out")["all"] == rows
 
 
@@ -145,7 +145,7 @@ def test_spreadsheet_safe_csv_defuses_formulas_and_says_so(tmp_path):
     rows = [{"=h": text, "n": -1} for text in [*FORMULAS, "数据"]]
     recipe = recipe_for(write_jsonl(tmp_path / "in.jsonl", rows))
     notices = export(recipe, tmp_path / "out", format="csv", spreadsheet_safe=True)
-    assert any("8 cells get an apostrophe" in notice for notice in notices)
+    assert any("apostrophe is put in front of 8 cells" in notice for notice in notices)
     text = (tmp_path / "out/dataset/train.csv").read_bytes().decode()
     expected = [["'=h", "n"], *([f"'{formula}", "-1"] for formula in FORMULAS), ["数据", "-1"]]
     assert text[0] == "\ufeff" and list(csv.reader(io.StringIO(text[1:]))) == expected

@@ -121,7 +121,7 @@ def test_a_miss_says_what_changed(tmp_path):
 
     assert misses() == ["first run", "first run"]
     assert misses() == [None, None]
-    assert misses(size=2) == [None, "the setting size changed"]
+    assert misses(size=2) == [None, "the setting `size` changed"]
     assert misses("strip", 2) == ["first run", "an earlier step changed"]
     write_jsonl(source, [{"text": "C"}, {"text": "dd"}])
     assert misses("strip", 2) == ["the source, or how it is read, changed"] * 2

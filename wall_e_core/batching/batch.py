@@ -7,6 +7,7 @@ from wall_e_core.batching import notebook
 from wall_e_core.batching.problems import Problem
 from wall_e_core.observing.collation import Rows
 from wall_e_core.observing.fate import Fate, renamings
+from wall_e_core.storage.text import counted
 from wall_e_core.tokens.tokenizer import Tokenizer
 
 
@@ -43,7 +44,7 @@ class Batch:
     """For each packed example, its source rows in their order. `source_rows` has only the first."""
 
     def __repr__(self) -> str:
-        parts = [f"{len(self.indices):,} rows", self.collator]
+        parts = [counted(self.indices), self.collator]
         for name, value in self.tensors.items():
             parts.append(f"{name} {tuple(value.shape)}" if hasattr(value, "shape") else name)
         if self.problems:

@@ -25,7 +25,7 @@ class Fixer:
     def problem(self, diagnosis: Diagnosis) -> Problem:
         fix = self._fix(diagnosis)
         if fix and diagnosis.cause is Cause.UNEXPECTED_KEY:
-            diagnosis = replace(diagnosis, advice="Switch remove_unused_columns on.")
+            diagnosis = replace(diagnosis, advice="Switch `batching.remove_unused_columns` on.")
         return Problem.of(diagnosis, fix)
 
     def _fix(self, diagnosis: Diagnosis) -> Fix | None:

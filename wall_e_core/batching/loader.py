@@ -26,6 +26,7 @@ from wall_e_core.observing.signature import Forward
 from wall_e_core.pipeline import Run
 from wall_e_core.presets.task import OtherTrainer
 from wall_e_core.storage.tables import PACKED_ROWS, ROW, Array, gather
+from wall_e_core.storage.text import counted
 from wall_e_core.storage.values import to_rows
 from wall_e_core.tokens.ragged import Ragged
 
@@ -108,8 +109,8 @@ class Loader:
             )
         if not self.count:
             raise WallEError(
-                f"{self.table.num_rows:,} rows do not fill a batch of {self.config.batch_size}.",
-                "Lower the batch size, or switch drop_last off.",
+                f"{counted(self.table.num_rows)} cannot fill a batch of {self.config.batch_size}.",
+                "Lower the batch size, or switch `batching.drop_last` off.",
             )
         if not 0 <= index < self.count or epoch < 0:
             raise WallEError(f"There is no batch {index} in epoch {epoch}.", f"Choose one from 0 to {self.count - 1}.")

@@ -73,9 +73,11 @@ def find(
     # The last step of an epoch takes the batches that are left.
     steps = math.ceil(rounds / plan.accumulation) if is_whole else rounds // plan.accumulation
     if not is_whole and number > steps:
-        raise WallEError(f"Only the rows of the first {steps:,} steps are known.", "Choose one of those.")
+        raise WallEError(f"The rows are known only up to step {steps:,}.", "Choose one of those.")
     if not steps:
-        raise WallEError("There are too few rows for a step.", "Lower the batch size, or switch drop_last off.")
+        raise WallEError(
+            "There are too few rows for a step.", "Lower the batch size, or switch `batching.drop_last` off."
+        )
     epoch, place = divmod(number - 1, steps)
     order, first = order_of(epoch), place * plan.accumulation
     batches = [

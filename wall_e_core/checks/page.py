@@ -1,5 +1,6 @@
 """A report as one HTML page."""
 
+import html
 import re
 from typing import Any
 
@@ -14,6 +15,7 @@ from wall_e_core.storage.values import to_rows
 SHOWN_ROWS = 3
 SHOWN_CHARACTERS = 400
 UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\ufeff]")
+CODE = re.compile(r"`([^`\n]+)`")
 TEMPLATE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
@@ -37,7 +39,8 @@ th { white-space: nowrap; width: 1% } td span { white-space: pre-wrap; overflow-
 <section class="{{ f.severity }}">
 <h2>{{ f.severity | capitalize }}: {{ f.code }}
 <small>{{ counted(f.count) }}{% if f.accepted %}, accepted{% endif %}</small></h2>
-<p>{{ f.summary }}</p><p><b>In training:</b> {{ f.effect }}</p><p><b>What to do:</b> {{ f.advice }}</p>
+<p>{{ f.summary | message | safe }}</p><p><b>In training:</b> {{ f.effect }}</p>
+<p><b>What to do:</b> {{ f.advice | message | safe }}</p>
 <table>
 {% for each in (f.suggestions or [])[:shown] %}
 <tr><th>Row {{ each.row }}</th><td>{{ cells(examples[each.row]) }}
@@ -67,7 +70,7 @@ th { white-space: nowrap; width: 1% } td span { white-space: pre-wrap; overflow-
 {% endfor %}
 <h2>Passed</h2><p>{{ passed | join(", ") or "None" }}</p>
 {% if skipped %}<h2>Not run</h2><table>
-{% for code, why in skipped.items() %}<tr><th>{{ code }}</th><td>{{ why }}</td></tr>{% endfor %}
+{% for code, why in skipped.items() %}<tr><th>{{ code }}</th><td>{{ why | message | safe }}</td></tr>{% endfor %}
 </table>{% endif %}
 </body></html>
 """
@@ -76,15 +79,15 @@ NOTEBOOK_TEMPLATE = """<div style="font: 14px/1.5 system-ui, sans-serif">
 <p><b>Check of {{ source }}</b>, over {{ covers }}.{% if not findings %} Nothing was found.{% endif %}</p>
 {% for f in findings %}
 <div style="border-left: 4px solid {{ colours[f.severity] }}; padding-left: .7em; margin: .8em 0">
-<b>{{ f.severity | capitalize }}: {{ f.code }}</b> {{ f.summary }}<br>
-<b>In training:</b> {{ f.effect }}<br><b>What to do:</b> {{ f.advice }}<br><small>
+<b>{{ f.severity | capitalize }}: {{ f.code }}</b> {{ f.summary | message | safe }}<br>
+<b>In training:</b> {{ f.effect }}<br><b>What to do:</b> {{ f.advice | message | safe }}<br><small>
 {% if f.dataset_rows %}{% for split, index in f.dataset_rows[:10] %}{{ split }}[{{ index }}] {% endfor %}
 {% else %}Rows {{ f.rows[:10] | join(", ") }}{% endif %}{% if f.count > 10 %} and {{ f.count - 10 }} more{% endif %}
 </small></div>
 {% endfor %}
 <details><summary>{{ passed | length }} passed, {{ skipped | length }} not run</summary>
 <p>Passed: {{ passed | join(", ") or "none" }}</p>
-{% for code, why in skipped.items() %}<div><b>{{ code }}</b> {{ why }}</div>{% endfor %}
+{% for code, why in skipped.items() %}<div><b>{{ code }}</b> {{ why | message | safe }}</div>{% endfor %}
 </details></div>"""
 COLOURS = {"error": "#d33", "warning": "#d90", "note": "#888"}
 
@@ -105,15 +108,20 @@ def _short(value: Any) -> str:
     return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def render(report: dict[str, Any], rows: dict[int, dict[str, str]], matches: list[dict[int, Match]]) -> str:
+def _rendered(template: str, **values: Any) -> str:
     from jinja2 import Environment
 
-    template = Environment(autoescape=True, trim_blocks=True).from_string(TEMPLATE)
-    return template.render(**report, examples=rows, matches=matches, shown=SHOWN_ROWS, counted=counted)
+    def message(written: str) -> str:
+        return CODE.sub(r"<code>\1</code>", html.escape(written))
+
+    environment = Environment(autoescape=True, trim_blocks=True)
+    environment.filters["message"] = message
+    return environment.from_string(template).render(**values)
+
+
+def render(report: dict[str, Any], rows: dict[int, dict[str, str]], matches: list[dict[int, Match]]) -> str:
+    return _rendered(TEMPLATE, **report, examples=rows, matches=matches, shown=SHOWN_ROWS, counted=counted)
 
 
 def render_for_notebook(report: dict[str, Any]) -> str:
-    from jinja2 import Environment
-
-    template = Environment(autoescape=True, trim_blocks=True).from_string(NOTEBOOK_TEMPLATE)
-    return template.render(**report, colours=COLOURS)
+    return _rendered(NOTEBOOK_TEMPLATE, **report, colours=COLOURS)

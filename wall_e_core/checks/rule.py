@@ -1,6 +1,6 @@
 """What a rule is, and what it hands back."""
 
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -13,6 +13,7 @@ from wall_e_core.checks.subject import Subject
 from wall_e_core.config.splits import which_is_trained
 from wall_e_core.storage import ledger
 from wall_e_core.storage.tables import Array
+from wall_e_core.storage.text import counted as counted
 from wall_e_core.storage.text import first_few, regex_literal
 
 Severity = Literal["error", "warning", "note"]
@@ -100,18 +101,6 @@ def rule(code: str, stage: Stage, *severities: Severity, effect: str, advice: st
         return Rule(code, stage, severities, finds=finds, effect=effect, advice=advice, test=test)
 
     return as_rule
-
-
-def counted(items: Sized | int, noun: str = "row") -> str:
-    """
-    >>> counted([7]), counted(1200), counted(2, "class")
-    ('1 row', '1,200 rows', '2 classes')
-    """
-    count = items if isinstance(items, int) else len(items)
-    if count == 1:
-        return f"1 {noun}"
-    ending = "es" if noun.endswith(("s", "ch")) else "s"
-    return f"{count:,} {noun}{ending}"
 
 
 def share(part: float, whole: float) -> str:

@@ -36,7 +36,7 @@ def examine(subject: Subject, rules: Iterable[Rule], so_far: SoFar | None = None
     findings: list[Finding] = []
     why_skipped: dict[str, str] = {}
     for number, rule in enumerate(sorted(rules, key=lambda rule: rule.code in SLOW), start=1):
-        subject.activity = f"Check {number} of {len(rules)}"
+        subject.activity = f"Looking for `{rule.code}`, check {number} of {len(rules)}"
         subject.advance()
         try:
             faults = [fault for fault in rule.test(subject) if len(fault.rows) or fault.without_rows]

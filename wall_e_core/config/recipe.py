@@ -36,7 +36,7 @@ class PresetConfig(Settings):
     truncation_side: Literal["right", "left"] = "right"
     """The end that is cut."""
     padding: Literal["dynamic", "fixed"] = "dynamic"
-    """Dynamic leaves padding to the collator; fixed pads every row to max_length, with its labels masked."""
+    """Dynamic leaves padding to the collator; fixed pads every row to the max length, with its labels masked."""
     pad_with_eos: bool = True
     """Pad with the end-of-sequence token when the tokenizer has no pad token."""
     label_name: str | None = None

@@ -16,6 +16,7 @@ from wall_e_core.errors import WallEError, unknown
 from wall_e_core.pipeline import Run
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import Array
+from wall_e_core.storage.text import counted
 
 Kind = Literal["changed", "added", "removed"]
 KINDS: tuple[Kind, ...] = ("changed", "added", "removed")
@@ -171,7 +172,7 @@ def _key(name: str, old: Version, new: Version, notes: list[str]) -> Hashed:
             raise WallEError(f"{version.name}: {error.problem}", error.next_step)
     key = cells.hashed(name, old, new, new.run.progress)
     if unclear := int((~is_unique(key.old)).sum() + (~is_unique(key.new)).sum()):
-        notes.append(f"In {unclear:,} rows, {name} is null or repeats. Rows with the same key are paired in order.")
+        notes.append(f"In {counted(unclear)}, {name} is null or repeats. Rows with the same key are paired in order.")
     return key
 
 

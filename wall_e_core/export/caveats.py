@@ -11,6 +11,7 @@ from wall_e_core.errors import WallEError
 from wall_e_core.export.formats import FORMULA
 from wall_e_core.export.portable import stored_form
 from wall_e_core.storage import values
+from wall_e_core.storage.text import counted
 
 BLANK_LINE = "A null in the only column is a blank line in CSV, which most readers skip."
 NO_TYPES = "CSV has no types. Wall-E and load_export.py take them from the card; other readers will guess."
@@ -52,10 +53,11 @@ def format_caveats(tables: Iterable[pa.Table], config: ExportConfig) -> list[str
         for name in table.column_names:
             for leaf in _leaves(table[name].combine_chunks()):
                 found += _leaf_caveats(name, leaf, config.format.upper())
+    cells = counted(formulas, "cell")
     if formulas and config.spreadsheet_safe:
-        found.append(f"{formulas:,} cells get an apostrophe in front, so they will not read back as they were.")
+        found.append(f"An apostrophe is put in front of {cells}, which will not read back unchanged.")
     elif formulas:
-        found.append(f"A spreadsheet would run {formulas:,} cells as formulas. The spreadsheet-safe option stops that.")
+        found.append(f"A spreadsheet would run a formula in {cells}. `export.spreadsheet_safe` stops that.")
     if config.format == "csv":
         found.append(NO_TYPES)
     return list(dict.fromkeys(found))

@@ -178,7 +178,7 @@ class Operation:
             listed = ", ".join(f"{name} {length}" for name, length in lengths.items())
             raise WallEError(
                 f"The columns have different numbers of rows: {listed}.",
-                "To change the number of rows, name the old columns in remove_columns.",
+                "To change the number of rows, name the old columns in `remove_columns`.",
             )
         return assembled(list(columns.values()))
 

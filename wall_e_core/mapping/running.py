@@ -102,7 +102,7 @@ class _Worker:
             outcome: set[str] | Exception = self._receiver.recv()
         except (EOFError, TypeError):  # It died, or its error can't be unpickled.
             raise WallEError(
-                f"The process of rank {self._rank} failed.", "Run it without num_proc to see why."
+                f"The process of rank {self._rank} failed.", "Run it without `num_proc` to see why."
             ) from None
         if isinstance(outcome, Exception):
             raise outcome

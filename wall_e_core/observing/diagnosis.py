@@ -99,9 +99,10 @@ def _unpadded(collation: Collation, name: str, rows: Rows, raised: str) -> Diagn
     alone = [{key: row[key] for key in ("input_ids", name) if key in row} for row in rows]
     if collation.works(alone) or not collation.works(rows[:1]):
         return None
+    fewest = "1 value" if sizes[0] == 1 else f"{sizes[0]} values"
     return Diagnosis(
         Cause.UNPADDED_COLUMN,
-        f"{name} has {sizes[0]} values in one row and {sizes[-1]} in another, and "
+        f"{name} has {fewest} in one row and {sizes[-1]} in another, and "
         f"{collation.name} does not pad it. A batch of one row works, which hides the fault.",
         "Use a collator that pads this column. padding=True inside map pads only within each map batch.",
         column=name,

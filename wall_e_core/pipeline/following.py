@@ -49,7 +49,7 @@ def require_keys(step: RecordStep) -> None:
         raise WallEError(
             f"It names {listed_rows(step.without_keys)} by position alone, and the source has changed since the "
             "recipe was exported, so other records may be there now.",
-            "Delete the step and choose the rows again. If the positions still hold, remove dataset.digest.",
+            "Delete the step and choose the rows again. If the positions still hold, remove the recipe's `digest`.",
         )
 
 

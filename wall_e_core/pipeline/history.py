@@ -69,7 +69,7 @@ class History:
         if "source" in changed:
             # These follow from it.
             changed = [name for name in changed if name not in ("input", "row", "rows")]
-        causes = [CAUSES.get(name, f"the setting {name} changed") for name in changed]
+        causes = [CAUSES.get(name, f"the setting `{name}` changed") for name in changed]
         return "; ".join(causes) or "the earlier result was cleared, damaged or unfinished"
 
     @property

@@ -27,6 +27,7 @@ from wall_e_core.steps.base import Step
 from wall_e_core.steps.records import NOWHERE, Edit, RecordStep
 from wall_e_core.storage import cache, ledger
 from wall_e_core.storage.tables import ROW, Array, gather
+from wall_e_core.storage.text import counted
 
 
 class Run:
@@ -113,12 +114,12 @@ class Run:
     @property
     def coverage(self) -> str:
         """The rows that every figure covers."""
-        rows = f"{self.after(0).size:,} source rows"
+        rows = counted(self.after(0).size, "source row")
         if self.recipe.dataset.streaming:
             return f"the first {rows} of the stream"
         if self.source.reading.covers and not self.recipe.dataset.split:
             return self.source.reading.covers
-        return f"all {rows}"
+        return "the only source row" if self.after(0).size == 1 else f"all {rows}"
 
     def after(self, count: int) -> Stage:
         """The rows after the first `count` steps."""
@@ -287,7 +288,7 @@ class Run:
     def preset(self) -> presets.Preset:
         """The preset with its tokenizer, columns and label names settled."""
         if self.recipe.preset is None:
-            raise WallEError("No preset is chosen, so nothing is tokenized.", "Choose one, such as --preset auto.")
+            raise WallEError("No preset is chosen, so nothing is tokenized.", "Choose one (--preset auto).")
         self.progress("Loading the tokenizer", None)
         preset = self.unfitted_preset()
         chosen = [name for names in preset.columns.values() for name in column_names(names)]

@@ -82,7 +82,7 @@ class Preset(ABC):
     @property
     def tokenizer(self) -> Tokenizer:
         if self.tokenizer_or_none is None:
-            raise WallEError("This needs the tokenizer that made the ids.", "Name it: --tokenizer NAME_OR_DIR.")
+            raise WallEError("This needs the tokenizer that made the ids.", "Name it (--tokenizer NAME_OR_DIR).")
         return self.tokenizer_or_none
 
     @property
@@ -225,7 +225,7 @@ class Preset(ABC):
             return rows
         hf = self.padding_tokenizer()
         if hf.pad_token_id is None:
-            raise WallEError(f"{self.tokenizer.name} has no pad token.", "Switch pad_with_eos on.")
+            raise WallEError(f"{self.tokenizer.name} has no pad token.", "Switch `preset.pad_with_eos` on.")
         fill_values = {"input_ids": hf.pad_token_id, "labels": IGNORE, "token_type_ids": hf.pad_token_type_id}
         filler = Ragged.filled(fill_values.get(name, 0), length - rows.lengths, rows.values.dtype)
         if hf.padding_side == "left":

@@ -53,7 +53,7 @@ def _is_all_there_is(profile: Profile, text: ColumnProfile) -> bool:
 
 class PackOptions(Options):
     pack: bool = False
-    """Share sequences of max_length between rows: text is joined and cut, chat examples are fitted whole."""
+    """Share sequences of the max length between rows: text is joined and cut, chat examples are fitted whole."""
 
 
 class CausalLM(Preset):

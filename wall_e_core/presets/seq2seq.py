@@ -36,7 +36,7 @@ class Seq2SeqOptions(Options):
     prefix: str = ""
     """Text put before every source, such as "summarize: "."""
     max_target_length: int | None = Field(default=None, ge=1, le=NO_LIMIT)
-    """The most tokens in a target. Unset: max_length."""
+    """The most tokens in a target. Unset: the max length."""
     source_lang: str | None = None
     """The source's language code, for tokenizers such as NLLB and mBART."""
     target_lang: str | None = None
@@ -86,7 +86,9 @@ class Seq2Seq(Preset):
         """The source's, and the target's, which always holds EOS."""
         languages = (self.options.source_lang, self.options.target_lang)
         if self.tokenizer.traits.needs_target_language and not self.options.target_lang:
-            raise WallEError(f"{self.tokenizer.name} needs language codes.", "Set source_lang and target_lang.")
+            raise WallEError(
+                f"{self.tokenizer.name} needs language codes.", "Set `preset.source_lang` and `preset.target_lang`."
+            )
         source = self.tokenizer.frame(languages=languages)
         target = self.tokenizer.frame(languages=languages, target=True)
         before, after = target.specials

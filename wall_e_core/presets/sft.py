@@ -33,7 +33,7 @@ from wall_e_core.tokens.tokenizer import Span
 
 TEMPLATE_ADDED = (
     "The plain prompt and completion were put into the tokenizer's chat template, as one user and one assistant turn. "
-    "TRL would train on them as they are; for that, set chat_template to none."
+    "TRL would train on them as they are; for that, set `preset.chat_template` to none."
 )
 
 
@@ -41,7 +41,7 @@ class SftOptions(TemplateOptions):
     loss: Loss = "assistant"
     """Train on every assistant turn, on the last one, or on everything."""
     pack: bool = False
-    """Fit whole examples together into sequences of max_length, with position_ids."""
+    """Fit whole examples together into sequences of the max length, with position_ids."""
 
 
 class Sft(Conversational):

@@ -75,7 +75,9 @@ class UnpairedPreference(TrlAnswers):
     def length_policy(self) -> LengthPolicy:
         if self.config.truncation_side == "left":
             raise WallEError(
-                "KTOTrainer always cuts a row's end.", "Set truncation_side to right, or overlong to drop."
+                "KTOTrainer always cuts a row's end.",
+                "Cut from the end (--set preset.truncation_side=right), "
+                "or drop longer rows (--set preset.overlong=drop).",
             )
         return super().length_policy()
 

@@ -49,6 +49,6 @@ def build(config: StepConfig, *, allow_code: bool) -> Step:
     if step.runs_user_code and not allow_code:
         raise WallEError(
             "This step runs Python code, which is switched off.",
-            "Read the code; if you trust it, start Wall-E with --allow-code (in Python, allow_code=True).",
+            "Read the code; if you trust it, start Wall-E with `--allow-code` (in Python, allow_code=True).",
         )
     return step

@@ -25,6 +25,7 @@ from wall_e_core.steps.base import Code, ColumnNames, TableStep
 from wall_e_core.steps.python_examples import EXAMPLES
 from wall_e_core.storage.rows import unify
 from wall_e_core.storage.tables import ROW
+from wall_e_core.storage.text import counted
 from wall_e_core.storage.values import INTERNAL
 
 # What the name of a built-in example starts with.
@@ -195,7 +196,7 @@ class Python(TableStep):
             result = unify(list(running.run(operation, data, self.num_proc, advance=lambda rows: None)))
         if result.num_rows != table.num_rows:
             raise WallEError(
-                f"The function turned {len(table):,} rows into {len(result):,}, so rows would lose their source.",
+                f"The function turned {counted(table)} into {len(result):,}, so rows would lose their source.",
                 "Return one row for each row. To add or merge rows, use BaseMapDataset.map.",
             )
         return result

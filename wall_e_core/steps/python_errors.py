@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Sequence
 
 from wall_e_core.errors import WallEError, first_line
+from wall_e_core.storage.text import counted
 
 # The file name under which typed code is compiled.
 TYPED = "<typed code>"
@@ -30,7 +31,7 @@ def explained(error: BaseException, subject: str, *, code: str = "", rows: Seque
     if len(rows) == 1:
         problem += f", on row {rows[0]}"
     elif rows:
-        problem += f", on the batch of {len(rows):,} rows that starts with row {rows[0]}"
+        problem += f", on the batch of {counted(rows)} that starts with row {rows[0]}"
     failure = CodeFailed(f"{problem}.", "Correct the code.")
     failure.line, failure.code, failure.rows = line, code, rows
     return failure

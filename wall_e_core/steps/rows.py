@@ -7,6 +7,7 @@ from pydantic import Field
 from wall_e_core.steps.base import ColumnNames, SelectStep
 from wall_e_core.storage import sql, values
 from wall_e_core.storage.tables import Array, counting, sample_positions
+from wall_e_core.storage.text import counted
 
 
 class Deduplicate(SelectStep):
@@ -62,7 +63,7 @@ class RandomSample(SelectStep):
     seed: int = Field(default=42, ge=0)
 
     def describe(self) -> str:
-        return f"Sample {self.size:,} rows with seed {self.seed}"
+        return f"Sample {counted(self.size)} with seed {self.seed}"
 
     def drop_reason(self) -> str:
         return "Not in the sample"

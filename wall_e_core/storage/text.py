@@ -1,7 +1,7 @@
 """Any column as text."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,18 @@ def byte_size(size: int) -> str:
         if size >= factor:
             return f"{size / factor:,.1f} {unit}"
     return f"{size} bytes"
+
+
+def counted(items: Sized | int, noun: str = "row") -> str:
+    """
+    >>> counted([7]), counted(1200), counted(2, "class")
+    ('1 row', '1,200 rows', '2 classes')
+    """
+    count = items if isinstance(items, int) else len(items)
+    if count == 1:
+        return f"1 {noun}"
+    ending = "es" if noun.endswith(("s", "ch")) else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 def first_few(names: Sequence[object], most: int) -> str:

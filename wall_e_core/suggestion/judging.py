@@ -17,7 +17,7 @@ from wall_e_core.presets.task import LabelKind, RoleKind
 from wall_e_core.profiling import Kind, Profile
 from wall_e_core.storage import ledger
 from wall_e_core.storage.tables import ROW, numbered
-from wall_e_core.storage.text import first_few
+from wall_e_core.storage.text import counted, first_few
 from wall_e_core.suggestion import accounting, unprepared
 
 MAX_CHOICES = 3
@@ -128,7 +128,7 @@ def _why_most_rows_fail(profile: Profile, choice: Choice) -> str | None:
     if 2 * np.sum(shard.usable) >= len(shard):
         return None
     _, reason, count = ledger.tally(shard.ledger())[0]
-    return f"The commonest reason, in {count:,} of {len(shard):,} sampled rows: {reason}."
+    return f"The commonest reason, in {count:,} of {counted(len(shard), 'sampled row')}: {reason}."
 
 
 def _nearest(profile: Profile, choices: list[Choice]) -> tuple[Choice, ...]:

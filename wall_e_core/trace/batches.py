@@ -39,7 +39,7 @@ def batches_of(run: Run, split: str | None = None) -> "Batches":
 class TracedBatches:
     def __init__(self, trace: Trace, run: Run, split: str | None = None) -> None:
         if run.recipe.dataset.streaming:
-            raise WallEError("A trace is not read as a stream.", "Leave out --stream.")
+            raise WallEError("A trace is not read as a stream.", "Do not read it as a stream (--stream).")
         starts = folder.first_rows(run)
         self.split = split or next(iter(starts))
         if self.split not in starts:

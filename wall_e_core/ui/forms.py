@@ -63,7 +63,7 @@ def _setting(model: type[Settings], name: str) -> _Setting:
     return _Setting(
         name=name,
         label=field.title or words.setting(name, getattr(model, "kind", None)),
-        about=model.about(name),
+        about=words.plain(model.about(name) or "") or None,
         type=typing.get_origin(annotation) or annotation,
         arguments=typing.get_args(annotation),
         optional=optional,

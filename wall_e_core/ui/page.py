@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import streamlit as st
 
 from wall_e_core.config.base import InvalidSetting
-from wall_e_core.errors import WallEError
+from wall_e_core.errors import NoSafePreset, WallEError
 from wall_e_core.ui import state, tab, text, waiting, words
 
 Action = Callable[[], Any]
@@ -195,6 +195,8 @@ def explain(error: WallEError, *, reveal: bool = False) -> None:
         draft = tab.current().step_draft
         label = words.setting(error.name, draft.kind if draft else None)
         error = WallEError(f"“{label}” is not valid: {error.reason}.", error.next_step)
+    if isinstance(error, NoSafePreset):
+        error = WallEError(error.problem, "Choose one yourself, on the Tokenize page.")
     text.error(error, reveal=reveal)
     if isinstance(error, TokenizerUnreachable):
         train = partial(state.edit, "preset", tokenizer=TRAINED, revision=None)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from wall_e_core.pipeline import Run
 
 POLL_SECONDS = 0.4
+DOING_CHARACTERS = 90
 
 
 def draw() -> None:
@@ -95,7 +96,7 @@ def _work_list() -> None:
 
 def _progress(running: Work) -> None:
     with st.container(border=True, gap="xxsmall", key=f"running-{running.key}"):
-        doing = "Cancelling…" if running.stopping else text.clip(running.doing, 60)
+        doing = "Cancelling…" if running.stopping else text.clip(words.plain(running.doing), DOING_CHARACTERS)
         if doing == running.title:
             doing = ""
         text.draw(text.tag("b", running.title), text.progress(doing, running.share))
@@ -107,7 +108,7 @@ def _outcome(ended: Work) -> None:
         if ended.cancelled:
             text.note(f"{ended.title} was cancelled.")
         elif ended.error:
-            text.note(f"{ended.title} failed.", text.clip(ended.error.problem, 160), tone="warning")
+            text.note(f"{ended.title} failed.", text.clip(words.plain(ended.error.problem), 160), tone="warning")
         else:
             text.note(f"{ended.title} has finished.", tone="done")
         if ended.key == state.choices().export_key and tab.current().drawing.page != "export":

@@ -9,6 +9,7 @@ from typing import Literal
 import streamlit as st
 
 from wall_e_core.errors import WallEError
+from wall_e_core.ui import words
 
 ASSETS = Path(__file__).parent / "assets"
 Tone = Literal["note", "warning", "error", "done"]
@@ -17,9 +18,7 @@ CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 CONTROL_PICTURES = 0x2400
 DEL_PICTURE = "\u2421"
 WHITESPACE = {" ": "·", "\n": "↵", "\t": "→", "\r": "␍", "\xa0": "⍽", "\u3000": "□"}
-# The two marks that messages use: `code`, and (--flag) for how a terminal does what a page has a control for.
 CODE = re.compile(r"`([^`\n]+)`")
-FLAG = re.compile(r" \(--[^)]*\)")
 # Saying how much was left out takes about this many characters itself.
 CLIP_SLACK = 8
 
@@ -75,7 +74,7 @@ def message(written: object) -> Html:
     """
     if isinstance(written, Html):
         return written
-    pieces = CODE.split(FLAG.sub("", str(written)))
+    pieces = CODE.split(words.plain(str(written)))
     return join(tag("code", piece) if index % 2 else piece for index, piece in enumerate(pieces))
 
 

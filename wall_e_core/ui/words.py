@@ -1,5 +1,6 @@
 """The user's words for our names. A name that is not listed is spelled out as it is."""
 
+import re
 from typing import Any
 
 # By the setting's name, or by STEP.NAME where a step means something of its own by it.
@@ -30,6 +31,9 @@ SETTINGS = {
     "mlm_probability": "Share of tokens hidden",
     "num_proc": "Processes",
     "overlong": "Longer rows are",
+    "max_length": "Max length",
+    "max_target_length": "Max target length",
+    "only_local": "Use only local files",
     "pack": "Pack rows together",
     "pad_to_multiple_of": "Pad to a multiple of",
     "pad_with_eos": "May pad with EOS",
@@ -92,13 +96,19 @@ OPTIONS = {
 ROLES = {"chat_template_kwargs": "template variables"}
 TASKS = {
     "causal-lm": "Next-token prediction",
+    "classification": "Classification",
+    "embedding": "Embedding",
     "masked-lm": "Masked language model",
     "multi-label": "Multi-label classification",
+    "multiple-choice": "Multiple choice",
     "preference": "Preference pairs",
     "pretokenized": "Already tokenized",
     "prompt-only": "Prompts for rewards",
+    "question-answering": "Question answering",
+    "regression": "Regression",
     "seq2seq": "Text to text",
     "sft": "Chat fine-tuning",
+    "token-classification": "Token classification",
     "unpaired-preference": "Good and bad answers",
 }
 FINDINGS = {
@@ -115,6 +125,7 @@ FINDINGS = {
     "empty-text": "Empty texts",
     "eos-not-trained": "The model never learns to stop",
     "forward-mismatch": "The batch does not fit forward()",
+    "garbled-text": "Garbled text",
     "id-out-of-vocabulary": "Ids are outside the vocabulary",
     "identical-pair": "The better and the worse text are the same",
     "image-tokens": "Image placeholders are cut, or trained on",
@@ -137,6 +148,7 @@ FINDINGS = {
     "no-training-rows": "Little or nothing is left to train on",
     "packing-leak": "Packed rows see one another",
     "padding-in-labels": "Padding is trained on",
+    "personal-data": "Personal data",
     "prompt-trained": "The prompt is trained on",
     "ragged-batch": "Rows of unequal length break the batch",
     "repeated-choice": "A choice is offered twice",
@@ -153,6 +165,35 @@ FINDINGS = {
     "unused-label": "A label column is not used",
     "words-lost": "Words give no token",
 }
+
+# A message is written once, for a terminal. It marks in these ways what a page has other words for.
+FLAG = re.compile(r" \(--[^)]*\)")
+NAME = re.compile(r"`((?:dataset|preset|batching|checks|export)\.[\w.]+|[\w-]+)`")
+PRESET = re.compile(r"(?<!['\"])\b([Tt]he|[Aa]|[Nn]o|[Aa]nother|[Tt]his) (?:([\w-]+) )?preset(s?)\b")
+
+
+def plain(message: str) -> str:
+    """With settings, findings and tasks as the pages call them, and without flags. Other `code` stays.
+
+    >>> plain("Switch `batching.drop_last` off (--set batching.drop_last=false), or run `wall-e batch`.")
+    'Switch “Leave out a last, short batch” off, or run `wall-e batch`.'
+    """
+    return PRESET.sub(_task_in_words, NAME.sub(_name_in_words, FLAG.sub("", message)))
+
+
+def _name_in_words(marked: re.Match[str]) -> str:
+    section, _, name = marked[1].rpartition(".")
+    # A step's settings have no section.
+    if section or ("_" in name and name in SETTINGS):
+        return f"“{setting(name)}”"
+    return f"“{FINDINGS[name]}”" if name in FINDINGS else marked[0]
+
+
+def _task_in_words(phrase: re.Match[str]) -> str:
+    article, name, ending = phrase.groups()
+    if name in TASKS:
+        name = f"“{TASKS[name]}”"
+    return " ".join(filter(None, [article, name, f"task{ending}"]))
 
 
 def task(name: str) -> str:

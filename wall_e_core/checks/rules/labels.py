@@ -17,7 +17,7 @@ from wall_e_core.presets.multi_label import flags_in
 from wall_e_core.presets.task import Head, LabelKind
 from wall_e_core.presets.unpaired_preference import kto_weights
 from wall_e_core.storage import sql, values
-from wall_e_core.storage.tables import Array
+from wall_e_core.storage.tables import WHOLE, Array
 
 # How many times rarer than the commonest class.
 RARE, VERY_RARE = 10, 20
@@ -309,10 +309,12 @@ def _unequal_verdicts(subject: Subject) -> Iterator[Fault]:
     train, columns = require_training_split(subject), subject.columns("label")
     verdicts = subject.scan_column(columns[0], flags_in)
     good, bad = (subject.rows[subject.in_train & (verdicts == value)] for value in (1, 0))
-    summary = f"{train} has {counted(good, 'good answer')} and {counted(bad, 'bad one')}."
+    name = "The data" if train == WHOLE else train
+    summary = f"{name} has {counted(good, 'good answer')} and {counted(bad, 'bad one')}."
     rarer, commoner = sorted((good, bad), key=len)
     if not len(rarer):
-        effect, advice = "With one kind alone, KTO has nothing to set it against.", "Add the other kind, or use sft."
+        effect = "With one kind alone, KTO has nothing to set it against."
+        advice = "Add the other kind, or use the sft preset."
         yield Fault("warning", commoner, summary, columns, effect=effect, advice=advice)
     elif weights := kto_weights(len(good), len(bad)):
         settings = ", ".join(f"{name}={weight}" for name, weight in weights.items())

@@ -43,7 +43,7 @@ def fix_by_raising_the_length(subject: Subject) -> Fix | None:
     "tokens",
     "warning",
     effect="The model never sees what is cut: the evidence for a label, or the end of an answer.",
-    advice="Raise max_length, cut from the other side, or drop the long rows.",
+    advice="Raise `preset.max_length`, cut from the other side, or drop the long rows.",
 )
 def truncated(subject: Subject) -> Iterator[Fault]:
     """An input or an answer that is cut. In data tokenized elsewhere: rows that pile up at a round length."""
@@ -90,7 +90,7 @@ def _piled_up(subject: Subject) -> Iterator[Fault]:
     is_tokenizers_limit = tokenizer is not None and longest == tokenizer.max_length
     if is_tokenizers_limit or _is_pile(counts):
         rows = np.unique(rows[lengths == longest])
-        summary = f"No row is longer than {longest:,} tokens, and {counted(rows)} stop exactly there: probably a cut."
+        summary = f"No row is longer than {longest:,} tokens, the exact length of {counted(rows)}: probably a cut."
         yield Fault("warning", rows, summary, subject.columns("input_ids"), advice="Tokenize again with more room.")
 
 

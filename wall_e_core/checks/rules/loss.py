@@ -67,7 +67,7 @@ def end_ids(preset: Preset) -> list[int]:
     "error",
     "warning",
     effect="Such a row teaches nothing, and a batch of them has a NaN loss, which Trainer logs as 0.0.",
-    advice="Raise max_length so that the answer fits, and check how the prompt was masked.",
+    advice="Raise `preset.max_length` so that the answer fits, and check how the prompt was masked.",
 )
 def no_trained_tokens(subject: Subject) -> Iterator[Fault]:
     """Every label of a row is -100, or its assistant mask is all zero. A warning for masked-LM batches so small

@@ -65,7 +65,7 @@ def bad_conversation(subject: Subject) -> Iterator[Fault]:
     "rows",
     "error",
     effect="The pair's loss cannot fall below 0.6931, and gives no gradient towards the right answer.",
-    advice="Drop these pairs. If they differ only beyond the cut, raise max_length.",
+    advice="Drop these pairs. If they differ only beyond the cut, raise `preset.max_length`.",
 )
 def identical_pair(subject: Subject) -> Iterator[Fault]:
     """Chosen equals rejected, as text or once tokenized and cut; or a positive is also a negative."""

@@ -46,7 +46,8 @@ def unused_label(subject: Subject) -> Iterator[Fault]:
         yield Fault(
             "error",
             rows,
-            f"{verdict.name} marks the answer as bad in {counted(rows)}, which {subject.preset.task.name} trains on.",
+            f"{verdict.name} marks the answer as bad in {counted(rows)}, "
+            f"which the {subject.preset.task.name} preset trains on.",
             (verdict.name,),
             "drop",
             effect="The model learns to give the answers that were rejected.",
@@ -131,7 +132,7 @@ def _has_line_break(column: pa.Array) -> Array:
     "rows",
     "note",
     effect="The model never learns to write a line break, and never sees one line follow another.",
-    advice="If the lines belong together, as in a dialogue or a poem, read by paragraph: --read text_unit=paragraph.",
+    advice="If the lines belong together, as in a dialogue or a poem, read by paragraph (--read text_unit=paragraph).",
 )
 def no_line_breaks(subject: Subject) -> Iterator[Fault]:
     """A text file that is read by line for a causal language model, so that no line break is trained."""

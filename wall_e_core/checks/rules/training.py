@@ -15,7 +15,7 @@ from wall_e_core.storage.tables import ROW, WHOLE
     "rows",
     "error",
     effect="Training fails at its first step, or learns from a small and lopsided part of the data.",
-    advice="Mend the commonest reason: often a wrong column, preset, length or step.",
+    advice="Mend the commonest reason: often a wrong column, task, length or step.",
 )
 def no_training_rows(subject: Subject) -> Iterator[Fault]:
     """The training split is empty, or the preset drops over half of it."""

@@ -23,7 +23,7 @@ def handover(run: Run) -> Handover | None:
     if not is_tokenized(recipe):
         raise WallEError(
             "An export for a trainer is made from the tokens, and this one has none.",
-            "Choose a preset, such as --preset auto, and leave export.tokenized on.",
+            "Choose a preset (--preset auto), and leave `export.tokenized` on.",
         )
     if run.preset.task.name not in TASKS:
         raise WallEError(

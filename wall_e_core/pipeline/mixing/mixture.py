@@ -159,7 +159,9 @@ def _read(recipe: Recipe, new_run: Callable[[Recipe], "Run"]) -> dict[str, "Run"
 
 def _in_normal_form(run: "Run", form: NormalForm) -> Stage:
     if run.training_split is None:
-        raise WallEError(which_is_trained(run.rows.splits).problem, "Give this source a train_split, or a split.")
+        raise WallEError(
+            which_is_trained(run.rows.splits).problem, "Set its `dataset.train_split`, or its `dataset.split`."
+        )
     if isinstance(form.preset, MultipleChoice):
         form.preset.fit(run.splits_to_fit())
     chosen = (form.preset.task.name, form.preset.columns) if form.preset else None

@@ -115,8 +115,8 @@ def _downloaded_copy(
     if source is None:
         raise failure or NotOnHub(
             f"There is no local file or folder {config.path}. The cache has no such Hub dataset or split either, "
-            "and only_local forbids a request.",
-            "Check the spelling, or load it once without only_local.",
+            "and `dataset.only_local` forbids a request.",
+            "Check the spelling, or load it once without `dataset.only_local`.",
         )
     if failure:
         why = "The Hub's rate limit was reached" if isinstance(failure, RateLimited) else "The Hub could not be reached"

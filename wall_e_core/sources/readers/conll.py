@@ -13,6 +13,7 @@ from wall_e_core.sources.readers.guessing import NEARLY_ALWAYS, USUALLY, share
 from wall_e_core.sources.readers.job import Reader, ReadJob, batched
 from wall_e_core.sources.readers.sniffing import given_delimiter
 from wall_e_core.sources.readers.text import paragraphs
+from wall_e_core.storage.text import counted
 
 ENDINGS = (".conll", ".bio", ".iob", ".iob2", ".bmes", ".conll03")
 SPAN_TAG = re.compile(r"[Oo0]|[BIESLUM]([-_].+)?")
@@ -136,7 +137,7 @@ def _sentences(job: ReadJob, sample: SampledLines, *, skip_heading: bool) -> Ite
             elif len(fields) == width:
                 rows.append(fields)
             else:
-                reason = f"it has {len(fields)} columns, not {width}, so its sentence is left out"
+                reason = f"it has {counted(fields, 'column')}, not {width}, so its sentence is left out"
                 job.reject(number, reason, line)
                 whole = False
         if rows and whole:

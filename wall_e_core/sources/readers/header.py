@@ -110,7 +110,7 @@ def decide(job: ReadJob, first: Row, rows: Sequence[Row]) -> bool:
         shown = " | ".join(first)[: limits.SHOWN_IN_NOTE]
         job.note(
             f"The first row, {shown!r}, was taken for the columns' names, but it is a close call. "
-            "If it is data, turn header off (--read header=false)."
+            "If it is data, turn `dataset.read.header` off (--read header=false)."
         )
     return evidence >= 0
 
@@ -221,7 +221,7 @@ def distinct(job: ReadJob, names: list[str]) -> list[str]:
 
 def note_title(job: ReadJob, title: str) -> None:
     if shown := title[: limits.SHOWN_IN_NOTE]:
-        job.note(f"Skipped above the table: {shown!r}. If that is data, set skip_lines to 0.")
+        job.note(f"Skipped above the table: {shown!r}. If that is data, set `dataset.read.skip_lines` to 0.")
 
 
 def note_total(job: ReadJob, cell: object) -> None:

@@ -96,7 +96,7 @@ def _records_inside(job: ReadJob, document: Object) -> list[Any]:
         return [document]
     key = max(candidates, key=lambda name: (name in USUAL_KEYS, len(lists[name])))
     if others := ", ".join([name for name in lists if name != key and lists[name]][:LISTED_KEYS]):
-        job.note(f"The records are those under {key!r}. Set records_key to read another: {others}.")
+        job.note(f"The records are those under {key!r}. Set `dataset.read.records_key` to read another: {others}.")
     return lists[job.guess("records_key", key)]
 
 

@@ -129,7 +129,7 @@ class Templates:
         if "default" not in sources:
             raise WallEError(
                 f"{tokenizer.name} has several chat templates ({', '.join(sources)}), and none is the default.",
-                "Supply the one that you want as chat_template.",
+                "Supply the one that you want as `preset.chat_template`.",
             )
         special_tokens = tuple(tokenizer.pieces(sorted(tokenizer.special_ids)))
         default = Template(sources["default"], dict(tokenizer.traits.special_tokens_map), special_tokens)

@@ -131,9 +131,10 @@ def _written(path: Path) -> str:
     if card["size"] is None:
         return "the stream's card and first case"
     rows, tokens = card["provenance"]["rows"], card["provenance"].get("tokens")
-    written = f"{rows['kept']:,} of {rows['read']:,} source rows"
+    written = f"{rows['kept']:,} of {text.count(rows['read'], 'source row')}"
     if tokens:
-        written += f", as {tokens['sequences']:,} sequences of {tokens['total']:,} input tokens in all"
+        sequences, total = text.count(tokens["sequences"], "sequence"), text.count(tokens["total"], "input token")
+        written += f", as {sequences} of {total} in all"
     return written
 
 

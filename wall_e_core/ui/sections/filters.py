@@ -56,7 +56,7 @@ def controls(run: Run, view: View) -> None:
         forms.fields(View, dict(view), ["sample", "seed"], change, key="view", per_row=2)
         size = view.sample or SAMPLE_ROWS
         seed = view.seed + 1 if view.sample else view.seed
-        page.button(f"Draw {size} rows", partial(change_view, run, sample=size, seed=seed))
+        page.button(f"Draw {text.count(size, 'row')}", partial(change_view, run, sample=size, seed=seed))
     row_number = partial(st.number_input, value=None, min_value=0, step=1, width=110, label_visibility="collapsed")
     forms.bound(row_number, "Go to row", None, partial(_jump, run), placeholder="Go to row")
 

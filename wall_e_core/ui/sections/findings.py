@@ -27,7 +27,7 @@ def finding_list(run: Run, report: Report) -> None:
     counts = ", ".join(text.count(severities.count(severity), severity) for severity in SEVERITIES)
     covered = report.covers
     if run.rows.size != run.after(0).size:
-        covered = f"the {run.rows.size:,} rows that the steps leave of {covered}"
+        covered = f"the {text.count(run.rows.size, 'row')} that the steps leave of {covered}"
     text.draw(text.tag("b", counts), text.tag("div", text.muted(f"Over {covered}.")))
     if safe := fixing.safe_findings(report, run.recipe, run.rows.size):
         preview = partial(state.choose, previewing_fixes=True)

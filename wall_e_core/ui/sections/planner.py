@@ -129,7 +129,8 @@ def account(run: Run) -> None:
     tokens = run.tokens
     kept = run.rows.size - tokens.dropped.num_rows
     examples = text.count(tokens.size, "example")
-    text.caption(f"Over {run.coverage}, in every split: {run.rows.size:,} rows in, {kept:,} kept, giving {examples}.")
+    read = text.count(run.rows.size, "row")
+    text.caption(f"Over {run.coverage}, in every split: {read} in, {kept:,} kept, giving {examples}.")
     for notice in tokens.notes:
         text.note(notice, tone="warning")
     for dropped in (True, False):

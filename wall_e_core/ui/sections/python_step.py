@@ -49,7 +49,8 @@ def form(options: dict[str, Any], fields: Callable[[list[str]], object]) -> None
         forms.bound(box, "Code", options.get("code", ""), partial(options.__setitem__, "code"), placeholder=start)
     text.caption("With these options, it is called as ", text.tag("span", signature, kind="we-mono"))
     if not state.allows_code():
-        text.caption("The examples always run. Your own code runs only if Wall-E was started with --allow-code.")
+        about = "The examples always run. Your own code runs only if Wall-E was started with `--allow-code`."
+        text.caption(text.message(about))
 
 
 def _example_picker(options: dict[str, Any]) -> None:

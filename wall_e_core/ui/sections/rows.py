@@ -50,7 +50,7 @@ def rows_table(
     for name in names:
         header.append(tag("div", name, tag("small", type_name(fields[name])), (charts or {}).get(name, "")))
     if more := len(charted(rows.schema)) - len(names):
-        header.append(f"… {more} more columns")
+        header.append(f"… {text.count(more, 'more column')}")
     columns = {name: values.to_values(values.column(rows, name)) for name in names}
     draw_cell = _sized_cell if with_sizes else _cell
     lines = []

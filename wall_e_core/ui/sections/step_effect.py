@@ -52,7 +52,7 @@ def draw(run: Run, index: int) -> None:
     changed = _changes(before, after, step.row if isinstance(step, Edit) else None)
     cached = "Cache hit" if after.miss is None else f"Cache miss: {after.miss}"
     columns = [*(f"+ {name}" for name in changed.added), *(f"− {name}" for name in changed.removed)]
-    text.draw(text.chips(columns), text.muted(f"{cached}. Fingerprint {after.key[:12]}."))
+    text.draw(text.chips(columns), text.muted(text.message(f"{cached}. Fingerprint {after.key[:12]}.")))
     if isinstance(step, Python):
         python_step.anatomy(step, before, after)
     if changed.cells:
@@ -67,7 +67,7 @@ def _before_and_after(changed: StepChanges) -> None:
     lines = []
     for cell in changed.cells:
         lines.append([cell.row, cell.column, *cells.diff(*_excerpts(cell, is_new=cell.column in changed.added))])
-    share = f"{changed.rows_changed:,} of the first {changed.rows_compared:,} rows changed"
+    share = f"{changed.rows_changed:,} of the first {text.count(changed.rows_compared, 'row')} changed"
     text.draw(text.tag("b", "Before and after: "), share, text.table(["Row", "Column", "Before", "After"], lines))
 
 

@@ -78,7 +78,7 @@ def _outcome(run: Run, index: int, so_far: Standing) -> object:
     if index == so_far.done:
         return "running…" if isinstance(so_far.obstacle, waiting.StillWorking) else text.badge("error")
     if index < len(run.recipe.steps):
-        return f"{run.after(index).size:,} rows in → {run.after(index + 1).size:,} out"
+        return f"{text.count(run.after(index).size, 'row')} in → {run.after(index + 1).size:,} out"
     if list(run.rows.splits) == [WHOLE]:
         return "none"
     return ", ".join(f"{name}: {size:,}" for name, size in run.rows.sizes.items())

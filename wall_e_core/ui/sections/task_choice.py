@@ -19,4 +19,4 @@ def ask(run: Run) -> None:
         if settled:
             page.link_to("tokenize", "Change its columns")
     if settled and (missing := PRESETS[settled.name].missing(settled.columns)):
-        text.caption(f"It still needs a column for: {', '.join(missing)}.")
+        text.caption(f"It still needs a column for: {', '.join(map(words.role, missing))}.")
