@@ -89,17 +89,17 @@ def _measure(folder: Path, case: Case, size: int) -> str:
     return f"{preview_bytes / 1e6:.1f} MB for the first rows; {requests} requests for all, {per_gb}"
 
 
-def _tables(environment: dict[str, str]):
+def _stream(environment: dict[str, str]):
     os.environ.update(environment)
     from wall_e_core import sources
     from wall_e_core.config.source import DatasetConfig
 
-    return sources.stream(DatasetConfig(path=REPO)).tables()
+    return sources.stream(DatasetConfig(path=REPO))
 
 
 def first_rows(environment: dict[str, str]) -> int:
-    return len(next(_tables(environment)))
+    return len(next(_stream(environment).opening()))
 
 
 def all_rows(environment: dict[str, str]) -> int:
-    return sum(map(len, _tables(environment)))
+    return sum(map(len, _stream(environment).tables()))

@@ -19,8 +19,11 @@ from wall_e_core import export_dataset
 from wall_e_core.config.load_config import load_cfg
 from wall_e_core.errors import HubUnreachable, WallEError, WallEWarning
 from wall_e_core.hub_errors import RateLimited
+from wall_e_core.pipeline.streaming import preview
+from wall_e_core.progress import silent
 from wall_e_core.sources import load, stream
 from wall_e_core.sources.hub import client, describe, downloads, remote
+from wall_e_core.storage.tables import WHOLE
 
 SCALE = 64
 
@@ -47,6 +50,32 @@ def test_a_long_stream_makes_few_requests_and_fetches_nothing_twice(server, monk
     to_the_hub = [request for request in server.requests if "/cdn/" not in request]
     assert len(to_the_hub) < 100 * (4 * len(data) * SCALE / 1e9)
     assert server.bytes_sent < 1.1 * 4 * len(data)
+
+
+@pytest.mark.parametrize(("name", "delimiter"), [("train.csv", ","), ("train.tsv", "\t")])
+def test_a_preview_of_numbers_fetches_little_and_says_that_their_type_may_change(server, name, delimiter):
+    ids = [*map(str, range(20_000)), "A-1"]
+    lines = [("id", "text"), *((number, "café au lait " * 70) for number in ids)]
+    server.add(REPO, {name: "\n".join(map(delimiter.join, lines)).encode()})
+    previewed = preview(config(), silent)
+    assert server.bytes_sent < 10e6
+    assert previewed.splits[WHOLE]["id"][1].as_py() == 1
+    assert "from its first rows alone (id)" in " ".join(previewed.reading.notes)
+    whole = stream(config())
+    assert next(whole.tables())["id"][1].as_py() == "1"
+    assert "first rows alone" not in " ".join(whole.reading.notes)
+
+
+def test_a_preview_says_that_it_has_not_settled_quotes(server):
+    lines = ["text\tlabel", '"Yes"\tgood', *[f"{'word ' * 200}\tbad"] * 6000]
+    server.add(REPO, {"train.tsv": "\n".join(lines).encode()})
+    assert "an export may keep them" in " ".join(preview(config(), silent).reading.notes)
+    assert next(stream(config()).tables())["text"][0].as_py() == '"Yes"'
+
+
+def test_a_preview_that_has_seen_every_row_has_no_doubt_of_types(server):
+    server.add(REPO, {"train.csv": b"id,text\n1,one\n2,two\n"})
+    assert preview(config(), silent).reading.notes == []
 
 
 @pytest.mark.parametrize("header", ["RateLimit", "Retry-After"])

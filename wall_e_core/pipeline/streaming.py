@@ -45,7 +45,8 @@ def preview(config: DatasetConfig, progress: Progress) -> Source:
     """The first `preview_rows` of a stream, as a source of their own."""
     stream = sources.stream(config)
     read, count = [], 0
-    for table in first_rows(stream.tables(), config.preview_rows):
+    start_reading = stream.opening or stream.tables
+    for table in first_rows(start_reading(), config.preview_rows):
         read.append(table)
         count += table.num_rows
         progress("Reading the stream", count / config.preview_rows)

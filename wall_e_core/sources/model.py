@@ -75,3 +75,5 @@ class Stream:
     """Its notes and rejected lines grow as the stream is read."""
     is_current: Callable[[], bool] = unchanging
     """Whether the files are still as they were when the stream was opened."""
+    opening: Callable[[], Iterator[pa.Table]] | None = None
+    """For a preview, in place of `tables`, where looking far ahead would be a large download."""

@@ -69,13 +69,18 @@ def saved_reading(folder: Path) -> Reading:
 
 
 def one_pass(
-    layout: FileLayout, config: DatasetConfig, reading: Reading, *, guard: Guard = contextlib.nullcontext
+    layout: FileLayout,
+    config: DatasetConfig,
+    reading: Reading,
+    *,
+    guard: Guard = contextlib.nullcontext,
+    for_preview: bool = False,
 ) -> Iterator[pa.Table]:
     """The rows of a layout's only split, from the first. `reading` gains the notes and bad lines."""
     (files,) = layout.splits.values()
     # Each pass keeps its own count, so that a bad line is listed once however often it is met.
     this_pass = dataclasses.replace(reading, rejected=[], rejected_count=0)
-    reader = _FileReader(layout, config, this_pass, guard=guard)
+    reader = _FileReader(layout, config, this_pass, guard=guard, for_preview=for_preview)
 
     def publish_bad_lines() -> None:
         if this_pass.rejected_count > reading.rejected_count:
@@ -106,12 +111,14 @@ class _FileReader:
         *,
         progress: Progress = silent,
         guard: Guard = contextlib.nullcontext,
+        for_preview: bool = False,
     ) -> None:
         self.layout = layout
         self.reading = reading
         self.strict = config.strict
         self.progress = progress
         self.guard = guard
+        self.for_preview = for_preview
         self.typing = Typing(config.read, reading)
         self.options = EXPORT_OPTIONS.replace(format=layout.format) if layout.format else config.read
         self.declared = exported_types.declared_schema(layout.features) if layout.features else None
@@ -162,9 +169,15 @@ class _FileReader:
         for table in tables:
             yield table
             size += table.nbytes
-            enough = TYPING_BYTES if self.typing.undecided else LOOK_AHEAD_BYTES
             # Parquet states its types.
-            if size >= enough or self.layout.format == "parquet":
+            if size >= TYPING_BYTES or self.layout.format == "parquet":
+                return
+            if size < LOOK_AHEAD_BYTES:
+                continue
+            if not self.typing.undecided:
+                return
+            if self.for_preview:
+                _note_early_types(self.reading, self.typing.undecided)
                 return
 
     def _job(self, file: Input) -> readers.ReadJob:
@@ -175,6 +188,7 @@ class _FileReader:
             strict=self.strict,
             progress=self.progress,
             exported=bool(self.layout.format),
+            for_preview=self.for_preview,
         )
 
     def _text_job(self, file: Input) -> readers.ReadJob:
@@ -239,6 +253,15 @@ def _note_differing_columns(reading: Reading, names: set[str]) -> None:
         listed = ", ".join(sorted(names)[:LISTED_COLUMNS])
         note(reading, f"Not every file has the same columns ({listed}). Where one is absent, it is null.")
         note(reading, "To join files of different layouts, mix them: in a recipe, `dataset.mix`.")
+
+
+def _note_early_types(reading: Reading, names: list[str]) -> None:
+    listed = ", ".join(names[:LISTED_COLUMNS])
+    note(
+        reading,
+        f"This preview takes some types from its first rows alone ({listed}). An export first reads "
+        f"{TYPING_BYTES >> 20} MB, and keeps a column as text if a value there does not fit.",
+    )
 
 
 def _note_late_mixes(reading: Reading, before: pa.Schema, after: pa.Schema) -> None:

@@ -89,16 +89,17 @@ def _stream(catalog: Catalog, config: DatasetConfig) -> Stream:
         return Stream(key, partial(builders.tables, catalog, split, streaming=True), how)
     features = CardFeatures(catalog.features, how.notes)
 
-    def tables() -> Iterator[pa.Table]:
+    def tables(*, for_preview: bool = False) -> Iterator[pa.Table]:
         fetcher = Fetcher(catalog.id, catalog.commit)
         paths = {
             name: client.cached(catalog.id, catalog.commit, name) or cast(Path, RemotePath(fetcher, name, size))
             for name, size in sizes.items()
         }
-        read = reading.one_pass(_layout(catalog, [split], paths), _with_card_options(catalog, config), how)
+        layout = _layout(catalog, [split], paths)
+        read = reading.one_pass(layout, _with_card_options(catalog, config), how, for_preview=for_preview)
         return map(features.added_to, read)
 
-    return Stream(key, tables, how)
+    return Stream(key, tables, how, opening=partial(tables, for_preview=True))
 
 
 def _as_stream(source: Source, config: DatasetConfig) -> Stream:

@@ -175,9 +175,9 @@ class Typing:
                 evidence.see(chunk)
 
     @property
-    def undecided(self) -> bool:
-        """Whether rows yet unseen could change a type."""
-        return any(evidence.possible for evidence in self._evidence.values())
+    def undecided(self) -> list[str]:
+        """The columns whose type rows yet unseen could change."""
+        return [name for name, evidence in self._evidence.items() if evidence.possible]
 
     def apply(self, table: pa.Table) -> pa.Table:
         if not table.num_columns:

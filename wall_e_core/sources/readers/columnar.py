@@ -8,7 +8,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from wall_e_core.sources.readers import limits
 from wall_e_core.sources.readers.header import distinct
 from wall_e_core.sources.readers.job import ReadJob
 from wall_e_core.storage import exact_types, regrouping
@@ -33,7 +32,7 @@ def tables(job: ReadJob, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -
     filled = (pa.Table.from_batches([batch]) for batch in batches if batch.num_rows)
     # The first batch goes alone, so that a stream's preview fetches little.
     first = ([table] for table in islice(filled, 1))
-    for group in chain(first, regrouping.by_bytes(filled, limits.BLOCK_BYTES)):
+    for group in chain(first, regrouping.by_bytes(filled, job.block_bytes)):
         table = pa.concat_tables(group)
         table.validate(full=True)
         table = exact_types.restored(table).rename_columns(target.names)

@@ -41,6 +41,8 @@ class ReadJob:
     progress: Progress = silent
     exported: bool = False
     """Wall-E wrote the file, so every row and every blank is meant."""
+    for_preview: bool = False
+    """Only the first rows are wanted, and each byte is a download."""
     rows: int = 0
     bad_lines: int = 0
     first_bad: Rejected | None = None
@@ -87,6 +89,10 @@ class ReadJob:
                 f"{self.file.name} has more columns than the limit of {limits.COLUMNS:,}.",
                 "Put long runs of values in one list or object column.",
             )
+
+    @property
+    def block_bytes(self) -> int:
+        return limits.PREVIEW_BLOCK_BYTES if self.for_preview else limits.BLOCK_BYTES
 
     @property
     def undecodable(self) -> str:
@@ -163,7 +169,7 @@ class ReadJob:
             while chunk := content.read(size):
                 self.progress(f"Reading {self.file.name}", content.share)
                 yield chunk
-                size = limits.BLOCK_BYTES
+                size = self.block_bytes
 
     def _guess_encoding(self, data: bytes) -> str:
         encoding = encodings.detect(data)

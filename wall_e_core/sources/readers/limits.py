@@ -24,4 +24,5 @@ SHOWN_IN_NOTE = 80
 
 # The pieces in which files are read.
 BLOCK_BYTES = 8 << 20
+PREVIEW_BLOCK_BYTES = 1 << 20
 SAMPLE_BYTES = 256 << 10

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from wall_e_core.sources.readers import columnar, limits
+from wall_e_core.sources.readers import columnar
 from wall_e_core.sources.readers.inputs import explained
 from wall_e_core.sources.readers.job import Reader, ReadJob
 
@@ -26,7 +26,7 @@ def read(job: ReadJob) -> Iterator[pa.Table]:
         total_rows = source.metadata.num_rows
         groups = map(source.metadata.row_group, range(source.num_row_groups))
         total_bytes = sum(group.total_byte_size for group in groups)
-        rows_per_block = max(total_rows * limits.BLOCK_BYTES // max(total_bytes, 1), 1)
+        rows_per_block = max(total_rows * job.block_bytes // max(total_bytes, 1), 1)
         batches = source.iter_batches(min(rows_per_block, MOST_BATCH_ROWS), use_threads=False)
         done = 0
         for table in columnar.tables(job, source.schema_arrow, batches):

@@ -36,6 +36,7 @@ OPENING_RECORDS = 12
 PADDING_LINES = 50
 QUOTE_RECORDS = 20_000
 QUOTE_BLOCKS = 17
+PREVIEW_QUOTE_BLOCKS = 5
 BYTES_BEFORE_QUOTE = 4096
 BYTES_AFTER_QUOTE = 1 << 20
 
@@ -152,13 +153,18 @@ def with_settled_quoting(job: ReadJob, dialect: Dialect) -> Dialect:
     """Look past the sample for a quote that tells, if it held none."""
     if not _quoting_is_in_doubt(job, dialect) or _quotes_are_syntax(dialect, job.sample):
         return dialect
+    has_quoted_fields = re.search(r'(^|\t)"', job.sample, re.MULTILINE)
     for count, (_, block) in enumerate(job.blocks(), 1):
         verdict = _quotes_are_syntax(dialect, _lines_around_first_quote(block))
         if verdict is not None:
             return replace(dialect, quoting=verdict)
         if count == QUOTE_BLOCKS:
             return dialect
-    if re.search(r'(^|\t)"', job.sample, re.MULTILINE):
+        if job.for_preview and count == PREVIEW_QUOTE_BLOCKS:
+            if has_quoted_fields:
+                job.note("This preview removes quotes around fields; an export may keep them. Set quoting to be sure.")
+            return dialect
+    if has_quoted_fields:
         job.note("Quotes around some fields were kept, since no field needs them. Turn quoting on to remove them.")
     return replace(dialect, quoting=False)
 
