@@ -16,7 +16,7 @@ from wall_e_core.trace import launch
 
 SECRET = "hf_Zx81Qw93Lk27"
 LOOP = """
-import os, sys, torch
+import io, os, sys, torch
 from torch.utils.data import DataLoader
 
 assert "TRANSFORMERS_VERBOSITY" not in os.environ
@@ -35,7 +35,14 @@ assert torch.cuda.get_device_capability()[0] >= 8
 torch.distributed.init_process_group("nccl", f"file://{os.environ['STORE']}", rank=0, world_size=1)
 model = torch.nn.Linear(8, 2).to(torch.cuda.current_device())
 model = torch.nn.parallel.DistributedDataParallel(model, device_ids=[0])
-print(next(iter(DataLoader(rows)))[1].to("cuda"))
+print(next(iter(DataLoader(rows)))[1].pin_memory().to("cuda"))
+weights = torch.tensor([1.0, 2.0], device="cuda") * torch.ones(2, device=torch.device("cuda", 0))
+saved = io.BytesIO()
+torch.save(torch.ones_like(weights, device=0), saved)
+assert torch.load(io.BytesIO(saved.getvalue()), map_location="cuda:0").tolist() == [1, 1]
+with torch.device("cuda"):
+    torch.nn.Linear(2, 2, device="cuda")(torch.zeros(2, pin_memory=True))
+assert torch.cuda.get_device_properties(0).total_memory > torch.cuda.max_memory_reserved()
 
 def run_epoch(batches, training):
     for pictures, labels in batches:

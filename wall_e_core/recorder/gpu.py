@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from wall_e_core.recorder.patching import wrap
@@ -48,16 +47,6 @@ VARIABLES = {
     "ACCELERATE_USE_FSDP": SHARDING,
     "ACCELERATE_MIXED_PRECISION": PRECISION,
 }
-PLACEMENT = "It places tensors on the GPU, and does not change the batches."
-# What a script is told when it asks about a GPU that is not there. It then takes the way of a recent one.
-CUDA_ANSWERS = {
-    "current_device": 0,
-    "get_device_capability": (8, 0),
-    "get_device_name": "no GPU",
-    "is_bf16_supported": True,
-    "synchronize": None,
-}
-LIBRARIES = ("torch", "transformers", "accelerate", "trl", "peft", "triton", "bitsandbytes", "deepspeed")
 CPU_ATTENTION = (None, "eager", "sdpa")
 
 
@@ -117,47 +106,6 @@ def _patch_quantization(session: Session, module: Any) -> None:
     wrap(module.BitsAndBytesConfig, "post_init", lambda check, config: None if session.on_cpu else check(config))
 
 
-def _patch_devices(session: Session, torch: Any) -> None:
-    """On a machine with no GPU, what is sent to one stays where it is."""
-
-    def is_missing(device: Any) -> bool:
-        is_device = isinstance(device, str | torch.device) or type(device) is int
-        names_gpu = is_device and (type(device) is int or str(device).startswith("cuda"))
-        if not names_gpu or torch.cuda.is_available():
-            return False
-        session.set_aside("device", "cuda", PLACEMENT)
-        return True
-
-    def to(original: Callable[..., Any], moved: Any, *positional: Any, **named: Any) -> Any:
-        if positional and is_missing(positional[0]):
-            positional = ("cpu", *positional[1:])
-        if is_missing(named.get("device")):
-            named["device"] = "cpu"
-        return original(moved, *positional, **named)
-
-    def cuda(original: Callable[..., Any], moved: Any, *positional: Any, **named: Any) -> Any:
-        return moved if is_missing("cuda") else original(moved, *positional, **named)
-
-    for owner in (torch.Tensor, torch.nn.Module):
-        wrap(owner, "to", to)
-        wrap(owner, "cuda", cuda)
-    wrap(torch.cuda, "set_device", lambda original, device: None if is_missing(device) else original(device))
-
-
-def _patch_questions(session: Session, torch: Any) -> None:
-    def answer(name: str, original: Callable[..., Any], *positional: Any, **named: Any) -> Any:
-        # The libraries know how to do without a GPU, and must not be told of one.
-        asker = sys._getframe(2).f_globals.get("__name__", "").partition(".")[0]
-        if asker in LIBRARIES or torch.cuda.is_available():
-            return original(*positional, **named)
-        effect = "It was answered as for a recent GPU. The script may act otherwise on yours."
-        session.set_aside(f"torch.cuda.{name}()", CUDA_ANSWERS[name], effect)
-        return CUDA_ANSWERS[name]
-
-    for name in CUDA_ANSWERS:
-        wrap(torch.cuda, name, partial(answer, name))
-
-
 def _patch_process_group(session: Session, module: Any) -> None:
     def join(original: Callable[..., None], backend: Any = None, *positional: Any, **named: Any) -> None:
         if "nccl" in str(backend) and session.on_cpu:
@@ -192,8 +140,6 @@ def _patch_accelerator(session: Session, module: Any) -> None:
 PATCHES = [
     ("transformers.training_args", _patch_training_arguments),
     ("transformers.utils.quantization_config", _patch_quantization),
-    ("torch", _patch_devices),
-    ("torch", _patch_questions),
     ("torch.distributed.distributed_c10d", _patch_process_group),
     ("torch.nn.parallel.distributed", _patch_data_parallel),
     ("accelerate.accelerator", _patch_accelerator),

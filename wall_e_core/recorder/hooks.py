@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 from wall_e_core.errors import WallEError
 from wall_e_core.observing import randomness
-from wall_e_core.recorder import gpu, objects, outputs, stand_in
+from wall_e_core.recorder import devices, gpu, objects, outputs, stand_in, trackers
 from wall_e_core.recorder.drawing import Parts
 from wall_e_core.recorder.patching import AfterImport, wrap
 from wall_e_core.recorder.recording import MOST_EVALUATION_SETS, Target, record
@@ -36,11 +36,13 @@ def install() -> None:
         ("torch.optim.optimizer", _watch_optimizers),
         *stand_in.PATCHES,
         *gpu.PATCHES,
+        *devices.PATCHES,
         *outputs.PATCHES,
+        *trackers.PATCHES,
     ]
     AfterImport([(module, partial(patch, session)) for module, patch in patches]).install()
     gpu.clear_environment(session)
-    outputs.silence_trackers(session)
+    trackers.silence(session)
     _mark_as_watched(session.spool)
     if hasattr(os, "register_at_fork"):
         # The workers of `map` and of a DataLoader inherit the hooks without starting anew.

@@ -1,6 +1,5 @@
-"""Keeping a traced script from saving models, starting trackers and pushing to the Hub."""
+"""Keeping a traced script from saving models, reporting through Trainer and pushing to the Hub."""
 
-import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,16 +9,6 @@ from wall_e_core.recorder.patching import wrap
 from wall_e_core.recorder.session import Session
 
 SKIPPED = "The trace skipped it."
-# For a script that starts its tracker itself.
-TRACKER_VARIABLES = {
-    "WANDB_MODE": "disabled",
-    "SWANLAB_MODE": "disabled",
-    "COMET_MODE": "DISABLED",
-    "COMET_START_ONLINE": "0",
-    "NEPTUNE_MODE": "debug",
-    "CLEARML_OFFLINE_MODE": "1",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-}
 HUB_WRITES = ("create_commit", "create_branch", "create_tag", "upload_file", "upload_folder", "upload_large_folder")
 # By module and class. Above all, a stand-in must never be saved over a real model.
 SKIPPED_METHODS = {
@@ -33,11 +22,6 @@ SKIPPED_METHODS = {
     ("datasets.iterable_dataset", "IterableDataset"): ("push_to_hub",),
     ("huggingface_hub.hf_api", "HfApi"): HUB_WRITES,
 }
-
-
-def silence_trackers(session: Session) -> None:
-    scratch = session.spool.folder / "trackers"
-    os.environ.update(TRACKER_VARIABLES, MLFLOW_TRACKING_URI=scratch.as_uri(), TRACKIO_DIR=str(scratch))
 
 
 def _skip_methods(class_name: str, names: tuple[str, ...], session: Session, module: Any) -> None:
