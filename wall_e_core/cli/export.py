@@ -1,6 +1,7 @@
 """`wall-e export`."""
 
 import json
+import os
 import re
 from itertools import pairwise
 from typing import Annotated, Any
@@ -50,15 +51,20 @@ def export(
 ) -> None:
     """Write the dataset, its card and its recipe to OUT."""
     from wall_e_core.checks import saved_result
-    from wall_e_core.checks.rule import counted
     from wall_e_core.export import export_run, trainers
     from wall_e_core.pipeline import Run
+    from wall_e_core.storage import pandas_use
+    from wall_e_core.storage.text import counted
 
     if push and format not in (None, "parquet"):
         raise WallEError("The Hub gets Parquet files.", "Leave out --format when pushing.")
     recipe = edited(common.recipe(), "export", format="parquet" if push else format, trainer=trainer)
     if recipe.export.trainer and recipe.preset is None:
         recipe = recipe.edit("preset")
+    # Steps, Ray and the Hub's builders may hand Arrow anything.
+    is_one_file = isinstance(recipe.dataset.path, str) and os.path.isfile(recipe.dataset.path)
+    if is_one_file and not recipe.steps and not ray:
+        pandas_use.put_off()
     with progress_bar() as progress:
         run = Run(recipe, progress=progress, allow_code=common.allow_code)
         written = export_run(
@@ -101,7 +107,7 @@ def _contents(size: int | dict[str, int] | None) -> str:
     >>> _contents(1), _contents(1200)
     ('1 row', '1,200 rows')
     """
-    from wall_e_core.checks.rule import counted
+    from wall_e_core.storage.text import counted
 
     if size is None:
         return "the stream's card and first case"

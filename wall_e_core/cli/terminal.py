@@ -15,7 +15,7 @@ from typing import Any
 import typer
 
 from wall_e_core.errors import NoSafePreset, WallEError, WallEWarning, first_line
-from wall_e_core.progress import Progress
+from wall_e_core.progress import Progress, silent
 
 ARGUMENTS = ContextVar[list[str]]("the command line")
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -85,20 +85,24 @@ def print_table(header: list[str], rows: Iterable[Iterable[object]]) -> None:
 
 @contextlib.contextmanager
 def progress_bar() -> Iterator[Progress]:
+    # A user's function, or a library, may print; standard output is for the result alone.
+    with contextlib.redirect_stdout(sys.stderr):
+        if sys.stderr.isatty():
+            yield from _drawn_bar()
+        else:
+            yield silent
+
+
+def _drawn_bar() -> Iterator[Progress]:
     from rich import progress
     from rich.console import Console
 
-    console = Console(stderr=True)
     columns = (
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.TaskProgressColumn(),
     )
-    bar = progress.Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
-    )
-    # A user's function, or a library, may print; standard output is for the result alone.
-    with bar, contextlib.redirect_stdout(sys.stderr):
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Starting", total=1)
         yield lambda label, share: bar.update(task, description=literal(label), completed=share or 0)
 

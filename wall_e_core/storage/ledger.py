@@ -32,6 +32,9 @@ def tally(ledger: pa.Table) -> list[tuple[str, str, int]]:
     >>> tally(concatenated([entries([4], "long", "Too long"), entries([0, 7], "empty", "No text")]))
     [('empty', 'No text', 2), ('long', 'Too long', 1)]
     """
+    # Grouping imports Arrow's query engine.
+    if not ledger.num_rows:
+        return []
     # Without threads, equal counts keep the order in which they first appear.
     groups = ledger.group_by(["code", "reason"], use_threads=False).aggregate([(ROW, "count")])
     count = f"{ROW}_count"

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from wall_e_core.sources.readers.header import distinct
 from wall_e_core.sources.readers.job import ReadJob
-from wall_e_core.storage import exact_types, regrouping
+from wall_e_core.storage import exact_types, pandas_use, regrouping
 from wall_e_core.storage.rows import conform
 from wall_e_core.storage.values import NULL_MEANS_ABSENT, with_feature
 
@@ -21,6 +21,7 @@ def tables(job: ReadJob, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -
     """The batches regrouped to about a block each, in the types that the other layers expect."""
     job.check_width(len(schema))
     declared = _special_features(schema)
+    pandas_use.take_up_for(schema)
     fields = []
     for field, name in zip(schema, distinct(job, schema.names), strict=True):
         plain = pa.field(name, _usual(exact_types.exact_type(field)))
