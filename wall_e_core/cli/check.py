@@ -89,16 +89,18 @@ def fails(report: "Report", fail_on: str) -> bool:
 
 
 def print_report(report: "Report") -> None:
+    """The findings come last, so that they are what stays on the screen."""
     say(f"{report.source}: checked {report.covers}.\n")
-    for finding in report.findings:
-        _print_finding(finding)
     _paragraph(f"Passed: {', '.join(report.passed) or 'none'}.", indent="")
     codes_by_reason = defaultdict(list)
     for code, reason in report.skipped.items():
         codes_by_reason[reason].append(code)
     for reason, codes in codes_by_reason.items():
         _paragraph(f"Not run: {', '.join(codes)}. {reason}", indent="")
-    say(f"\n{_totals(report)}.")
+    say()
+    for finding in report.findings:
+        _print_finding(finding)
+    say(f"{_totals(report)}.")
 
 
 def _title(finding: "Finding") -> str:
