@@ -1,4 +1,4 @@
-"""The report, the command, the remembered result and the documentation."""
+"""The report, the command and the remembered result."""
 
 import json
 import re
@@ -6,13 +6,13 @@ import re
 import numpy as np
 import pyarrow as pa
 import pytest
-from helpers import BERT, REPOSITORY, ROBERTA, write_jsonl
+from helpers import BERT, ROBERTA, write_jsonl
 from planting import bert_rows, check, found, labelled, planted, sentence
 from typer.testing import CliRunner
 
 from wall_e_core import WallEError, check_dataset
 from wall_e_core.checks import run_checks, saved_result, similarity
-from wall_e_core.checks.rules import RULES, table
+from wall_e_core.checks.rules import RULES
 from wall_e_core.cli import app
 from wall_e_core.pipeline import Run
 from wall_e_core.tokens import loading
@@ -170,11 +170,6 @@ def test_minhash_finds_what_comparing_every_pair_finds():
     matched = set(np.flatnonzero(index.match(everything, everything, lambda share: None, earlier=True) >= 0).tolist())
     assert 50 < len(expected) < 100
     assert matched == expected
-
-
-def test_the_documented_table_is_current():
-    page = (REPOSITORY / "docs" / "checks.md").read_text(encoding="utf-8")
-    assert table() in page, "Run: python docs/make_reference.py"
 
 
 def test_a_huge_text_is_like_its_exact_copy_alone(monkeypatch):

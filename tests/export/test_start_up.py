@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 from helpers import BERT
 
 from wall_e_core import Recipe, export_dataset
+from wall_e_core.tokens import loading
 
 EXPORT_AND_LIST_IMPORTS = """
 import sys
@@ -37,6 +38,8 @@ def test_a_text_file_needs_none_of_the_slow_imports(tmp_path):
     source.write_text("text,label\nA fine lamp,good\nIt broke,bad\nBright and light,good\n")
     preset = {"name": "classification", "tokenizer": BERT}
     recipe = Recipe.parse({"dataset": {"path": str(source)}, "preset": preset, "export": {"format": "jsonl"}})
+    # Opened anew, so that it is kept in this test's cache.
+    loading._from_hub.cache_clear()
     export_dataset(recipe, tmp_path / "python")
     options = ["--preset", "classification", "--tokenizer", BERT, "--format", "jsonl"]
     assert imported_by_export(source, tmp_path / "command", *options) == []

@@ -1,9 +1,9 @@
 """`wall-e export`."""
 
 import json
+import os
 import re
 from itertools import pairwise
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -62,7 +62,8 @@ def export(
     if recipe.export.trainer and recipe.preset is None:
         recipe = recipe.edit("preset")
     # Steps, Ray and the Hub's builders may hand Arrow anything.
-    is_one_file = isinstance(recipe.dataset.path, str) and Path(recipe.dataset.path).is_file()
+    path = recipe.dataset.path
+    is_one_file = isinstance(path, str) and os.path.isfile(path)  # noqa: PTH113 (Path raises on an overlong name)
     if is_one_file and not recipe.steps and not ray:
         pandas_use.put_off()
     with progress_bar() as progress:

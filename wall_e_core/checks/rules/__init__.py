@@ -1,6 +1,5 @@
 """Every rule, in the order in which a report lists them."""
 
-from wall_e_core.checks.rule import SEVERITIES
 from wall_e_core.checks.rules import (
     attention,
     batches,
@@ -77,15 +76,3 @@ RULES = (
     attention.image_tokens,
     contrast.repeats_in_batch,
 )
-
-
-def table() -> str:
-    """The documentation's list of checks, in Markdown."""
-    lines = []
-    for stage in dict.fromkeys(rule.stage for rule in RULES):
-        lines += [f"### {stage.title()}", "", "| Code | Severity | What it finds | In training |", "|---|---|---|---|"]
-        for rule in (rule for rule in RULES if rule.stage == stage):
-            severities = ", ".join(name for name in SEVERITIES if name in rule.severities)
-            lines.append(f"| `{rule.code}` | {severities} | {rule.finds} | {rule.effect} |")
-        lines.append("")
-    return "\n".join(lines)

@@ -156,7 +156,9 @@ def _sort_added_tokens(spec: Spec, reference: Reference) -> tuple[list[Spec], li
         runs_into_another = token["normalized"] and (
             any(text[start:] in openings for start in range(1, len(text))) or any(other in text for other in first)
         )
+        # Under `split_special_tokens` it is plain text.
         ignored = token["special"] and reference.tokenizer.encode_special_tokens
+        # Its match depends on its neighbours.
         conditional = token["lstrip"] or token["rstrip"] or token["single_word"]
         # gigatoken would also find it where the space is the one put before a text.
         false_start = prefix_space and text.startswith(" ")
