@@ -9,6 +9,7 @@ from planting import on_topics, planted
 
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.explore import corpus
+from wall_e_core.pipeline import Run
 from wall_e_core.ui import snapshots
 
 
@@ -48,6 +49,15 @@ def test_a_sample_is_named_and_every_row_can_be_asked_for(tmp_path, monkeypatch)
     assert "among every row" in app.click("Search all 200").text
     write_jsonl(tmp_path / "a.jsonl", on_topics(100))
     assert "The data has changed since" in app.go("explore").text
+
+
+@pytest.mark.parametrize("renamed", [False, True])
+def test_rows_like_a_dropped_one_are_of_its_topic(tmp_path, renamed):
+    recipe = recipe_for(write_jsonl(tmp_path / "a.jsonl", on_topics())).with_step("rows", rows=[6])
+    run = Run(recipe.with_step("rename", column="text", to="body") if renamed else recipe)
+    found = corpus.Corpus.of(run).similar(6, every_row=True, dropped=run.after(0).table.slice(6, 1))
+    assert 6 not in found
+    assert {row % 4 for row in found[:10]} == {6 % 4}
 
 
 def test_any_class_can_be_chosen_and_a_later_decision_replaces_an_earlier(tmp_path):

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from wall_e_core import suggestion
 from wall_e_core.contents.ngrams import READ_CHARACTERS, Ngrams, texts_of
@@ -16,7 +17,7 @@ from wall_e_core.pipeline import Run, Stage
 from wall_e_core.presets import PRESETS, RoleKind
 from wall_e_core.presets.base import column_names
 from wall_e_core.progress import Progress
-from wall_e_core.storage import cache
+from wall_e_core.storage import cache, values
 from wall_e_core.storage.tables import ROW, Array, gather_shards, sample_positions
 
 # As many as a browser draws smoothly without WebGL.
@@ -137,17 +138,27 @@ class Corpus:
         folder = cache.entry(cache.fingerprint("embedded", self.key, len(positions)), build)
         return np.memmap(folder / "vectors", np.float16, mode="r").reshape(len(positions), -1)
 
-    def similar(self, row: int, *, every_row: bool) -> list[int]:
-        """A source row, then those that are most like it, the closest first."""
+    def similar(self, row: int, *, every_row: bool, dropped: pa.Table | None = None) -> list[int]:
+        """A source row, then those that are most like it, the closest first.
+
+        A row that a step has dropped is given as `dropped`, and is not listed.
+        """
         own = np.flatnonzero(np.asarray(self.stage.table[ROW]) == row)
-        if not len(own):
+        if dropped is None and not len(own):
             raise WallEError(f"Row {row} is no longer among the rows.", "Choose another.")
+        texts = self.texts(own) if dropped is None else self._dropped_text(dropped)
         if self.model:
-            (wanted,) = self.model.vectors(self.texts(own))
+            (wanted,) = self.model.vectors(texts)
         else:
-            (wanted,) = self._ngrams.vectors(self.texts(own)).toarray()
+            (wanted,) = self._ngrams.vectors(texts).toarray()
         likeness = np.concatenate([block @ wanted for block in self.vectors(every_row=every_row)])
         positions = self.positions(every_row=every_row)
-        likeness[positions == own[0]] = 0
+        likeness[np.isin(positions, own)] = 0
         best = np.argsort(-likeness, kind="stable")[:SIMILAR_ROWS]
-        return [row, *self.rows(positions[best[likeness[best] > 0]]).tolist()]
+        return [*self.rows(own).tolist(), *self.rows(positions[best[likeness[best] > 0]]).tolist()]
+
+    def _dropped_text(self, row: pa.Table) -> list[str]:
+        """A later step may have made or renamed the columns. Then all that the row says is read."""
+        names = values.column_names(row)
+        has_columns = all(any(values.is_within(wanted, name) for name in names) for wanted in self.columns)
+        return texts_of(row, self.columns if has_columns else names)

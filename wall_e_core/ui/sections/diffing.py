@@ -16,7 +16,7 @@ from wall_e_core.pipeline import Run
 from wall_e_core.storage.text import show
 from wall_e_core.ui import cells, forms, page, state, tab, text, waiting
 from wall_e_core.ui.choices import Comparison
-from wall_e_core.ui.sections import other_source
+from wall_e_core.ui.sections import other_source, similar
 
 PAGE_ROWS = 8
 SHOWN_CHANGES = 200
@@ -102,6 +102,9 @@ def _rows(found: Diff, chosen: Comparison) -> None:
         pages = math.ceil(count / PAGE_ROWS)
         forms.pager("compared-page", start // PAGE_ROWS + 1, pages, lambda at: _change(index=(at - 1) * PAGE_ROWS))
     with right:
+        open_row = pairs[index].new_row if chosen.other_is_old else pairs[index].old_row
+        if open_row is not None:
+            similar.button(open_row)
         for difference in pairs[index].first_differences:
             text.draw(text.tag("b", difference))
         text.draw(text.pane(*_side_by_side(found, pairs[index]), above=19))

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
 import streamlit as st
 
 from wall_e_core.errors import WallEError
@@ -74,10 +75,18 @@ def answer(run: Run) -> None:
 def _view_like(run: Run, row: int) -> View:
     corpus = corpus_of(run)
     every_row = reads_every_row(corpus)
-    search = partial(corpus.similar, row, every_row=every_row)
+    search = partial(corpus.similar, row, every_row=every_row, dropped=_dropped(run, row))
     found = waiting.result("Finding similar rows", (corpus.key, row, every_row), search)
     among = len(corpus.positions(every_row=every_row))
     return View(rows=tuple(found), like=Likeness(row=row, method=corpus.method, among=among, rows_key=run.rows.key))
+
+
+def _dropped(run: Run, row: int) -> pa.Table | None:
+    """The row as it was last, if a step drops it."""
+    if run.rows.find(row):
+        return None
+    stages = (run.after(index) for index in reversed(range(len(run.recipe.steps))))
+    return next((rows.held_row(stage, row) for stage in stages if stage.find(row)), None)
 
 
 def explain(run: Run, view: View) -> None:
@@ -94,7 +103,10 @@ def explain(run: Run, view: View) -> None:
 
     is_sampled = like.among < run.rows.size
     among = f"a seeded sample of {like.among:,}" if is_sampled else "every row"
+    listed = f"Row {like.row}, then the most similar"
+    if not run.rows.find(like.row):
+        listed = f"A step drops row {like.row}. These are the most similar to it"
     with page.toolbar("like"):
-        text.caption(f"Row {like.row}, then the most similar by {like.method}, among {among}.")
+        text.caption(f"{listed} by {like.method}, among {among}.")
         if is_sampled:
             st.button(f"Search all {run.rows.size:,}", on_click=search_all, size="small")

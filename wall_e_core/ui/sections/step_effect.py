@@ -15,7 +15,7 @@ from wall_e_core.storage.tables import ROW, Array, gather
 from wall_e_core.storage.text import show
 from wall_e_core.ui import cases, cells, forms, page, state, text, waiting, words
 from wall_e_core.ui.memory import remembered
-from wall_e_core.ui.sections import python_step, rows
+from wall_e_core.ui.sections import python_step, rows, similar
 
 PAGE_ROWS = 5
 REASON_CHARACTERS = 120
@@ -104,7 +104,9 @@ def _dropped(step: Step, before: Stage, after: Stage) -> None:
     for (row, title), column in zip(titles.items(), st.columns(len(titles)), strict=True):
         with column:
             case = cases.plain_case(rows.held_row(before, row))
-            text.draw(text.tag("b", title), text.pane(case, above=36, kind="we-stacked"))
+            heading = text.tag("div", text.tag("b", title), " ", similar.link(row))
+            shown = text.join([heading, text.pane(case, above=36, kind="we-stacked")])
+            text.draw_live(shown, f"dropped-case-{row == opened}", similar.follow)
 
 
 def _original(step: Deduplicate, before: Stage, row: int) -> int:
