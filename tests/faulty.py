@@ -200,6 +200,12 @@ PLANTED = [
     ),
     Planted("template-drops-content", one(chats, messages=[*turns("When?"), CALL]), SFT, {}, LOST_TURN, MESSAGES),
     Planted(
+        "template-drops-content",
+        lambda: [row | {"tools": [{"type": "function", "function": {"name": "clock"}}]} for row in chats()],
+        SFT,
+        cells=at_fault("tools"),
+    ),
+    Planted(
         "too-long-for-model", one(labelled, text="oak " * 511 + "elm"), CLASSES, {"max_length": 600}, ("elm[SEP]",)
     ),
     Planted("id-out-of-vocabulary", ids_in(gpt_rows, [64, 60000, EOS]), BY_GPT, marks=("<60000>",)),

@@ -144,7 +144,7 @@ class Conversational(Preset):
         tools = tool_list(cells.get("tools"))
         masked = self.masker(cells).masked(messages, tools, loss=loss, one_example=one_example)
         if lost := [*masked.adapted.rewritten, *masked.restored]:
-            reason = f"The template would lose {', '.join(lost)}, so the preset wrote that in another form"
+            reason = f"The template would lose {', '.join(lost)}, so that is written in another form"
             shard.flag(row, "template-drops-content", reason)
         if masked.tag_fault:
             reason = f"The template's generation tags {masked.tag_fault}, so the mask was derived instead"

@@ -101,7 +101,7 @@ class PromptOnly(Conversational):
         masker = self.masker(cells)
         talk = adapted(messages, None, masker.habits)
         if talk.rewritten:
-            reason = f"The template would lose {', '.join(talk.rewritten)}, so the preset wrote that in another form"
+            reason = f"The template would lose {', '.join(talk.rewritten)}, so that is written in another form"
             shard.flag(row, "template-drops-content", reason)
         turns = talk.style.turns(talk.messages)
         return masker.template.render(turns, prompt=True), turns

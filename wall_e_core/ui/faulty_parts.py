@@ -27,8 +27,6 @@ HIDDEN_SECRET = r"\[hidden [^\]]+\]"
 # These name the columns that they looked at, of which none is more at fault than another.
 UNPLACED = ("duplicate-rows", "no-training-rows", "no-exact-mask")
 ALIKE = ("near-duplicates", "split-leakage")
-# A preset that drops a row does not say for which column. By the finding's code, it is that of this role.
-FAULTY_CHOICE_ROLES = {"label-out-of-range": "label", "ragged-batch": "choices"}
 
 
 def spot(
@@ -42,12 +40,25 @@ def spot(
     shard = Shard(row, columns)
     patterns = [finding.marks or "", *_patterns(finding, shard, partner)]
     pattern = "|".join(dict.fromkeys(filter(None, patterns)))
-    names = finding.columns
-    if "choices" in columns and finding.code in FAULTY_CHOICE_ROLES:
-        names = tuple(column_names(columns.get(FAULTY_CHOICE_ROLES[finding.code], names)))
-    # The picture of a conversation translates its speakers, and that of a question frames all its columns as one.
-    as_stored = (finding.code, finding.severity) == ("bad-conversation", "note") or names != finding.columns
-    return Spot(names, pattern, frozenset(_items(finding, shard, partner, preset)), as_stored=as_stored)
+    items = frozenset(_items(finding, shard, partner, preset))
+    if role := _faulty_role(finding, columns, items):
+        # The task's picture would frame its other columns with this one.
+        return Spot(tuple(column_names(columns[role])), pattern, as_stored=True)
+    # The picture of a conversation translates its speakers.
+    names_speakers = (finding.code, finding.severity) == ("bad-conversation", "note")
+    return Spot(finding.columns, pattern, items, as_stored=names_speakers)
+
+
+def _faulty_role(finding: Finding, columns: dict[str, Any], items: frozenset[int]) -> str | None:
+    """A preset that drops or flags a row names all its columns. This is the one that it means, where that is known."""
+    match finding.code:
+        case "label-out-of-range" if "choices" in columns and "label" in columns:
+            return "label"
+        case "ragged-batch" if "choices" in columns:
+            return "choices"
+        case "template-drops-content" if "tools" in columns and not items:
+            return "tools"
+    return None
 
 
 def _patterns(finding: Finding, shard: Shard, partner: pa.Table | None) -> list[str]:

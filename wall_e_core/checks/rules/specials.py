@@ -208,7 +208,7 @@ def template_drops_content(subject: Subject) -> Iterator[Fault]:
         entries = subject.ledger("template-drops-content")
         entries = entries.group_by([ROW, "code", "reason"], use_threads=False).aggregate([])
         summary = tallied(entries)
-        effect = "The preset writes what it can as plain text, in a form that the model has not met before."
+        effect = "What can be kept is written as plain text, in a form that the model has not met before."
         yield Fault("warning", np.asarray(entries[ROW]), summary, subject.text_columns, effect=effect)
         return
     if not (subject.pretokenized and subject.head is Head.CAUSAL_LM and (empty := assistant_turn(tokenizer, ""))):

@@ -51,20 +51,23 @@ def markup(run: Run, finding: Finding, row: int) -> text.Html:
         titles = (own, f"Row {match.row} of {match.source}")
         drawn = [text.box(title, _shared(passage)) for title, passage in zip(titles, match.passages, strict=True)]
         return text.tag("div", *drawn, kind="we-sides")
-    drawn = [_row(run, finding, row, partner)]
+    drawn = [_row(run, finding, row, partner, lead="Row")]
     if partner is not None:
-        drawn.append(_row(run, finding, partner, row, is_partner=True))
+        drawn.append(_row(run, finding, partner, row, lead="It matches row"))
     if match:
         title = text.muted(f"Row {match.row} of {match.source}, which matches in {match.column}")
         drawn.append(text.tag("div", title, *(text.box(name, cell) for name, cell in match.cells.items())))
-    return text.tag("div", *drawn, kind="we-sides")
+    sides = text.tag("div", *drawn, kind="we-sides")
+    if MARK.search(drawn[0]):
+        return sides
+    return text.join([text.tag("div", UNMARKED.get(finding.code, f"{WHOLE_ROW}."), kind="we-unmarked"), sides])
 
 
 def _shared(passage: Passage) -> text.Html:
     return text.join(text.tag("mark", piece) if is_shared else piece for piece, is_shared in passage)
 
 
-def _row(run: Run, finding: Finding, number: int, other: int | None, *, is_partner: bool = False) -> text.Html:
+def _row(run: Run, finding: Finding, number: int, other: int | None, *, lead: str) -> text.Html:
     if run.rows.find(number) is None:
         return text.Html()
     as_tokens = bool(run.recipe.preset) and faulty_tokens.shows(finding, run.preset)
@@ -73,12 +76,9 @@ def _row(run: Run, finding: Finding, number: int, other: int | None, *, is_partn
         body = tokens.markup(run.rows, run.preset, number, chips=chips, fault=_sought(run, finding))
     else:
         body = text.tag("div", _case(run, finding, number, other), kind="we-pane")
-    lead = "It matches row" if is_partner else "Row"
     title = text.link(f"{lead} {number}", f"{'tokenize' if as_tokens else 'explore'}:{number}")
-    parts = [text.tag("div", title, similar.link(number), text.muted(_whereabouts(run, finding, number)))]
-    if not (is_partner or MARK.search(body)):
-        parts.append(text.tag("div", UNMARKED.get(finding.code, f"{WHOLE_ROW}."), kind="we-unmarked"))
-    return text.tag("div", *parts, body, kind="we-shown-row")
+    heading = text.tag("div", title, similar.link(number), text.muted(_whereabouts(run, finding, number)))
+    return text.tag("div", heading, body, kind="we-shown-row")
 
 
 def _sought(run: Run, finding: Finding) -> faulty_tokens.Sought:
