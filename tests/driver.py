@@ -73,12 +73,15 @@ class Tab:
     def settle(self):
         """Wait until the server has answered all that the page sent, and its script and its work have ended."""
         idle = self.page.locator('[data-testid="stApp"][data-test-script-state="notRunning"]')
-        self.sidebar.get_by_test_id("stHtml").first.wait_for()
+        self.sidebar.get_by_test_id("stHtml").first.wait_for(state="attached")
         for _ in range(PATIENCE // 100):
             self.page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done, 100)))")
             working = self.sidebar.get_by_role("button", name="Cancel")
-            if time.monotonic() - self._heard > 0.1 and idle.count() and not working.count():
+            # The silence is judged last, as the socket's news arrives only while the browser is being asked.
+            if idle.count() and not working.count() and time.monotonic() - self._heard > 0.1:
                 break
+        else:
+            raise TimeoutError(f"The page is still busy: {self.sidebar.inner_text()}")
         assert "Unexpected" not in self.main.inner_text(), self.main.inner_text()
         return self
 

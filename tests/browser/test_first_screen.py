@@ -54,7 +54,9 @@ def test_each_page_answers_on_its_first_screen(tab, tmp_path, make, task):
     expect(last).to_have_text(str(int(track.get_attribute("data-width")) - 1))
     tab.settle().in_sight(last, part(".we-grid tbody").last.get_by_role("button"))
 
-    tab.go("Check").in_sight(part(".we-entry.open"), tab.button("Apply the fix"), "It matches row 3", "at fault")
+    tab.go("Check").in_sight(part(".we-entry.open"), tab.button("Apply the fix"), "It matches row 3")
+    tab.in_sight("The whole row is the fault")
+    tab.click("Rows like this one").in_sight("then the most similar")
     tab.go("Export").in_sight(tab.button("Export"), part(".we-card h1"))
 
 
@@ -81,6 +83,12 @@ def test_each_error_is_in_sight_and_loses_nothing(opened, tmp_path, make):
     tab.error_in_sight("no/such.csv").fill("A path or Hub id on each line", "").shows("Repeated rows")
 
 
+def test_a_source_that_cannot_be_read_says_so_on_a_cold_link(opened, tmp_path):
+    (tmp_path / "cut.parquet").write_bytes(b"PAR1" + bytes(50))
+    tab = opened("tokenize", tmp_path / "cut.parquet").error_in_sight("cut.parquet is")
+    tab.in_sight(tab.sidebar.get_by_text("not read yet")).click("Change how it is read", "link").in_sight("try again")
+
+
 def test_any_of_many_classes_filters_the_table_and_two_mean_either(opened, tmp_path):
     tab = opened("explore", class_file(tmp_path)).click("intent_03: 5 rows").shows("5 of 309 rows")
     tab.click("and 74 more classes")
@@ -89,3 +97,4 @@ def test_any_of_many_classes_filters_the_table_and_two_mean_either(opened, tmp_p
     tab.click("Remove: intent equals 'intent_03'").shows("4 of 309 rows").click("intent_75: 4 rows")
     tab.click("Drop matching rows").shows("301 of 301 rows")
     tab.go("Transform").shows("Dropped 8 rows").click("Page 2").click("307").in_sight("Row 307, dropped")
+    tab.click("Rows like this one").in_sight("A step drops row 307", tab.main.locator("tr.open"))

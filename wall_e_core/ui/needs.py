@@ -20,9 +20,9 @@ def source() -> "Run":
     if state.recipe() is None:
         if loading := attempts.pending_work():
             raise waiting.StillWorking(loading)
-        text.note("This page needs data. Start with a sample, or load your own.")
-        sources.samples(count=sources.SAMPLES_IN_A_ROW)
+        text.note("This page needs data.")
         page.link_to("load", "Load your own data")
+        sources.samples(count=sources.SAMPLES_IN_A_ROW)
         raise page.Finished
     _read_source()
     drawing = tab.current().drawing

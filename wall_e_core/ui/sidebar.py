@@ -34,7 +34,7 @@ def draw() -> None:
 
 
 def _facts() -> dict[str, str]:
-    facts = {}
+    facts = {"Data": "not read yet"}
     # The page has already said what is wrong with the recipe, or what it waits for.
     with contextlib.suppress(WallEError, waiting.StillWorking):
         reading = needs.source().source.reading
