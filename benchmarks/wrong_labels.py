@@ -28,6 +28,8 @@ from wall_e_core.contents.ngrams import texts_of
 from wall_e_core.pipeline import Run
 
 ROWS = 2000
+# One draw of a few dozen changes says little: its F1 can be 0.1 off the mean.
+DRAWS = 5
 CHANGED_SHARES = (0.03, 0.1, 0.2)
 GENERATED = {
     "2 classes": {"classes": 2, "telling_words": 4},
@@ -43,20 +45,23 @@ def run(folder: Path, scale: float = 1.0) -> dict[str, str]:
     figures = {}
     for name, shape in GENERATED.items():
         source = data.on_topics(folder / "clean.jsonl", max(int(ROWS * scale), 400), **shape)
-        figures |= compare(folder, str(source), name)
+        figures |= compare(folder, str(source), name, draws=max(int(DRAWS * scale), 1))
     return figures
 
 
-def compare(folder: Path, source: str, name: str) -> dict[str, str]:
+def compare(folder: Path, source: str, name: str, *, draws: int = DRAWS) -> dict[str, str]:
     with mock.patch.dict(os.environ, WALL_E_HOME=str(folder / "home")):
         clean = _subject(source)
         texts, labels = texts_of(clean.table, clean.input_columns), classes.required(clean).codes
         figures = {}
         for share in CHANGED_SHARES:
-            noisy, is_changed = _with_changes(labels, share)
-            ours = _f1(_ours(folder, texts, noisy), is_changed)
-            theirs = max(_f1(found, is_changed) for found in _cleanlabs(texts, noisy))
-            figures[f"F1, {name}, {share:.0%} changed"] = f"{ours:.2f} against {theirs:.2f} for cleanlab"
+            ours, theirs = [], []
+            for seed in range(draws):
+                noisy, is_changed = _with_changes(labels, share, seed)
+                ours.append(_f1(_ours(folder, texts, noisy), is_changed))
+                theirs.append([_f1(found, is_changed) for found in _cleanlabs(texts, noisy)])
+            best = np.mean(theirs, axis=0).max()
+            figures[f"F1, {name}, {share:.0%} changed"] = f"{np.mean(ours):.2f} against {best:.2f} for cleanlab"
     return figures
 
 
@@ -64,8 +69,8 @@ def _subject(source: str) -> Subject:
     return subject_of(Run(Recipe.parse({"dataset": {"path": source}, "preset": None, "checks": {"deep": True}})))
 
 
-def _with_changes(labels: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
-    draw, count = np.random.default_rng(0), labels.max() + 1
+def _with_changes(labels: np.ndarray, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    draw, count = np.random.default_rng(seed), labels.max() + 1
     is_changed = draw.permutation(len(labels)) < share * len(labels)
     others = (labels + draw.integers(1, count, len(labels))) % count
     return np.where(is_changed, others, labels), is_changed

@@ -16,6 +16,8 @@ from wall_e_core.contents.ngrams import Ngrams
 from wall_e_core.storage.tables import Array, sample_positions
 
 FOLDS = 5
+# With few rows, it pays to keep fewer of them from each model, and there is time for more models.
+FEW_ROWS, FOLDS_OF_FEW_ROWS = 5000, 10
 # No row is listed with less doubt, so that clean data gets a short list or none.
 LEAST_DOUBT = 0.25
 # What the models learn from is bounded in rows, in characters, and in characters times classes, which sets the time.
@@ -138,18 +140,21 @@ class Judge:
     def __init__(self, read: Read, labels: Array, copies: Array, advance: Advance) -> None:
         self.read, self.labels, self.advance = read, labels, advance
         self.classes = int(labels.max()) + 1
+        affordable = self._affordable_rows()
+        self.sample = sample_positions(len(labels), affordable, seed=0)
+        self.fold_count = FOLDS
+        if len(labels) <= min(FEW_ROWS, affordable * FOLDS / FOLDS_OF_FEW_ROWS):
+            self.fold_count = FOLDS_OF_FEW_ROWS
         # A copy in another fold would vouch for its original's label.
-        self.folds = _stratified_folds(labels)[copies]
-        self.sample = self._sample()
+        self.folds = _stratified_folds(labels, self.fold_count)[copies]
         texts = read(self.sample)
         self.ngrams = Ngrams.fit(texts, most=min(MOST_NGRAMS, MOST_WEIGHTS // self.classes))
         self.vectors = self.ngrams.vectors(texts) if len(self.ngrams.buckets) else None
 
-    def _sample(self) -> Array:
+    def _affordable_rows(self) -> int:
         some = self.read(sample_positions(len(self.labels), MEASURED_ROWS, seed=0))
         length = max(sum(map(len, some)) / len(some), 1)
-        size = min(MOST_ROWS, MOST_CHARACTERS / length, MOST_WORK / length / self.classes)
-        return sample_positions(len(self.labels), int(size), seed=0)
+        return int(min(MOST_ROWS, MOST_CHARACTERS / length, MOST_WORK / length / self.classes))
 
     def verdict(self) -> LabelVerdict | None:
         """None if the texts have nothing in common to learn from."""
@@ -179,8 +184,8 @@ class Judge:
         assert self.vectors is not None
         labels, folds = self.labels[self.sample], self.folds[self.sample]
         models = []
-        for fold in range(FOLDS):
-            self.advance(FITTING_SHARE * fold / FOLDS)
+        for fold in range(self.fold_count):
+            self.advance(FITTING_SHARE * fold / self.fold_count)
             taught = trusted & (folds != fold)
             models.append(_Model.fit(self.vectors[taught], labels[taught], self.classes))
         scores = _scores(models, self.vectors, folds)
@@ -203,14 +208,14 @@ class Judge:
         return found
 
 
-def _stratified_folds(labels: Array) -> Array:
+def _stratified_folds(labels: Array, count: int) -> Array:
     """
-    >>> sorted(_stratified_folds(np.array([0, 1] * 5))[::2].tolist())
+    >>> sorted(_stratified_folds(np.array([0, 1] * 5), count=5)[::2].tolist())
     [0, 1, 2, 3, 4]
     """
     shuffled = np.random.default_rng(0).permutation(len(labels))
     folds = np.empty(len(labels), np.int8)
-    folds[shuffled[np.argsort(labels[shuffled], kind="stable")]] = np.arange(len(labels)) % FOLDS
+    folds[shuffled[np.argsort(labels[shuffled], kind="stable")]] = np.arange(len(labels)) % count
     return folds
 
 
