@@ -112,6 +112,25 @@ def test_mistakes_in_own_code_are_explained(code, options, message):
         _ = typed(code, **options).rows
 
 
+def test_the_function_reports_its_progress(tmp_path):
+    shares = []
+    source = recipe_for(write_jsonl(tmp_path / "a.jsonl", [{"n": n} for n in range(4000)]))
+    recipe = source.with_step("python", code="def f(row): return row")
+    heard = Run(recipe, allow_code=True, progress=lambda label, share: shares.append((label, share)))
+    assert heard.rows.size == 4000
+    assert [share for label, share in shares if label == "Run the typed function" and share] == [0.25, 0.5, 0.75, 1]
+
+
+def test_processes_that_never_end_can_be_cancelled():
+    def cancel(label, share):
+        if label == "Run the typed function" and share is not None:
+            raise KeyboardInterrupt
+
+    recipe = INTENTS.with_step("python", code="import time\ndef f(row): time.sleep(3600)", num_proc=2)
+    with pytest.raises(KeyboardInterrupt):
+        Run(recipe, allow_code=True, progress=cancel).after(1)
+
+
 def test_a_miss_says_what_changed(tmp_path):
     source = write_jsonl(tmp_path / "a.jsonl", [{"text": "A"}, {"text": "bb"}])
 

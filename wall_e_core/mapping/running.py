@@ -22,10 +22,11 @@ from wall_e_core.sources import parts
 from wall_e_core.storage import cache
 from wall_e_core.storage.tables import shards
 
-# Called with the number of rows that were just finished.
+# Called with the number of rows that were just finished. It cancels the work by raising.
 Advance = Callable[[int], object]
 # A rank stores its result as one split of this name.
 RESULT = "rows"
+POLL_SECONDS = 0.2
 
 
 def run(operation: Operation, table: pa.Table, num_proc: int | None, advance: Advance) -> Iterator[pa.Table]:
@@ -68,7 +69,7 @@ def _in_processes(operation: Operation, table: pa.Table, count: int, advance: Ad
                 folder = Path(scratch, str(rank))
                 workers.append(_Worker(operation, table[start:stop], start=start, rank=rank, folder=folder))
             for worker in workers:
-                operation.changed |= worker.wait()
+                operation.changed |= worker.wait(advance)
                 advance(worker.num_rows)
         finally:
             for worker in workers:
@@ -96,8 +97,10 @@ class _Worker:
         # Now only the child holds the sender, so its death ends the pipe.
         sender.close()
 
-    def wait(self) -> set[str]:
+    def wait(self, advance: Advance) -> set[str]:
         """The columns that the rank changed. Raises the error that it met."""
+        while not self._receiver.poll(POLL_SECONDS):
+            advance(0)
         try:
             outcome: set[str] | Exception = self._receiver.recv()
         except (EOFError, TypeError):  # It died, or its error can't be unpickled.

@@ -79,7 +79,7 @@ def apply(key: str, step: Step, before: Stage, *, progress: Progress, executor: 
         return stored(key, partial(_selected, step, before, progress))
     assert isinstance(step, TableStep)
     progress(step.describe(), None)
-    return stored(key, partial(_changed, step, before))
+    return stored(key, partial(_changed, step, before, progress))
 
 
 def on_shard(step: RowStep, shard: pa.Table, start: int = 0) -> ShardResult:
@@ -101,5 +101,5 @@ def _selected(step: SelectStep, before: Stage, progress: Progress) -> WholeSplit
     return WholeSplits(tables, ledger.concatenated(entries))
 
 
-def _changed(step: TableStep, before: Stage) -> WholeSplits:
-    return WholeSplits({name: shards(table) for name, table in step.apply(before.splits).items()})
+def _changed(step: TableStep, before: Stage, progress: Progress) -> WholeSplits:
+    return WholeSplits({name: shards(table) for name, table in step.apply(before.splits, progress).items()})

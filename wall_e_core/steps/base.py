@@ -8,6 +8,7 @@ from pydantic import Field
 
 from wall_e_core.config.base import Settings
 from wall_e_core.errors import WallEError, unknown
+from wall_e_core.progress import Progress, silent
 from wall_e_core.storage.tables import Array
 from wall_e_core.storage.values import INTERNAL, column_names
 
@@ -63,7 +64,7 @@ class TableStep(Step):
     """Needs whole splits, and keeps every row."""
 
     @abstractmethod
-    def apply(self, splits: dict[str, pa.Table]) -> dict[str, pa.Table]: ...
+    def apply(self, splits: dict[str, pa.Table], progress: Progress = silent) -> dict[str, pa.Table]: ...
 
 
 def require(table: pa.Table, *names: str) -> None:

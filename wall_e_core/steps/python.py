@@ -20,6 +20,7 @@ from wall_e_core.errors import WallEError, unknown
 from wall_e_core.mapping import running
 from wall_e_core.mapping.hashing import function_fingerprint
 from wall_e_core.mapping.operation import Operation
+from wall_e_core.progress import Progress, silent
 from wall_e_core.steps import python_errors
 from wall_e_core.steps.base import Code, ColumnNames, TableStep
 from wall_e_core.steps.python_examples import EXAMPLES
@@ -128,9 +129,16 @@ class Python(TableStep):
         function = [self._hash or uuid.uuid4().hex, self.code]
         return {**self.model_dump(mode="json", exclude={"code", "function"}), "function": function}
 
-    def apply(self, splits: dict[str, pa.Table]) -> dict[str, pa.Table]:
+    def apply(self, splits: dict[str, pa.Table], progress: Progress = silent) -> dict[str, pa.Table]:
+        done, total = 0, sum(map(len, splits.values()))
+
+        def advance(rows: int) -> None:
+            nonlocal done
+            done += rows
+            progress(self.describe(), done / total)
+
         operation = self._operation(self.callable)
-        mapped = [self._map(operation, table) for table in splits.values() if table.num_rows]
+        mapped = [self._map(operation, table, advance) for table in splits.values() if table.num_rows]
         if not mapped:
             return splits
         # The splits are put together, so that they get the same column types.
@@ -188,12 +196,12 @@ class Python(TableStep):
             fn_kwargs=self.fn_kwargs,
         )
 
-    def _map(self, operation: Operation, table: pa.Table) -> pa.Table:
+    def _map(self, operation: Operation, table: pa.Table, advance: running.Advance) -> pa.Table:
         data = table.drop_columns([ROW])
         operation.check(data)
         operation.explain = functools.partial(_failed_call, self.code, table[ROW])
         with _users_errors("The function"):
-            result = unify(list(running.run(operation, data, self.num_proc, advance=lambda rows: None)))
+            result = unify(list(running.run(operation, data, self.num_proc, advance)))
         if result.num_rows != table.num_rows:
             raise WallEError(
                 f"The function turned {counted(table)} into {len(result):,}, so rows would lose their source.",
