@@ -11,7 +11,7 @@ from planting import bert_rows, check, found, labelled, planted, sentence
 from typer.testing import CliRunner
 
 from wall_e_core import WallEError, check_dataset
-from wall_e_core.checks import run_checks, saved_result, similarity
+from wall_e_core.checks import recipes, run_checks, saved_result, similarity
 from wall_e_core.checks.rules import RULES
 from wall_e_core.cli import app
 from wall_e_core.pipeline import Run
@@ -76,6 +76,19 @@ def test_what_needs_the_missing_tokenizer_is_skipped(checked):
     report = checked(bert_rows(padding="max_length", max_length=20), "pretokenized")
     assert report.findings == []
     assert "not named" in report.skipped["unknown-tokens"]
+
+
+def test_progress_counts_every_rule_once_and_never_runs_backwards(checked, monkeypatch):
+    monkeypatch.setattr(recipes, "MANY_ROWS", 1)
+    heard = []
+    recipe = checked.recipe(labelled(), "classification", BERT)
+    run_checks(Run(recipe, progress=lambda *said: heard.append(said)), so_far=lambda code, findings: None)
+    assert ("A first look for `duplicate-rows`", None) in heard
+    counts = re.findall(r"check (\d+) of (\d+)", " ".join(label for label, _ in heard))
+    assert list(dict.fromkeys(counts)) == [(str(n + 1), str(len(RULES))) for n in range(len(RULES))]
+    for looking in {label for label, _ in heard if label.startswith("Looking for")}:
+        shares = [share for label, share in heard if label == looking and share is not None]
+        assert shares == sorted(shares), looking
 
 
 def test_progress_can_cancel(checked):

@@ -51,7 +51,7 @@ def run_checks(run: Run, so_far: SoFar | None = None) -> Report:
         report = saved
     else:
         if so_far and run.rows.size >= MANY_ROWS and run.recipe.preset and not run.unweighted().tokens_ready:
-            examine(subject_of(run, tokenize=False), QUICK_RULES, so_far)
+            examine(subject_of(run, tokenize=False), QUICK_RULES, so_far, is_first_look=True)
         report = examine(subject_of(run), RULES, so_far)
         save_report(run, report)
     save_result(run, report)

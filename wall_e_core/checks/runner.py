@@ -30,14 +30,21 @@ def require_known(accepted: Iterable[str], rules: Iterable[Rule]) -> None:
             raise unknown("severity", severity, SEVERITIES)
 
 
-def examine(subject: Subject, rules: Iterable[Rule], so_far: SoFar | None = None) -> Report:
-    """The report keeps the order of `rules`, though the slow ones run last."""
+def examine(
+    subject: Subject, rules: Iterable[Rule], so_far: SoFar | None = None, *, is_first_look: bool = False
+) -> Report:
+    """The report keeps the order of `rules`, though the slow ones run last.
+
+    A first look is followed by the whole check, so its few rules are not counted as if they were all.
+    """
     rules = list(rules)
     findings: list[Finding] = []
     why_skipped: dict[str, str] = {}
     for number, rule in enumerate(sorted(rules, key=lambda rule: rule.code in SLOW), start=1):
-        subject.activity = f"Looking for `{rule.code}`, check {number} of {len(rules)}"
-        subject.advance()
+        if is_first_look:
+            subject.begin(f"A first look for `{rule.code}`")
+        else:
+            subject.begin(f"Looking for `{rule.code}`, check {number} of {len(rules)}")
         try:
             faults = [fault for fault in rule.test(subject) if len(fault.rows) or fault.without_rows]
         except Skip as skip:

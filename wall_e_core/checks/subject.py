@@ -81,6 +81,8 @@ class Subject:
     """In a mixture: how many of some rows came from each source."""
     recording: Recording | None = None
     activity: str = "Checking"
+    _pass: int = 1
+    _share: float = 0
     _shared: dict[object, Any] = field(default_factory=dict, repr=False)
 
     def shared(self, compute: "Callable[[Subject], T]") -> T:
@@ -161,8 +163,18 @@ class Subject:
         labels = self.columns("label", *self.roles_of(RoleKind.LABEL))
         return tuple(name for name in self.used_columns if name not in labels)
 
+    def begin(self, activity: str) -> None:
+        self.activity, self._pass, self._share = activity, 1, 0
+        self.advance()
+
     def advance(self, share: float | None = None) -> None:
-        self.progress(self.activity, share)
+        """A rule may go over the rows several times. The label says so, as the share then starts again."""
+        if share is not None:
+            if share < self._share:
+                self._pass += 1
+            self._share = share
+        label = f"{self.activity}, pass {self._pass}" if self._pass > 1 else self.activity
+        self.progress(label, share)
 
     def pieces(self, table: pa.Table) -> Iterator[pa.Table]:
         """Shards, with progress, which also lets the user cancel."""

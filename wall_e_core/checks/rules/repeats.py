@@ -66,15 +66,15 @@ def duplicate_rows(subject: Subject) -> Iterator[Fault]:
     verb = "repeats" if len(at) == 1 else "repeat"
     summary = f"{counted(at)} ({share(len(at), len(first))}) {verb} an earlier row."
     text = subject.shared(identity.same_text)
-    only_by_ids = int((text[at] != text[original]).sum())
-    if only_by_ids:
-        summary += f" In {only_by_ids:,} the text differs, but the tokenizer gives the same ids."
+    only_by_ids = at[text[at] != text[original]]
+    if len(only_by_ids):
+        summary += f" In {counted(only_by_ids)} the text differs, but the tokenizer gives the same ids."
     if _are_short_lines(subject, at):
         advice = "Short lines repeat in any running text. If that is what this is, read it by paragraph or pack it."
         yield Fault("note", rows, summary, columns, partners=partners, advice=advice)
         return
     # The step cannot see ids or run on a stream, and it would also remove repeated empty rows.
-    step_misses_some = only_by_ids or subject.pretokenized or subject.recipe.dataset.streaming
+    step_misses_some = len(only_by_ids) or subject.pretokenized or subject.recipe.dataset.streaming
     if step_misses_some or not subject.shared(identity.filled).all():
         yield Fault("warning", rows, summary, columns, "drop", partners=partners)
     else:

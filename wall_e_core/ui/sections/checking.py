@@ -59,8 +59,8 @@ def found_so_far(run: Run) -> None:
         is_accepted = run.recipe.checks.accepts(finding.code, finding.severity)
         lines.append(text.tag("div", _title(dataclasses.replace(finding, accepted=is_accepted))))
         lines.append(text.tag("div", text.muted(text.message(finding.summary))))
-    if quiet := [words.finding(code) for code, findings in by_code.items() if not findings]:
-        lines.append(text.tag("div", text.muted(f"No sign yet of: {'; '.join(quiet)}.")))
+    if quiet := sum(not findings for findings in by_code.values()):
+        lines.append(text.tag("div", text.muted(f"{text.count(quiet, 'check')} found nothing.")))
     text.draw(text.tag("div", *lines, kind="we-so-far"))
 
 
