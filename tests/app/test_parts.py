@@ -146,6 +146,10 @@ def test_every_window_of_a_row_is_found_and_shows_its_answer():
     markup = token_view.row_markup(view_row(run.preset, run.rows.table.slice(0, 1)), run.preset, [])
     windows = [row for row in run.tokens.table.to_pylist() if row[ROW] == 0]
     assert all(f"start {row['start_positions']}, end {row['end_positions']}" in markup for row in windows)
+    # Nothing is drawn that only another window holds.
+    for window in view_row(run.preset, run.rows.table.slice(0, 1)).sequences:
+        covered = "".join(window.text[slice(*token.span)] for token in window.tokens if token.span)
+        assert covered == "".join(window.text.split())
 
 
 @pytest.mark.parametrize(("preset", "length"), [("causal-lm", 64), ("sft", 256)])

@@ -121,16 +121,28 @@ def _text_and_spans(preset: Preset, sequences: Sequences, index: int) -> tuple[s
         if part:
             text += "\n"
         part_text, offsets = _located(preset, sequences.texts[part][index].as_py(), start=len(text))
-        text += part_text
-        if part and sequences.skipped is not None:
-            offsets = offsets[sequences.skipped[index] :]
         size = int(body.lengths[index])
+        if part and sequences.skipped is not None:
+            part_text, offsets = _window(part_text, offsets[sequences.skipped[index] :][:size], start=len(text))
+        text += part_text
         offsets = offsets[:size]
         spans += offsets
         # Some tokens have no known place: those made elsewhere, or by a tokenizer written in Python.
         spans += [None] * (size - len(offsets))
         spans += [None] * len(sequences.frame.specials[part + 1])
     return text, spans
+
+
+def _window(text: str, offsets: list[Span], *, start: int) -> tuple[str, list[Span]]:
+    """Only the characters that these tokens cover. Offsets count from `start`, before and after.
+
+    >>> _window("an old oak tree", [(13, 16), (17, 20)], start=10)
+    ('old oak', [(10, 13), (14, 17)])
+    """
+    if not offsets:
+        return "", []
+    before, end = offsets[0][0] - start, offsets[-1][1] - start
+    return text[before:end], [(first - before, last - before) for first, last in offsets]
 
 
 def _cut_flags(preset: Preset, sequences: Sequences, index: int) -> list[bool]:
