@@ -74,6 +74,9 @@ def test_every_finding_has_a_title():
         ("The sft preset drops this row.", "The “Chat fine-tuning” task drops this row."),
         ("No preset is chosen (--preset auto).", "No task is chosen."),
         ("Looking for `duplicate-rows`", "Looking for “Repeated rows”"),
+        ("Step 2 (map-labels): No row is left.", "Step 2 (Map labels): No row is left."),
+        ("It looks like seq2seq, as sft holds text.", "It looks like “Text to text”, as sft holds text."),
+        ("It takes the presets sft, not embedding.", "It takes the tasks “Chat fine-tuning”, not “Embedding”."),
         # What comes from the data stays as it is.
         ("max_length and preset are null in dataset.csv.", "max_length and preset are null in dataset.csv."),
         ("It is spelt 'the preset' once.", "It is spelt 'the preset' once."),

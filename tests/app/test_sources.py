@@ -48,7 +48,8 @@ def test_a_source_that_does_not_fit_changes_nothing_until_its_columns_are_named(
     app.set("selectbox", "Column for prompt", "x").set("selectbox", "Column for completion", "y")
     assert "9 (27.3%)" in app.click("Try again with these").text
     assert not app.has_error
-    assert "does not fit the classification" in app.go("tokenize").set("selectbox", "Task", "classification").text
+    app.go("tokenize").set("selectbox", "Task", "classification")
+    assert "does not fit the “Classification” task. It looks like “Chat fine-tuning”." in app.text
     assert recipe_of(app).preset.name == "sft"
 
 

@@ -169,6 +169,9 @@ FINDINGS = {
 # A message is written once, for a terminal. It marks in these ways what a page has other words for.
 FLAG = re.compile(r" \(--[^)]*\)")
 NAME = re.compile(r"`((?:dataset|preset|batching|checks|export)\.[\w.]+|[\w-]+)`")
+STEP = re.compile(r"\b(Step \d+) \(([a-z-]+)\):")
+TASK = re.compile("|".join(TASKS))
+LISTED_TASKS = re.compile(rf"\b(?:looks like|be for|or for|the presets)(?:,? (?:not )?(?:{TASK.pattern})(?![\w-]))+")
 PRESET = re.compile(r"(?<!['\"])\b([Tt]he|[Aa]|[Nn]o|[Aa]nother|[Tt]his) (?:([\w-]+) )?preset(s?)\b")
 
 
@@ -178,6 +181,8 @@ def plain(message: str) -> str:
     >>> plain("Switch `batching.drop_last` off (--set batching.drop_last=false), or run `wall-e batch`.")
     'Switch “Leave out a last, short batch” off, or run `wall-e batch`.'
     """
+    message = STEP.sub(lambda step: f"{step[1]} ({spelled_out(step[2])}):", message)
+    message = LISTED_TASKS.sub(lambda listed: TASK.sub(lambda name: f"“{TASKS[name[0]]}”", listed[0]), message)
     return PRESET.sub(_task_in_words, NAME.sub(_name_in_words, FLAG.sub("", message)))
 
 
