@@ -24,6 +24,7 @@ elif shown == "Compare":
     diffing.draw(run)
 else:
     filters.chips(view)
+    filters.require_fit(run, view)
     similar.explain(run, view)
     if shown == "Map":
         # It imports scikit-learn, for which the table should not wait.

@@ -53,6 +53,21 @@ def test_settings_follow_a_rename_and_a_broken_one_can_be_reached(tmp_path):
     assert not app.set("selectbox", "Column for label", "shop").go("batches").has_error
 
 
+def test_explores_filter_and_order_follow_a_rename_and_its_undoing(tmp_path):
+    app = App(recipe_for(write_jsonl(tmp_path / "a.jsonl", labelled()))).go("explore")
+    app.set("selectbox", "Sort by", "label").set("selectbox", "Column", "label")
+    app.set("text_input", "Value", str(labelled()[0]["label"])).click("Add filter")
+    assert "12 of 24 rows" in app.text
+    app.go("transform").set("selectbox", "Add a step", "rename").set("selectbox", "Column", "label")
+    assert "rows changed" not in app.set("text_input", "New name", "kind").click("Apply step").text
+    assert "12 of 24 rows" in app.go("explore").text
+    assert app.widget("selectbox", "Sort by").value == "kind"
+    assert "12 of 24 rows" in app.set("checkbox", "Largest first", True).click("Undo").text
+
+    write_jsonl(tmp_path / "a.jsonl", [{"text": row["text"]} for row in labelled()])
+    assert "Remove the filter or the order" in app.go("explore").text
+
+
 def test_a_failing_step_leaves_load_whole_and_can_be_deleted():
     app = App(recipe_for("sample:intents").with_step("lowercase", column="txet"))
     assert "There is no column 'txet'" in app.text
@@ -80,6 +95,7 @@ def test_a_large_file_is_offered_as_a_stream(tmp_path, monkeypatch):
 def test_no_old_result_stays_beside_a_new_error(tmp_path):
     app = App(example("classification")).go("export").click("Export")
     assert "Wrote 32 of 32" in app.text
+    assert "Wrote 32 of 32" in app.click("Export").text
     (tmp_path / "taken").write_text("Not a folder")
     app.set("text_input", "Folder", "taken").click("Export")
     assert app.has_error
@@ -91,4 +107,5 @@ def test_without_a_safe_task_the_user_picks_one_and_sees_the_row_as_it_reads_it(
     rows[0]["is_valid"] = True
     app = App(recipe_for(write_jsonl(tmp_path / "a.jsonl", rows))).go("load")
     assert "does not explain is_valid" in app.text and "a good answer" not in app.text
+    assert not app.jargon
     assert "a good answer" in app.set("selectbox", "Task", "unpaired-preference").text

@@ -86,7 +86,7 @@ def test_typed_code_is_indented_and_its_fault_is_shown(opened):
     tab.choose("Start from a built-in example", "batched: ").field("Code").click()
     tab.page.keyboard.type("def f(rows):\nsize = len(rows['text'])\nreturn {'mine': [sise] * size}")
     tab.field("Code").blur()
-    tab.settle().click("Apply step").error_in_sight("at line 3, on the batch of")
+    tab.settle().reload().click("Apply step").error_in_sight("at line 3, on the batch of")
     expect(tab.main.locator(".we-code .fault")).to_contain_text("    return {'mine': [sise]")
     tab.fill("Code", "def f(rows):\n    return {'mine': [7] * len(rows['text'])}")
     tab.click("Apply step").shows("+ mine", "rows = {", "mine: int64\n  [7, 7,")

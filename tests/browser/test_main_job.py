@@ -27,7 +27,10 @@ def test_from_an_upload_to_a_zip_that_datasets_opens(tab, tmp_path):
     assert data.num_rows == {"train": 18, "test": 2}
     assert list(data["train"]["input_ids"]) == hf_tokenizer(BERT)(list(data["train"]["text"]))["input_ids"]
     assert json.loads((tmp_path / "unzipped/dataset_card.json").read_bytes())["description"] == "包裹 **reviews**"
-    tab.click("Export").shows("holds an earlier export").downloaded("Replace the earlier export")
+    assert tab.downloaded().stat().st_size
+    tab.fill("Description", "Parcels").click("Export").shows("holds an earlier export").downloaded(
+        "Replace the earlier export"
+    )
 
 
 def test_a_cold_link_to_each_page_offers_data(tab):

@@ -1,6 +1,7 @@
 """A filtered, sorted or sampled view of a table, as row positions."""
 
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -83,6 +84,15 @@ class View(Settings):
             if kept := [each for each in condition.each_alternative() if each != unwanted]:
                 filters.append(kept[0].replace(alternatives=kept[1:]))
         return self.replace(filters=filters)
+
+    def renamed(self, new_name: Callable[[str], str]) -> "View":
+        """With each column that it names under its new name."""
+
+        def followed(condition: Condition) -> Condition:
+            column = condition.column and new_name(condition.column)
+            return condition.replace(column=column, alternatives=list(map(followed, condition.alternatives)))
+
+        return self.replace(filters=list(map(followed, self.filters)), sort=self.sort and new_name(self.sort))
 
     def positions(self, table: pa.Table) -> Array:
         """The positions of the rows in view, in the order in which they are shown.

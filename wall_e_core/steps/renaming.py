@@ -1,9 +1,13 @@
 """Keeping the settings that name columns true when steps rename those columns."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from wall_e_core.config.recipe import Recipe, StepConfig
 from wall_e_core.steps.columns import Rename
+
+# Each is an old name and a new one.
+Renames = list[tuple[str, str]]
 
 
 def with_steps(recipe: Recipe, steps: Sequence[StepConfig]) -> Recipe:
@@ -14,17 +18,7 @@ def with_steps(recipe: Recipe, steps: Sequence[StepConfig]) -> Recipe:
     >>> renamed.dataset.stratify, with_steps(renamed, []).dataset.stratify
     ('intent', 'label')
     """
-    before, after = _renames(recipe.steps), _renames(steps)
-    undone = [(new, old) for old, new in reversed(before) if (old, new) not in after]
-    renames = undone + [rename for rename in after if rename not in before]
-
-    def followed(name: str) -> str:
-        for old, new in renames:
-            # A field of a nested column is named column.field.
-            if name == old or name.startswith(f"{old}."):
-                name = new + name.removeprefix(old)
-        return name
-
+    followed = partial(name_after, before=renames_of(recipe.steps), after=renames_of(steps))
     dataset = recipe.dataset
     recipe = recipe.replace(steps=tuple(steps)).edit(
         "dataset",
@@ -40,6 +34,16 @@ def with_steps(recipe: Recipe, steps: Sequence[StepConfig]) -> Recipe:
     return recipe.edit("preset", columns=columns)
 
 
-def _renames(steps: Sequence[StepConfig]) -> list[tuple[str, str]]:
+def name_after(name: str, *, before: Renames, after: Renames) -> str:
+    """What a column that had this name under the renames `before` is called under those `after`."""
+    undone = [(new, old) for old, new in reversed(before) if (old, new) not in after]
+    for old, new in undone + [rename for rename in after if rename not in before]:
+        # A field of a nested column is named column.field.
+        if name == old or name.startswith(f"{old}."):
+            name = new + name.removeprefix(old)
+    return name
+
+
+def renames_of(steps: Sequence[StepConfig]) -> Renames:
     renaming = [step.options for step in steps if step.kind == Rename.kind and step.enabled]
     return [(str(each["column"]), str(each["to"])) for each in renaming if "column" in each and "to" in each]

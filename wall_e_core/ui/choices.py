@@ -69,6 +69,8 @@ class Choices(Settings):
     # Transform
     step: int | None = None
     """The one that is open, from 0. The split counts as the step after the last."""
+    step_draft: str | None = None
+    """A copy of the tab's `StepDraft`, as JSON."""
     dropped_row: int | None = None
     dropped_page: int = 1
 
@@ -89,6 +91,8 @@ class Choices(Settings):
     zoom_sequence: int | None = None
     zoom_position: int = 0
     """The first position whose numbers are shown."""
+    tried_step: str | None = None
+    """Stands for the batch on which one training step was asked for."""
     training_step: int | None = None
     """The optimizer step whose rows are listed, from 1."""
     accumulation: int | None = None

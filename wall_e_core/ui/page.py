@@ -10,7 +10,7 @@ import streamlit as st
 
 from wall_e_core.config.base import InvalidSetting
 from wall_e_core.errors import NoSafePreset, WallEError
-from wall_e_core.ui import state, tab, text, waiting, words
+from wall_e_core.ui import attempts, state, tab, text, waiting, words
 
 Action = Callable[[], Any]
 
@@ -110,6 +110,9 @@ def controls(name: str) -> Iterator[str]:
     finally:
         drawing.group = None
     show_refusal(name)
+    pending = state.choices().pending
+    if pending and pending.control == name:
+        show_pending()
 
 
 @contextlib.contextmanager
@@ -131,6 +134,14 @@ def menu(label: str, icon: str) -> Iterator[None]:
             yield
     finally:
         drawing.group, drawing.in_closed_menu = around, False
+
+
+def show_pending() -> None:
+    """Say, once on a page, that a change is being tried."""
+    drawing, trial = tab.current().drawing, attempts.pending_work()
+    if trial and not drawing.pending_is_drawn:
+        drawing.pending_is_drawn = True
+        text.working(trial.title)
 
 
 def show_refusal(control: str | None) -> None:

@@ -1,6 +1,7 @@
 """Reading and changing a tab's recipe, place and choices. The address mirrors them, so a reload restores them."""
 
 import dataclasses
+import json
 import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -32,12 +33,17 @@ def follow_address() -> None:
     here = tab.current()
     news = {name: value for name, value in st.query_params.to_dict().items() if value != here.address.get(name)}
     here.link = here.link.with_query(news)
+    if not here.address and (draft := choices().step_draft):
+        here.step_draft = tab.StepDraft(**json.loads(draft))
     if here.link.recipe_id and recipe() is None:
         move(recipe_id=None)
         refuse(WallEError("The work that this link points to is not on this machine.", "Load the data again."))
 
 
 def write_address() -> None:
+    # Forms change the draft in place, so it is copied here, where a reload will find it.
+    draft = tab.current().step_draft
+    choose(step_draft=draft and json.dumps(dataclasses.asdict(draft), default=str))
     query = link().to_query()
     if st.query_params.to_dict() != query:
         st.query_params.from_dict(query)

@@ -69,6 +69,7 @@ class Drawing:
     """By the key of the work, so that the page and the sidebar don't each run what fails."""
     explained: list[WallEError] = field(default_factory=list)
     refusal_is_drawn: bool = False
+    pending_is_drawn: bool = False
     source_is_checked: bool = False
 
 
@@ -106,8 +107,6 @@ class Tab:
     ticks: Ticks = field(default_factory=Ticks)
     earlier_presets: dict[str, PresetConfig] = field(default_factory=dict)
     """The settings of each preset that was tried on this data."""
-    tried_step: str | None = None
-    """Stands for the batch on which one training step was asked for."""
 
 
 def current() -> Tab:

@@ -32,7 +32,8 @@ def comparison(loader: Loader, batch: Batch) -> None:
         other = batches.loader_for(loader.run, chosen).collate(np.array(batch.indices))
         zoom = batches.zoom_for(loader, other)
         batches.picture(loader, other, zoom, key="other")
-        batches.problems(other.problems, key="other")
+        # A fix would change the recipe, which does not use this collator.
+        batches.problems(other.problems, with_fixes=False)
         batches.numbers(loader, other, zoom, key="other")
 
 

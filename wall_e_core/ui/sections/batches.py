@@ -84,7 +84,7 @@ def batch_picker(loader: Batches) -> None:
 
     forms.bound(number, f"Batch (of {loader.count:,})", index, _show_batch, key="batch", width=110)
     page.stepper("batch", step_to(index - 1), step_to(index + 1), size=None)
-    holding = partial(number, value=None, width=120)
+    holding = partial(number, value=None, width=112)
     forms.bound(holding, "Batch holding row", state.choices().marked_row, partial(_mark, loader, epoch))
 
 
@@ -195,13 +195,13 @@ def numbers(loader: Batches, batch: Batch, zoom: Zoom, key: str = "own") -> None
     text.draw_live(text.join(parts), f"numbers-{key}", _picked)
 
 
-def problems(found: list[Problem], key: str = "fix") -> None:
+def problems(found: list[Problem], *, with_fixes: bool = True) -> None:
     for index, problem in enumerate(found):
         raised = problem.error and text.tag("span", problem.error, kind="we-mono")
         text.note(problem.message, raised, problem.advice, tone="error" if problem.error else "warning")
-        if problem.fix:
+        if problem.fix and with_fixes:
             fix = partial(state.apply, problem.fix.change)
-            page.button(problem.fix.title, fix, key=page.once(f"{key}-{index}"), type="primary", size="small")
+            page.button(problem.fix.title, fix, key=page.once(f"fix-{index}"), type="primary", size="small")
 
 
 def findings(run: Run, batch: Batch) -> None:

@@ -33,6 +33,8 @@ class Exported:
     notices: list[str]
     command: str | None
     """Starts the trainer that it was made for."""
+    findings: object
+    """Those that its card lists."""
 
     def is_current(self, run: Run) -> bool:
         """Another tab may have replaced the folder since."""
@@ -44,7 +46,7 @@ def _export(run: Run, path: str, *, overwrite: bool) -> Exported:
     notices: list[str] = []
     written = export_run(run, path, findings=checks.saved_result, overwrite=overwrite, notify=notices.append)
     stamp = (written / CARD_FILE).stat().st_mtime_ns
-    return Exported(memory.key(run), written, stamp, notices, trainers.command(run, written))
+    return Exported(memory.key(run), written, stamp, notices, trainers.command(run, written), checks.saved_result(run))
 
 
 def _begin(run: Run, *, overwrite: bool = False) -> None:
@@ -53,9 +55,23 @@ def _begin(run: Run, *, overwrite: bool = False) -> None:
     # A running export of the same is joined. One that has ended is somebody's last result, and stays.
     while (earlier := work.find(key)) and not earlier.running:
         key = memory.key(key)
+    same = _last_export(run)
+    if same and (same.path, same.findings) != (folder.target(path), checks.saved_result(run)):
+        same = None
+
+    def export() -> Exported:
+        # A second click downloads the same folder again.
+        return same or _export(run, path, overwrite=overwrite)
+
     state.choose(folder=path, export_key=key)
-    export = partial(_export, run, path, overwrite=overwrite)
     waiting.follow(waiting.begin("Exporting", key, export, replacing=False))
+
+
+def _last_export(run: Run) -> Exported | None:
+    """This tab's, while it is true to the recipe and the rows."""
+    last = work.find(state.choices().export_key)
+    exported: Exported | None = last.result if last else None
+    return exported if exported and exported.is_current(run) else None
 
 
 def folder_name(run: Run) -> str:
@@ -82,7 +98,7 @@ def folder_field(run: Run) -> None:
 def button(run: Run) -> None:
     """With the last export's outcome beside it. page.js clicks the download button once the export is done."""
     last = work.find(state.choices().export_key)
-    exported: Exported | None = last.result if last and last.result and last.result.is_current(run) else None
+    exported = _last_export(run)
     if tab.current().refusal:
         # "Done" must not stand beside the error of a later action.
         exported = None

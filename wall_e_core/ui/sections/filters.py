@@ -38,6 +38,14 @@ def change_view(run: Run, **changes: Any) -> None:
     rows.set_view(view)
 
 
+def require_fit(run: Run, view: View) -> None:
+    """A step, or a change to the file, may have taken away a column that the view names."""
+    try:
+        view.positions(run.rows.table.slice(0, 1))
+    except WallEError as error:
+        raise WallEError(error.problem, "Remove the filter or the order above that names it.") from error
+
+
 def controls(run: Run, view: View) -> None:
     """For a toolbar."""
     names = summary.charted(run.rows.table.schema)

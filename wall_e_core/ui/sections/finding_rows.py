@@ -6,7 +6,7 @@ import re
 from wall_e_core.checks import Finding
 from wall_e_core.checks.rule import MAX_LISTED, Passage
 from wall_e_core.pipeline import Run
-from wall_e_core.ui import cases, faulty_parts, faulty_tokens, forms, state, text
+from wall_e_core.ui import cases, faulty_parts, faulty_tokens, forms, page, state, text
 from wall_e_core.ui.sections import rows, similar, tokens, traced
 
 PAGE_ROWS = 4
@@ -40,7 +40,10 @@ def draw(run: Run, finding: Finding) -> None:
     shown = listed[(number - 1) * PAGE_ROWS : number * PAGE_ROWS]
     drawn = [markup(run, finding, row) for row in shown]
     text.draw_live(text.pane(*drawn, above=22, kind="we-compact"), "finding-rows", similar.follow)
-    forms.pager("finding-page", number, pages, lambda chosen: state.choose(finding_page=chosen))
+    with page.toolbar("finding-pages"):
+        forms.pager("finding-page", number, pages, lambda chosen: state.choose(finding_page=chosen))
+        if len(listed) < len(finding.rows):
+            text.caption(f"The first {len(listed):,} rows. Explore lists all {len(finding.rows):,}.")
 
 
 def markup(run: Run, finding: Finding, row: int) -> text.Html:

@@ -8,7 +8,7 @@ from wall_e_core.batching import Batch, Loader, trial
 from wall_e_core.batching.forward import parse
 from wall_e_core.errors import WallEError
 from wall_e_core.observing import fate
-from wall_e_core.ui import forms, memory, page, state, tab, tensor_view, text, waiting
+from wall_e_core.ui import forms, memory, page, state, tensor_view, text, waiting
 from wall_e_core.ui.sections import batches
 
 EXAMPLE = "def forward(self, input_ids, attention_mask, label=None)"
@@ -53,11 +53,11 @@ def one_step(loader: Loader) -> None:
     identity = (loader.run, loader.run.tokens, loader.split, index, epoch)
 
     def ask() -> None:
-        tab.current().tried_step = memory.key(identity)
+        state.choose(tried_step=memory.key(identity))
 
     about = "A real Trainer runs this batch through a shrunken model with random weights. Nothing large is downloaded."
     st.button("Try one step", icon=":material/play_arrow:", on_click=ask, help=about)
-    if tab.current().tried_step != memory.key(identity):
+    if state.choices().tried_step != memory.key(identity):
         return
     with page.part(reveal=True):
         result = waiting.result("Training one step", identity, partial(trial.try_step, loader, index, epoch))

@@ -51,8 +51,8 @@ def draw(run: Run) -> None:
         other_source.picker(label, "Add", partial(_add_recipe, run))
         if run.recipe.dataset.split_ratios and not mix:
             text.note("Mixing brings the rows to a common form, so the split will be drawn afresh.")
-        if working := attempts.pending_work():
-            text.working(working.title)
+        if attempts.pending_work():
+            page.show_pending()
         elif chosen.adding:
             _mend(run, chosen.adding)
 

@@ -19,7 +19,7 @@ from wall_e_core.steps.python_examples import EXAMPLES
 from wall_e_core.storage.values import column_names, to_values
 from wall_e_core.ui import cases, forms, page, state, text
 from wall_e_core.ui.memory import remembered
-from wall_e_core.ui.sections import rows
+from wall_e_core.ui.sections import rows, similar
 
 CODE_HEIGHT = 200
 LINES_AROUND_A_FAULT = 2
@@ -75,8 +75,11 @@ def _example_source(function: str) -> str | None:
     return inspect.getsource(example.function) if example else None
 
 
-def failure(run: Run, index: int, error: BaseException | None) -> None:
-    """The line and the row at which the user's code failed, if that is what `error` comes from."""
+def failure(run: Run, index: int, error: BaseException | None, *, is_draft: bool = False) -> None:
+    """The line and the row at which the user's code failed, if that is what `error` comes from.
+
+    Explore has rows to show only if the step is a draft, and not yet in the recipe.
+    """
     while error and not isinstance(error, CodeFailed):
         error = error.__cause__
     if not isinstance(error, CodeFailed):
@@ -86,7 +89,8 @@ def failure(run: Run, index: int, error: BaseException | None) -> None:
     row = rows.one_row(run.after(index), error.rows[0]) if error.rows else None
     if row is not None:
         title = f"Row {error.rows[0]}" if len(error.rows) == 1 else f"Row {error.rows[0]}, the batch's first"
-        text.draw(text.box(title, cases.plain_case(row), kind="fault"))
+        heading = text.join([title, " ", similar.link(error.rows[0])]) if is_draft else title
+        text.draw_live(text.box(heading, cases.plain_case(row), kind="fault"), "failing-row", similar.follow)
 
 
 def _code_around(code: str, faulty: int) -> text.Html:

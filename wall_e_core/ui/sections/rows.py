@@ -1,6 +1,7 @@
 """Rows as a table, and one row as a case."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -11,6 +12,7 @@ from wall_e_core.errors import WallEError
 from wall_e_core.explore.summary import charted
 from wall_e_core.explore.view import View
 from wall_e_core.pipeline import Run, Stage
+from wall_e_core.steps import renaming
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, gather
 from wall_e_core.storage.text import show
@@ -123,16 +125,23 @@ def raw_json(row: pa.Table) -> Html:
 
 
 def current_view() -> View:
-    return _saved_view(state.link().view_id)
+    return _saved_view(state.link().view_id, _renames())
 
 
 @remembered
-def _saved_view(name: str | None) -> View:
-    return View.parse(snapshots.read(name).get("view", {}))
+def _saved_view(name: str | None, renames: renaming.Renames) -> View:
+    """It follows the renames that were made, or undone, since it was saved."""
+    saved = snapshots.read(name)
+    earlier = [(old, new) for old, new in saved.get("renames", renames)]
+    return View.parse(saved.get("view", {})).renamed(partial(renaming.name_after, before=earlier, after=renames))
+
+
+def _renames() -> renaming.Renames:
+    return renaming.renames_of(state.run().recipe.steps)
 
 
 def set_view(view: View) -> None:
-    name = None if view == View() else snapshots.save({"view": view.model_dump(mode="json")})
+    name = None if view == View() else snapshots.save({"view": view.model_dump(mode="json"), "renames": _renames()})
     state.move(view_id=name, page=None, row=None)
 
 

@@ -24,8 +24,8 @@ def picker(unreadable: Recipe | None = None) -> None:
             _upload()
             _typed()
         chosen = state.choices()
-        if loading := attempts.pending_work():
-            text.working(loading.title)
+        if attempts.pending_work():
+            page.show_pending()
         elif (failed := chosen.opening or unreadable) and not _is_missing(failed):
             from wall_e_core.ui.sections import reading
 

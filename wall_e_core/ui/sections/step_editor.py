@@ -99,7 +99,7 @@ def draw(run: Run, draft: StepDraft) -> None:
         page.button("Apply step", apply, type="primary")
         st.button("Discard", on_click=show, args=(state.choices().step,))
     if refusal := tab.current().refusal:
-        python_step.failure(run, index, refusal.error)
+        python_step.failure(run, index, refusal.error, is_draft=True)
 
 
 def _asked_for(draft: StepDraft) -> list[str]:

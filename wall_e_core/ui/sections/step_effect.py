@@ -8,6 +8,7 @@ import streamlit as st
 from wall_e_core.explore.changes import CellChange, StepChanges, changes
 from wall_e_core.pipeline import Run, Stage
 from wall_e_core.steps.base import Step
+from wall_e_core.steps.columns import Rename
 from wall_e_core.steps.python import Python
 from wall_e_core.steps.records import Edit, Pick
 from wall_e_core.steps.rows import Deduplicate
@@ -55,7 +56,9 @@ def draw(run: Run, index: int) -> None:
     text.draw(text.chips(columns), text.muted(text.message(f"{cached}. Fingerprint {after.key[:12]}.")))
     if isinstance(step, Python):
         python_step.anatomy(step, before, after)
-    if changed.cells:
+    if isinstance(step, Rename):
+        text.note("Only the column's name changed.", "The split, the task and Explore's filters follow it.")
+    elif changed.cells:
         _before_and_after(changed)
     if after.dropped.num_rows:
         _dropped(step, before, after)
@@ -96,7 +99,7 @@ def _dropped(step: Step, before: Stage, after: Stage) -> None:
     def picked(pick: str) -> None:
         state.choose(dropped_row=int(pick.removeprefix("open:")))
 
-    text.draw_live(text.pane(rows.rows_table(shown, opened=opened, kind=""), above=37), "dropped-rows", picked)
+    text.draw_live(text.pane(rows.rows_table(shown, opened=opened, kind=""), above=33.5), "dropped-rows", picked)
     titles = {opened: f"Row {opened}, dropped"}
     if isinstance(step, Deduplicate):
         original = _original(step, before, opened)
@@ -105,7 +108,7 @@ def _dropped(step: Step, before: Stage, after: Stage) -> None:
         with column:
             case = cases.plain_case(rows.held_row(before, row))
             heading = text.tag("div", text.tag("b", title), " ", similar.link(row))
-            shown = text.join([heading, text.pane(case, above=36, kind="we-stacked")])
+            shown = text.join([heading, text.pane(case, above=39, kind="we-stacked")])
             text.draw_live(shown, f"dropped-case-{row == opened}", similar.follow)
 
 
