@@ -53,6 +53,29 @@ def test_an_export_survives_a_page_switch_and_a_reload(held_up):
     expect(tab.field("Folder")).to_have_value("exports/slow")
 
 
+def test_a_slow_step_can_be_cancelled_or_discarded_and_says_when_it_is_done(opened, tmp_path):
+    gate = tmp_path / "gate"
+    code = f"def f(row):\n    import os, time\n    while not os.path.exists({str(gate)!r}): time.sleep(0.1)"
+    tab = opened("transform", "sample:intents").choose("Add a step", "python").fill("Code", code)
+    tab.button("Apply step").click()
+    tab.in_sight("Trying the step…")
+    cancel_button(tab, "Trying the step").click()
+    expect(tab.sidebar).to_contain_text("Cancelling…")
+    gate.touch()
+    tab.in_sight("Note: Trying the step was cancelled").settle()
+
+    gate.unlink()
+    tab.button("Apply step").click()
+    tab.in_sight("Trying the step…").click("Discard").shows("There are no steps")
+
+    tab.choose("Add a step", "python").fill("Code", f"{code}\n    return row").button("Apply step").click()
+    tab.in_sight("Trying the step…")
+    visit(tab, "Explore")
+    gate.touch()
+    tab.in_sight(tab.page.get_by_text("Trying the step has finished")).settle()
+    assert len(tab.recipe()["steps"]) == 1
+
+
 def test_cancelled_work_says_so_in_every_tab_that_shares_it(held_up, new_tab):
     tab, release = held_up
     other = new_tab(tab.url)

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import streamlit as st
+
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.errors import WallEError
 from wall_e_core.ui import memory, state, tab, waiting, work
@@ -11,6 +13,10 @@ from wall_e_core.ui.choices import Pending
 
 if TYPE_CHECKING:
     from wall_e_core.pipeline import Run
+
+
+class Abandoned(WallEError):
+    """The user cancelled the change, which is no fault."""
 
 
 @dataclass(frozen=True)
@@ -59,14 +65,26 @@ def conclude() -> None:
     state.choose(pending=None)
     if trial is None:
         return
+    took_long = trial in waiting.followed()
     waiting.dismiss(trial)
     if trial.cancelled:
-        state.refuse(WallEError(f"{trial.title} was cancelled.", "Nothing has changed."), pending.control)
+        state.refuse(Abandoned(f"{trial.title} was cancelled.", "Nothing has changed."), pending.control)
     elif trial.error:
         state.refuse(trial.error, pending.control)
     else:
         state.adopt(trial.result.run)
         trial.result.then()
+        if took_long:
+            # The user may be on another page by now.
+            st.toast(f"{trial.title} has finished.", icon=":material/check:")
+
+
+def withdraw(control: str) -> None:
+    """Give up the pending change, if this control asked for it."""
+    pending, trial = state.choices().pending, pending_work()
+    if pending and trial and pending.control == control:
+        waiting.dismiss(trial)
+        state.choose(pending=None)
 
 
 def pending_work() -> work.Work | None:

@@ -202,6 +202,9 @@ def explain(error: WallEError, *, reveal: bool = False) -> None:
         text.note(error.problem, error.next_step)
         st.button("Resume", on_click=waiting.dismiss, args=(error.work,), type="primary", key=key)
         return
+    if isinstance(error, attempts.Abandoned):
+        text.note(error.problem, error.next_step, reveal=reveal)
+        return
     if isinstance(error, InvalidSetting) and error.name:
         draft = tab.current().step_draft
         label = words.setting(error.name, draft.kind if draft else None)

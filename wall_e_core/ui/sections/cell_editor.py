@@ -11,7 +11,7 @@ from wall_e_core.pipeline import Run
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW
 from wall_e_core.storage.text import as_text
-from wall_e_core.ui import cells, forms, page, tab, text
+from wall_e_core.ui import attempts, cells, forms, page, tab, text
 from wall_e_core.ui.sections import row_actions
 from wall_e_core.ui.tab import CellDraft
 
@@ -40,6 +40,7 @@ def _as_typed(row: pa.Table, column: str) -> str:
 
 
 def _discard() -> None:
+    attempts.withdraw("cell-actions")
     tab.current().cell_draft = None
 
 

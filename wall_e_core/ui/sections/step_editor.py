@@ -95,9 +95,13 @@ def draw(run: Run, draft: StepDraft) -> None:
         new = renaming.with_steps(run.recipe, every)
         attempts.attempt("Trying the step", new, partial(Run.after, count=index + 1), then=partial(show, index))
 
+    def discard() -> None:
+        attempts.withdraw("step-editor")
+        show(state.choices().step)
+
     with page.toolbar("step-editor"):
         page.button("Apply step", apply, type="primary")
-        st.button("Discard", on_click=show, args=(state.choices().step,))
+        st.button("Discard", on_click=discard)
     if refusal := tab.current().refusal:
         python_step.failure(run, index, refusal.error, is_draft=True)
 
