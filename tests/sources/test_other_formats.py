@@ -2,6 +2,7 @@ import bz2
 import datetime
 import gzip
 import io
+import json
 import lzma
 import zipfile
 
@@ -136,6 +137,14 @@ def test_the_limit_on_a_record(read, monkeypatch, small_blocks, name, shape):
     assert len(read(name, shape.format("x" * 9000))[0]) == 1
     with pytest.raises(WallEError, match="over the limit"):
         read(name, shape.format("x" * 50_000))
+
+
+@pytest.mark.parametrize(("name", "shape"), [("a.jsonl", '{{"a": {}}}\n{{"a": []}}'), ("a.json", '[{{"a": {}}}]')])
+def test_the_limit_on_the_values_of_a_record(read, monkeypatch, name, shape):
+    monkeypatch.setattr(limits, "RECORD_VALUES", 100)
+    assert read(name, shape.format(json.dumps(['a, "b", [c]'] * 97)))[0]
+    with pytest.raises(WallEError, match=r"record at line 1 .* more keys and values than the limit of 100"):
+        read(name, shape.format(json.dumps([1] * 98)))
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, lambda data: zipped({"a.txt": data})])

@@ -7,10 +7,15 @@ import re
 import tokenize
 from typing import Any
 
+from wall_e_core.errors import WallEError
+
 BRACKETS = ("[]", "{}")
 SEPARATOR = re.compile(r"[,;|]")
 # NumPy prints an array of numbers without commas.
-NUMBER_ARRAY = re.compile(r"\[\s*-?\d[\d.]*(\s+-?\d[\d.]*)+\s*\]")
+NUMBER_ARRAY = re.compile(r"\[\s*-?\d[\d.]*(\s+-?\d[\d.]*)++\s*\]")
+# For each item, JSON's parser takes about a hundred bytes and Python's about a thousand.
+MAX_JSON_ITEMS, MAX_PYTHON_ITEMS = 12_000_000, 1_500_000
+QUOTED_CHARACTERS = 40
 NOT_A_LITERAL = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError, tokenize.TokenError)
 
 
@@ -25,17 +30,28 @@ def parsed(cell: Any) -> Any:
     text = cell.strip()
     if text[:1] + text[-1:] not in BRACKETS:
         return None
+    _check_items(text, MAX_JSON_ITEMS)
     try:
         return json.loads(text)
     except NOT_A_LITERAL:
         pass
     if NUMBER_ARRAY.fullmatch(text):
         text = f"[{','.join(text[1:-1].split())}]"
+    _check_items(text, MAX_PYTHON_ITEMS)
     try:
         # The round trip turns tuples into lists, and refuses what JSON cannot hold.
         return json.loads(json.dumps(ast.literal_eval(_with_commas(text))))
     except NOT_A_LITERAL:
         return None
+
+
+def _check_items(text: str, most: int) -> None:
+    # NumPy leaves out the commas between texts.
+    if len(text) > most and max(text.count(","), text.count("'") // 2) > most:
+        raise WallEError(
+            f"The cell that starts {text[:QUOTED_CHARACTERS]!r} spells a list of over {most:,} items.",
+            "Split its row into several.",
+        )
 
 
 def _with_commas(text: str) -> str:

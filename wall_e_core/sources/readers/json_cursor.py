@@ -69,6 +69,8 @@ class Cursor:
                 return self._skip_record(records.LONG_NUMBER)
             self.size = end - self._at
             self._check_size(self.size, is_document=is_document)
+            if not is_document and self.size > limits.RECORD_VALUES:
+                records.check_values(self._job, self.line, self._text[self._at : end].encode(errors="replace"))
             storable = self._check_storable(self._text[self._at : end])
             self._move_to(end)
             return value if storable else SET_ASIDE

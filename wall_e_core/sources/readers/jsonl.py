@@ -77,6 +77,8 @@ def read(job: ReadJob) -> Iterator[pa.Table]:
     for line, block in job.blocks():
         if block.isspace():
             continue
+        # Only a block's first line can have begun in an earlier chunk, and so be longer than one.
+        records.check_values(job, line, block[: block.find(b"\n")])
         if schema and (table := _by_arrow(block, schema)) is not None:
             yield table
         elif values := list(_values(job, line, block, of_objects=of_objects)):

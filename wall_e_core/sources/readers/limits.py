@@ -1,6 +1,8 @@
 """How much is read, set well above real use so that only a broken or hostile file meets it."""
 
 RECORD_BYTES = 64 << 20
+# In JSON, with the keys. Each becomes a Python object, however few bytes it takes in the file.
+RECORD_VALUES = 12_000_000
 DOCUMENT_BYTES = 1 << 30
 NESTING = 200
 COLUMNS = 10_000

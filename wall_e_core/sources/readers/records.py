@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
@@ -18,6 +18,8 @@ TOO_DEEP = f"it is nested over the limit of {limits.NESTING} levels"
 HALF_CHARACTER = "it holds half of a character (an unpaired surrogate)"
 LONG_NUMBER = "it holds a number with thousands of digits"
 BYTE_ORDER_MARK, RECORD_SEPARATOR = "\ufeff", "\x1e"
+# A text, the opening of a list or an object, or any other value.
+VALUE = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|[\[{]|[^\s,:\[\]{}"]++')
 KINDS = {dict: "an object", list: "a list", str: "text", type(None): "null", bool: "true or false"}
 
 
@@ -48,6 +50,16 @@ def parse(text: bytes | str) -> Any:
     except ValueError:
         raise ValueError(LONG_NUMBER) from None
     return value
+
+
+def check_values(job: ReadJob, line: int, record: bytes) -> None:
+    """Refuse a record of too many values, without making them."""
+    most = limits.RECORD_VALUES
+    if len(record) > 2 * most and next(islice(VALUE.finditer(record), most, None), None):
+        raise WallEError(
+            f"The record at line {line} of {job.file.name} has more keys and values than the limit of {most:,}.",
+            "Split it into smaller records.",
+        )
 
 
 def invalid(error: json.JSONDecodeError) -> str:
