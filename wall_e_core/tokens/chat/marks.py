@@ -34,7 +34,7 @@ class PartKind(StrEnum):
     """Written by someone other than the assistant."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Part:
     turn: int
     kind: PartKind
@@ -147,7 +147,7 @@ def _call(call: dict[str, Any], turn: int, replace: Replace) -> dict[str, Any]:
     return call | {"function": {"name": name, "arguments": argument(call["function"]["arguments"])}}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Occurrence:
     """A part in a rendering. Its start and end include the marks."""
 

@@ -8,12 +8,14 @@ from wall_e_core.tokens.chat.adapting import Adapted
 from wall_e_core.tokens.chat.habits import ANSWER, ASKED, CALL, RESULT, Habits
 from wall_e_core.tokens.chat.layout import Example
 from wall_e_core.tokens.chat.marks import PartKind, replaced
-from wall_e_core.tokens.chat.planning import Loss, Masked, Planning
+from wall_e_core.tokens.chat.planning import Loss, Masked, Planning, TooLarge, with_repeat
 from wall_e_core.tokens.chat.template import Template
 from wall_e_core.tokens.messages import BadConversation, Message, Tools
 
 STAND_IN = "x"
 REMEMBERED_SHAPES = 2_000
+# Planning takes a few kilobytes for each turn.
+MAX_TURNS = 100_000
 
 
 class Masker:
@@ -26,12 +28,16 @@ class Masker:
         self, messages: list[Message], tools: Tools = None, *, loss: Loss = "assistant", one_example: bool = False
     ) -> Masked:
         """The examples that train a conversation's answers. Raises BadConversation if there are no exact ones."""
+        if len(messages) > MAX_TURNS:
+            raise TooLarge(f"The conversation has over {MAX_TURNS:,} turns. Split it into several rows")
         adapted = adapting.adapted(messages, tools, self.habits)
         is_plain = not adapted.tools and not any(message.tool_calls or message.extra for message in messages)
         if is_plain and (masked := self._like_its_shape(adapted, loss, one_example)):
             return masked
         try:
             return self._planned(adapted, loss, one_example)
+        except TooLarge:
+            raise
         except BadConversation:
             for alternative in adapting.alternatives(adapted):
                 try:
@@ -68,9 +74,12 @@ class Masker:
         if plan is None:
             return None
         turns = adapted.style.turns(adapted.messages)
-        examples = []
+        examples: list[Example] = []
+        repeated = 0
         for blank in plan.examples:
             example = Example(blank.layout, [texts[number] for number in blank.layout.gaps])
+            if blank is not plan.examples[-1]:
+                repeated = with_repeat(repeated, example.text)
             try:
                 own = self.template.render(turns[: blank.layout.turns])
             except BadConversation:

@@ -11,16 +11,23 @@ from wall_e_core.tokens.chat.habits import Habits
 from wall_e_core.tokens.chat.layout import Example, ExampleLayout, Written
 from wall_e_core.tokens.chat.marks import PartKind, Rendering, kinds_written, unmarked
 from wall_e_core.tokens.chat.template import TAG_CLOSES, TAG_OPENS
+from wall_e_core.tokens.messages import BadConversation
 from wall_e_core.tokens.tokenizer import Span
 
 Loss = Literal["assistant", "last", "all"]
 TAG_MARK = re.compile(f"({TAG_OPENS}|{TAG_CLOSES})")
+# Each example of a conversation repeats the turns before it, so together they grow with the square of its length.
+MAX_REPEATED_BYTES = 32 << 20
 NAMES = {
     PartKind.ANSWER: "an answer",
     PartKind.REASONING: "reasoning",
     PartKind.CALL: "a tool call",
     PartKind.ARGUMENT: "a tool call's arguments",
 }
+
+
+class TooLarge(BadConversation):
+    """Its examples would fill the memory, however its turns were written."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +95,7 @@ class Planning:
         greetings = [turn for turn in self.trained if talk.is_greeting(turn)]
         waiting = self.trained[len(greetings) :]
         drafts: list[Draft] = []
+        repeated = 0
         while waiting:
             last = waiting[-1]
             turns, own = whole.turns, whole.rendering
@@ -98,6 +106,8 @@ class Planning:
             else:
                 turns, own = last + 1, talk.render(talk.turns[: last + 1])
                 rendering = talk.completed(own, last)
+            if drafts:
+                repeated = with_repeat(repeated, rendering.text)
             exact = self._exact_in(rendering, waiting) | {last}
             drafts.append(Draft(turns, rendering, own.text, sorted(exact)))
             waiting = [turn for turn in waiting if turn not in exact]
@@ -237,6 +247,17 @@ class Planning:
         if stops and stops[-1].end() <= trained[1]:
             written.append(Written(PartKind.STOP, stops[-1].span()))
         return written
+
+
+def with_repeat(size: int, text: str) -> int:
+    """The bytes of a conversation's further examples, with one more."""
+    size += len(text.encode(errors="replace"))
+    if size > MAX_REPEATED_BYTES:
+        raise TooLarge(
+            f"The template needs an example for each answer, and they would take over {MAX_REPEATED_BYTES >> 20} MB. "
+            "Split the conversation, or train on its last answer alone"
+        )
+    return size
 
 
 def trained_turns(adapted: Adapted, loss: Loss) -> list[int]:
