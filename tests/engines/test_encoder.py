@@ -28,6 +28,7 @@ def backend():
 
 class Faulty:
     name = "faulty"
+    longest_text = 1 << 20
 
     def __init__(self, encode):
         self.encode = encode

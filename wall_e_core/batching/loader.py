@@ -24,6 +24,7 @@ from wall_e_core.observing.diagnosis import Diagnosis, diagnose, root_cause
 from wall_e_core.observing.fate import Fate, fates, renamings
 from wall_e_core.observing.signature import Forward
 from wall_e_core.pipeline import Run
+from wall_e_core.presets import row_sizes
 from wall_e_core.presets.task import OtherTrainer
 from wall_e_core.storage.tables import PACKED_ROWS, ROW, Array, gather
 from wall_e_core.storage.text import counted
@@ -38,6 +39,12 @@ PACKED_NOTE = (
     "Flash attention keeps these examples apart by their position_ids. So do sdpa, eager and flex attention, in models "
     "such as Llama and Qwen, while use_cache is off. Otherwise they attend to one another."
 )
+# A collator takes some 200 bytes for each token of a padded batch. Only a huge row, not the batch size, is refused.
+MAX_BATCH_TOKENS, HUGE_ROW_TOKENS = 6_000_000, 250_000
+
+
+class BatchTooLarge(WallEError):
+    """Collating it would fill the memory."""
 
 
 class Loader:
@@ -179,7 +186,16 @@ class Loader:
         return np.asarray(gather(self.table.select([ROW]), positions)[ROW])
 
     def examples(self, positions: Array) -> pa.Table:
+        self._require_room(positions)
         return self.run.examples(self.split, positions, source_columns=self.recipe.export.source_columns)
+
+    def _require_room(self, positions: Array) -> None:
+        lengths = self.lengths[positions]
+        longest = int(lengths.max(initial=0))
+        if longest > HUGE_ROW_TOKENS and longest * len(positions) > MAX_BATCH_TOKENS:
+            problem = f"With its {longest:,} tokens, a padded batch passes the limit of {MAX_BATCH_TOKENS:,}."
+            position = int(positions[lengths.argmax()])
+            raise row_sizes.refusal(self.table, position, problem, "Shorten it.", kind=BatchTooLarge)
 
     def keeps(self, column: str) -> bool:
         return not self.config.remove_unused_columns or self.forward.keeps(column)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from wall_e_core.batching.loader import BatchTooLarge
 from wall_e_core.batching.problems import Fix
 from wall_e_core.checks import page
 from wall_e_core.checks.report import Finding, Report
@@ -47,7 +48,7 @@ def examine(
             subject.begin(f"Looking for `{rule.code}`, check {number} of {len(rules)}")
         try:
             faults = [fault for fault in rule.test(subject) if len(fault.rows) or fault.without_rows]
-        except Skip as skip:
+        except (Skip, BatchTooLarge) as skip:
             faults, why_skipped[rule.code] = [], str(skip)
         faults += _from_ledger(subject, rule, faults)
         new = _findings(subject, rule, faults)

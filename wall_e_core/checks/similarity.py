@@ -13,7 +13,6 @@ from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
 
 from wall_e_core.storage.tables import Array, gather, shard_rows
 from wall_e_core.tokens.engines.arrays import utf8
-from wall_e_core.tokens.engines.long_texts import LONG_BYTES
 from wall_e_core.tokens.ragged import Ragged
 
 THRESHOLD = 0.75
@@ -29,6 +28,7 @@ MIX = np.uint64(0x9E3779B97F4A7C15)
 # Multiplying by an odd number permutes the hashes.
 PERMUTATIONS = np.random.default_rng(0).integers(0, 1 << 32, BANDS * BAND_SIZE, np.uint32) | 1
 SHORT_TEXT = 200
+LONG_BYTES = 4 << 20
 # The arrays made from this much text fit in the processor's cache.
 PIECE_BYTES = 192 << 10
 # Two numbers are sorted as one key: a row above a hash of 40 bits, or a bucket above a row of 32.

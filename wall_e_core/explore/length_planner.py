@@ -161,7 +161,7 @@ class TokenizerFit:
 def sample_texts(preset: Preset, profile: Profile) -> list[str]:
     """The texts that the preset encodes for the profile's rows."""
     shard = Shard(profile.sample, preset.columns)
-    examples = preset.build(shard)
+    examples = preset.built(shard)
     usable = shard.usable if examples.whole else examples.kept(shard)
     cells = []
     for sequences in examples.whole or examples.sequences:
@@ -178,7 +178,7 @@ def _as_sentence(cell: str | list[str]) -> str:
 
 def measure_fit(tokenizer: Tokenizer, texts: list[str]) -> TokenizerFit:
     return TokenizerFit(
-        lengths=tokenizer.encode(pa.array(texts, pa.string()), "reference").lengths,
+        lengths=tokenizer.encode(pa.array(texts, pa.string()), used=0).lengths,
         characters=sum(map(len, texts)),
         lost_characters=sum(len(part) for text in texts for part in tokenizer.unknown_parts(text)),
     )

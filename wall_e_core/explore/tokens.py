@@ -1,15 +1,25 @@
 """One row's tokens, as the export gets them, with the characters that each covers and what was cut."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
 
+from wall_e_core.errors import WallEError
 from wall_e_core.presets.base import Preset
 from wall_e_core.presets.examples import Examples
 from wall_e_core.presets.sequence import Sequences
+from wall_e_core.storage.tables import ROW
 from wall_e_core.storage.values import to_values
+from wall_e_core.tokens.ragged import Ragged
 from wall_e_core.tokens.tokenizer import Span
+
+# Each token becomes an object of some hundred bytes. A larger row is refused before it is tokenized.
+MAX_TOKENS, MAX_BYTES = 2_000_000, 16 << 20
+
+# A text, and the characters that each of its tokens covers.
+Located = tuple[str, list[Span]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +66,8 @@ def view_row(preset: Preset, row: pa.Table, example: int | None = None) -> RowVi
 
     Of a conversation's examples, `example` picks one.
     """
+    if preset.rows_over(row, MAX_BYTES):
+        raise _too_large(row, f"{MAX_BYTES >> 20} MB")
     shard, examples, _ = preset.prepare(row)
     ledger = shard.ledger().to_pylist()
     dropped = next((entry["reason"] for entry in ledger if entry["dropped"]), None)
@@ -65,11 +77,20 @@ def view_row(preset: Preset, row: pa.Table, example: int | None = None) -> RowVi
         targets[preset.label_column] = to_values(examples.targets["label"])[0]
     count = len(examples.sequences[0].bodies[0])
     is_paged = preset.task.conversational and example is not None
-    shown = [min(example or 0, count - 1)] if is_paged else range(count)
-    views = [_view_sequence(preset, examples, sequences, index) for sequences in examples.sequences for index in shown]
+    shown = [min(example or 0, count - 1)] if is_paged else list(range(count))
+    if sum(sequences.lengths[shown].sum() for sequences in examples.sequences) > MAX_TOKENS:
+        raise _too_large(row, f"{MAX_TOKENS:,} tokens")
+    views = [view for sequences in examples.sequences for view in _views(preset, examples, sequences, shown)]
     if preset.task.passes_through and views and "attention_mask" in row.column_names:
         views[0] = _with_mask(views[0], to_values(row["attention_mask"])[0])
     return RowView(sequences=views, targets=targets, dropped=dropped, flags=flags, examples=count if is_paged else 1)
+
+
+def _too_large(row: pa.Table, limit: str) -> WallEError:
+    return WallEError(
+        f"Row {row[ROW][0].as_py()} holds over {limit}, which is too much to show as tokens.",
+        "Open another row, or split this one into several.",
+    )
 
 
 def _with_mask(view: SequenceView, mask: Any) -> SequenceView:
@@ -79,11 +100,32 @@ def _with_mask(view: SequenceView, mask: Any) -> SequenceView:
     return replace(view, tokens=tokens)
 
 
-def _view_sequence(preset: Preset, examples: Examples, sequences: Sequences, index: int) -> SequenceView:
-    ids = sequences.ids(side=None).row(index)
-    label_rows = sequences.label_ids(side=None)
+def _views(preset: Preset, examples: Examples, sequences: Sequences, shown: list[int]) -> Iterator[SequenceView]:
+    ids, labels = sequences.ids(side=None), sequences.label_ids(side=None)
+    located = None
+    for index in shown:
+        # The windows of a row share its texts.
+        if located is None or sequences.skipped is None:
+            located = [_located(preset, column[index].as_py()) for column in sequences.texts]
+        text, spans = _text_and_spans(sequences, index, located)
+        tokens = _tokens(preset, examples, sequences, index, ids=ids.row(index), label_rows=labels, spans=spans)
+        name = sequences.name
+        if len(ids) > 1:
+            name += f" {index + 1}"
+        yield SequenceView(name=name, text=text, tokens=tokens, answer=_stored_answer(examples, index))
+
+
+def _tokens(
+    preset: Preset,
+    examples: Examples,
+    sequences: Sequences,
+    index: int,
+    *,
+    ids: list[int],
+    label_rows: Ragged | None,
+    spans: list[Span | None],
+) -> list[Token]:
     labels = [None] * len(ids) if label_rows is None else label_rows.row(index)
-    text, spans = _text_and_spans(preset, sequences, index)
     cut = _cut_flags(preset, sequences, index)
     answer = _answer_positions(preset, examples, index, length=len(ids))
 
@@ -93,7 +135,7 @@ def _view_sequence(preset: Preset, examples: Examples, sequences: Sequences, ind
     else:
         pieces = readable = [str(id_) for id_ in ids]
         special_ids, unknown_id = frozenset(), None
-    tokens = [
+    return [
         Token(
             id=id_,
             piece=pieces[position],
@@ -107,25 +149,23 @@ def _view_sequence(preset: Preset, examples: Examples, sequences: Sequences, ind
         )
         for position, id_ in enumerate(ids)
     ]
-    name = sequences.name
-    if len(sequences.bodies[0]) > 1:
-        name += f" {index + 1}"
-    return SequenceView(name=name, text=text, tokens=tokens, answer=_stored_answer(examples, index))
 
 
-def _text_and_spans(preset: Preset, sequences: Sequences, index: int) -> tuple[str, list[Span | None]]:
+def _text_and_spans(sequences: Sequences, index: int, located: list[Located]) -> tuple[str, list[Span | None]]:
     """The sequence's texts, each on its own line, and the characters that each token covers in them."""
     text = ""
     spans: list[Span | None] = [None] * len(sequences.frame.specials[0])
-    for part, body in enumerate(sequences.bodies):
+    for part, (body, (part_text, offsets)) in enumerate(zip(sequences.bodies, located, strict=False)):
         if part:
             text += "\n"
-        part_text, offsets = _located(preset, sequences.texts[part][index].as_py(), start=len(text))
         size = int(body.lengths[index])
         if part and sequences.skipped is not None:
-            part_text, offsets = _window(part_text, offsets[sequences.skipped[index] :][:size], start=len(text))
-        text += part_text
+            skipped = sequences.skipped[index]
+            part_text, offsets = _window(part_text, offsets[skipped : skipped + size])
         offsets = offsets[:size]
+        if text:
+            offsets = [(len(text) + first, len(text) + end) for first, end in offsets]
+        text += part_text
         spans += offsets
         # Some tokens have no known place: those made elsewhere, or by a tokenizer written in Python.
         spans += [None] * (size - len(offsets))
@@ -133,15 +173,15 @@ def _text_and_spans(preset: Preset, sequences: Sequences, index: int) -> tuple[s
     return text, spans
 
 
-def _window(text: str, offsets: list[Span], *, start: int) -> tuple[str, list[Span]]:
-    """Only the characters that these tokens cover. Offsets count from `start`, before and after.
+def _window(text: str, offsets: list[Span]) -> Located:
+    """Only the characters that these tokens cover.
 
-    >>> _window("an old oak tree", [(13, 16), (17, 20)], start=10)
-    ('old oak', [(10, 13), (14, 17)])
+    >>> _window("an old oak tree", [(3, 6), (7, 10)])
+    ('old oak', [(0, 3), (4, 7)])
     """
     if not offsets:
         return "", []
-    before, end = offsets[0][0] - start, offsets[-1][1] - start
+    before, end = offsets[0][0], offsets[-1][1]
     return text[before:end], [(first - before, last - before) for first, last in offsets]
 
 
@@ -156,18 +196,21 @@ def _cut_flags(preset: Preset, sequences: Sequences, index: int) -> list[bool]:
     return flags
 
 
-def _located(preset: Preset, source: str | list[str] | None, *, start: int) -> tuple[str, list[Span]]:
-    """The text, and its tokens' offsets from `start`. Words are encoded one by one, and shown with a space between."""
+def _located(preset: Preset, source: str | list[str] | None) -> Located:
+    """Words are encoded one by one, and shown with a space between."""
     if source is None:
         return "", []
     words = [source] if isinstance(source, str) else source
     if preset.tokenizer.pipeline is None:
         return " ".join(words), []
+    if isinstance(source, str):
+        [tokens] = preset.tokenizer.located([source])
+        return source, list(zip(tokens.starts.tolist(), tokens.ends.tolist(), strict=True))
     text, offsets = "", []
     for word, (_, word_offsets) in zip(words, preset.tokenizer.encode_with_offsets(words), strict=True):
         if text and not word.startswith(" "):
             text += " "
-        word_start = start + len(text)
+        word_start = len(text)
         offsets += [(word_start + first, word_start + end) for first, end in word_offsets]
         text += word
     return text, offsets

@@ -17,6 +17,7 @@ from wall_e_core.export.provenance import Findings, Provenance, SourceRecord
 from wall_e_core.export.stored_recipe import is_tokenized, settled_recipe
 from wall_e_core.export.stream import export_stream
 from wall_e_core.pipeline import Run, stepping
+from wall_e_core.pipeline.tokenizing import require_room_for_copies
 from wall_e_core.progress import silent
 from wall_e_core.sources.model import Reading
 from wall_e_core.storage.tables import shard_rows, shards
@@ -78,6 +79,8 @@ def _rows(run: Run, split: str) -> Iterator[pa.Table]:
 def examples_of(run: Run, split: str) -> Iterator[pa.Table]:
     """A split's examples as they are exported."""
     tokens = run.tokens.splits[split]
+    if run.recipe.export.source_columns:
+        require_room_for_copies(run.preset, tokens, run.rows.splits[split])
     # The source's columns may be far larger than the tokens, as images are.
     rows = min(shard_rows(tokens), shard_rows(run.rows.splits[split]))
     for shard in shards(tokens, rows):

@@ -165,6 +165,8 @@ class Shards:
             return
         rows = job.part.open("rows")
         fetch = partial(gather, rows)
+        if self.config.source_columns:
+            tokenizing.require_room_for_copies(preset, data, rows)
         done.tokens.add_uncut(job.part.open("lengths"), preset)
         done.engines = sorted({*done.engines, *job.part.open("engines")["engine"].to_pylist()})
         for split, tokens in flow.split_examples(data, rows).items():

@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from wall_e_core.pipeline.stage import Executor, Stage, WholeSplits, sharded, stored
-from wall_e_core.presets import Preset
+from wall_e_core.presets import Preset, row_sizes
 from wall_e_core.presets.best_fit import packed_examples
 from wall_e_core.presets.packing import packed
 from wall_e_core.progress import Progress
 from wall_e_core.storage import cache
 from wall_e_core.storage.tables import ROW_POSITION, Array, shards
+from wall_e_core.storage.text import byte_size
 from wall_e_core.storage.values import column_names
 from wall_e_core.tokens.engines import EngineMismatch
 
@@ -22,6 +23,8 @@ REDONE = "The fast engine differed from the Hugging Face tokenizer on a sample, 
 RESERVED = frozenset(
     {"label", "labels", "label_ids", "input_ids", "attention_mask", "token_type_ids", "position_ids", "length"}
 )
+# The most that the copies of one row may take. A few of any row that can be read are within it.
+MAX_COPIED_BYTES, FEW_COPIES = 512 << 20, 4
 
 
 def apply(key: str, preset: Preset, rows: Stage, *, progress: Progress, executor: Executor) -> Stage:
@@ -48,6 +51,21 @@ def _encoded(key: str, preset: Preset, rows: Stage, *, progress: Progress, execu
     work = preset.on_reference().encode
     stage = sharded(retry_key, rows, work, label="Tokenizing again", progress=progress, executor=executor)
     return dataclasses.replace(stage, notes=(REDONE,))
+
+
+def require_room_for_copies(preset: Preset, tokens: pa.Table, rows: pa.Table) -> None:
+    """Each example of a row repeats its source columns, so a long passage's windows take the square of its size."""
+    if preset.length.joins_rows or not (preset.length.windows or preset.task.conversational):
+        return
+    counts = np.bincount(np.asarray(tokens[ROW_POSITION]))
+    for position in np.flatnonzero(counts > FEW_COPIES).tolist():
+        size = row_sizes.row_bytes(rows.slice(position, 1))
+        if size * counts[position] > MAX_COPIED_BYTES:
+            problem = (
+                f"Each of its {counts[position]:,} examples would repeat its {byte_size(size)} of source columns, "
+                f"and the limit for them all is {MAX_COPIED_BYTES >> 20} MB."
+            )
+            raise row_sizes.refusal(rows, position, problem, "Switch `export.source_columns` off, or split the row.")
 
 
 def with_source_columns(

@@ -13,7 +13,7 @@ from wall_e_core.tokens.chat import Example, Masked, PartKind
 from wall_e_core.tokens.chat.layout import Difference, ExampleLayout
 from wall_e_core.tokens.chat.marks import kinds_written
 from wall_e_core.tokens.messages import Message
-from wall_e_core.tokens.tokenizer import Span, Tokenizer
+from wall_e_core.tokens.tokenizer import Tokenizer
 
 NAMES = {
     PartKind.ANSWER: "answers",
@@ -118,7 +118,7 @@ def _add_trained(
         if not is_cut[index]:
             layouts[example.layout] += 1
             continue
-        first, last = _characters(tokenizer, example.text, int(starts[index]), int(counts[index]))
+        first, last = tokenizer.covered(example.text, int(starts[index]), int(starts[index] + counts[index]) - 1)
         account.trained.update(each.kind for each in example.written if first <= each.span[0] and each.span[1] <= last)
         account.differences.update(example.layout.differences)
     for layout, count in layouts.items():
@@ -126,12 +126,6 @@ def _add_trained(
             account.trained[kind] += count
         for difference in layout.differences:
             account.differences[difference] += count
-
-
-def _characters(tokenizer: Tokenizer, text: str, start: int, count: int) -> Span:
-    """What `count` tokens cover, from token `start`."""
-    (encoding,) = tokenizer.backend.encode_batch([text], add_special_tokens=False)
-    return encoding.token_to_chars(start)[0], encoding.token_to_chars(start + count - 1)[1]
 
 
 def _add_splits(account: ChatAccount, rows: Array, lengths: Array) -> None:

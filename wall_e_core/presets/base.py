@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from wall_e_core.config.recipe import PresetConfig
 from wall_e_core.errors import WallEError
+from wall_e_core.presets import row_sizes
 from wall_e_core.presets.examples import Examples, measurements
 from wall_e_core.presets.guess import Columns, Guess
 from wall_e_core.presets.length import LengthPolicy
@@ -21,6 +22,7 @@ from wall_e_core.profiling import Profile
 from wall_e_core.storage.shard_result import ShardResult
 from wall_e_core.storage.tables import ROW, ROW_POSITION, Array
 from wall_e_core.storage.values import with_feature
+from wall_e_core.tokens.engines import long_texts
 from wall_e_core.tokens.ragged import IGNORE, Ragged, concatenate
 from wall_e_core.tokens.tokenizer import Tokenizer, recording_engines
 
@@ -152,12 +154,30 @@ class Preset(ABC):
         return preset
 
     def ids(self, texts: pa.Array, *, target: bool = False) -> Ragged:
-        return self.tokenizer.encode(texts, self.config.engine, target=target)
+        return self.tokenizer.encode(texts, self.config.engine, target=target, used=self.length.used_tokens)
+
+    def rows_over(self, table: pa.Table, limit: int) -> list[int]:
+        """The positions of the rows with more bytes than this in the columns that are used."""
+        names = [name for chosen in self.columns.values() for name in column_names(chosen)]
+        return row_sizes.rows_over(table, names, limit)
+
+    def built(self, shard: Shard) -> Examples:
+        """What `build` gives, or the refusal of a row that would take too much memory."""
+        table = shard.table
+        try:
+            return self.build(shard)
+        except long_texts.UnbrokenText as error:
+            if not (suspects := self.rows_over(table, long_texts.LONG_BYTES)):
+                raise
+            # Each is tried alone, to name the right one.
+            for position in suspects[:-1]:
+                self.built(Shard(table.slice(position, 1), self.columns))
+            raise row_sizes.refusal(table, suspects[-1], error.problem, error.next_step) from None
 
     def prepare(self, table: pa.Table) -> tuple[Shard, Examples, pa.Table]:
         """Build, measure, and drop the rows that the length spoils."""
         shard = Shard(table, self.columns)
-        examples = self.build(shard)
+        examples = self.built(shard)
         lengths = measurements(shard, examples)
         if shortest := examples.shortest:
             shard.drop(shortest.lengths > self.length.max_length, shortest.code, shortest.reason)

@@ -1,8 +1,10 @@
 """Entities given as spans of characters, turned into a tag for each token."""
 
+from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -141,29 +143,32 @@ def trimmed(text: str, span: Span) -> Span:
 def _without_overlaps(entities: set[Entity]) -> list[Entity]:
     kept: list[Entity] = []
     for entity in sorted(entities, key=lambda entity: (entity.start - entity.end, entity)):
-        if not any(other.start < entity.end and entity.start < other.end for other in kept):
-            kept.append(entity)
-    return sorted(kept)
+        place = bisect_left(kept, entity)
+        neighbours = kept[max(place - 1, 0) : place + 1]
+        if not any(other.start < entity.end and entity.start < other.end for other in neighbours):
+            kept.insert(place, entity)
+    return kept
 
 
 def aligned(shard: Shard, tokenizer: Tokenizer, tags: list[str]) -> tuple[pa.Array, Ragged, Ragged]:
     """Each row's text, ids and tag ids. Every token has a tag, as a text need not have words."""
     texts, entities = screened(shard)
     listed = texts.to_pylist()
-    encoded = tokenizer.encode_with_offsets(listed)
+    encoded = tokenizer.located(listed)
     tag_ids = {tag: id_ for id_, tag in enumerate(tags)}
     labels = []
-    for row, (text, (_, offsets)) in enumerate(zip(listed, encoded, strict=True)):
-        row_tags, exact = token_tags([trimmed(text, span) for span in offsets], entities[row])
+    for row, (text, tokens) in enumerate(zip(listed, encoded, strict=True)):
+        offsets = zip(tokens.starts.data, tokens.ends.data, strict=True)
+        row_tags, exact = token_tags((trimmed(text, span) for span in offsets), entities[row])
         if not exact:
             shard.flag(row, MISALIGNED, "A span splits a token or has none, so the tags do not mark it exactly")
         if not tag_ids.keys() >= set(row_tags):
             shard.drop(row, "label-out-of-range", "A span's label is not one of the classes")
         labels.append([tag_ids.get(tag, 0) for tag in row_tags])
-    return texts, Ragged.from_lists([ids for ids, _ in encoded]), Ragged.from_lists(labels)
+    return texts, Ragged.from_lists([tokens.ids for tokens in encoded]), Ragged.from_lists(labels)
 
 
-def token_tags(offsets: list[Span], entities: list[Entity]) -> tuple[list[str], bool]:
+def token_tags(offsets: Iterable[Span], entities: list[Entity]) -> tuple[list[str], bool]:
     """A tag for each token, and whether every entity begins and ends where a token does.
 
     >>> token_tags([(0, 2), (3, 6), (6, 7)], [Entity(3, 7, "LOC")])
@@ -171,8 +176,10 @@ def token_tags(offsets: list[Span], entities: list[Entity]) -> tuple[list[str], 
     >>> token_tags([(0, 2), (3, 7)], [Entity(3, 6, "LOC")])
     (['O', 'B-LOC'], False)
     """
-    starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
-    tags, exact = ["O"] * len(offsets), True
+    # As Python's own numbers, the offsets of a huge text would take ten times the memory.
+    bounds = array("i", chain.from_iterable(offsets))
+    starts, ends = bounds[0::2], bounds[1::2]
+    tags, exact = ["O"] * len(starts), True
     for entity in entities:
         first, after = bisect_right(ends, entity.start), bisect_left(starts, entity.end)
         # A token that two entities share stays with the earlier one.

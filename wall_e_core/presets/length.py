@@ -35,6 +35,13 @@ class LengthPolicy:
         return self.overlong in ("truncate", "drop")
 
     @property
+    def used_tokens(self) -> int | None:
+        """At most how many tokens, from the start of a text, are stored. None if later ones may be."""
+        if self.cuts and self.side == "right":
+            return max(self.max_length, self.target_limit)
+        return None
+
+    @property
     def packs(self) -> bool:
         return self.overlong == "blocks"
 

@@ -1,6 +1,7 @@
 """Joining tokenized rows into blocks of one length."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -11,21 +12,30 @@ from wall_e_core.tokens.ragged import Ragged
 
 # One token alone has nothing to predict.
 SHORTEST_BLOCK = 2
+# Each token is given its row, which takes much memory, so a huge row goes in several steps.
+STEP_TOKENS = 1 << 22
 
 
 def packed(tables: Iterable[pa.Table], preset: Preset) -> Iterator[pa.Table]:
     """Blocks of `max_length` tokens, each listing its source rows. The last is kept, though short."""
     size = preset.length.max_length
     ids, rows = np.empty(0, np.int32), np.empty(0, np.int64)
-    for table in tables:
-        more = Ragged.from_arrow(table["input_ids"])
-        ids = np.concatenate([ids, more.values.astype(np.int32)])
-        rows = np.concatenate([rows, np.repeat(np.asarray(table[ROW]), more.lengths)])
+    for more_ids, more_rows in chain.from_iterable(map(_steps, tables)):
+        ids, rows = np.concatenate([ids, more_ids]), np.concatenate([rows, more_rows])
         full = len(ids) // size * size
         yield _blocks(ids[:full], rows[:full], size, preset)
         ids, rows = ids[full:], rows[full:]
     if len(ids) >= SHORTEST_BLOCK:
         yield _blocks(ids, rows, len(ids), preset)
+
+
+def _steps(table: pa.Table) -> Iterator[tuple[Array, Array]]:
+    """The table's ids, and the row of each."""
+    ids = Ragged.from_arrow(table["input_ids"])
+    for start in range(0, max(len(ids.values), 1), STEP_TOKENS):
+        end = start + STEP_TOKENS
+        lengths = np.diff(np.clip(ids.offsets, start, end))
+        yield ids.values[start:end].astype(np.int32), np.repeat(np.asarray(table[ROW]), lengths)
 
 
 def block_lengths(tokens: int, size: int) -> Array:

@@ -17,6 +17,7 @@ from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, Options, Role, RoleKind, Task
 from wall_e_core.profiling import ColumnProfile, Profile, names
 from wall_e_core.storage.tables import Array
+from wall_e_core.tokens.engines.long_texts import Stretch
 from wall_e_core.tokens.frame import Frame
 from wall_e_core.tokens.ragged import Ragged
 from wall_e_core.tokens.tokenizer import Span
@@ -97,16 +98,16 @@ class QuestionAnswering(Preset):
         # Many questions share a passage.
         passages = contexts.to_pylist()
         distinct = list(dict.fromkeys(passages))
-        encoded = dict(zip(distinct, self.tokenizer.encode_with_offsets(distinct), strict=True))
+        encoded = dict(zip(distinct, self.tokenizer.located(distinct), strict=True))
         asked = self.ids(questions)
-        read = Ragged.from_lists([encoded[passage][0] for passage in passages])
+        read = Ragged.from_lists([encoded[passage].ids for passage in passages])
         asked_kept = question_kept(asked.lengths, read.lengths, room)
         shard.flag(asked_kept < asked.lengths, "truncated", "The question was cut to half of the window")
 
         windows: list[Window] = []
         answer_lengths = np.zeros(len(shard), np.int64)
         for row, characters in enumerate(answer_spans(shard, passages)):
-            tokens = characters and _covering_tokens(encoded[passages[row]][1], characters)
+            tokens = characters and _covering_tokens(encoded[passages[row]], characters)
             if tokens:
                 answer_lengths[row] = tokens[1] - tokens[0] + 1
             elif characters:
@@ -114,8 +115,9 @@ class QuestionAnswering(Preset):
             windows += self._windows(row, frame, asked=int(asked_kept[row]), read=int(read.lengths[row]), answer=tokens)
 
         rows, starts, sizes, first, last = np.array(windows, np.int64).reshape(-1, len(Window._fields)).T
-        bodies = [asked.take(rows).window(np.zeros_like(rows), asked_kept[rows]), read.take(rows).window(starts, sizes)]
-        texts = [questions.take(rows), contexts.take(rows)]
+        bodies = [asked.excerpts(rows, np.zeros_like(rows), asked_kept[rows]), read.excerpts(rows, starts, sizes)]
+        # The windows of a row share its texts.
+        texts = [pa.DictionaryArray.from_arrays(rows, column) for column in (questions, contexts)]
         # The answer has the room that the question leaves, which is never less than half.
         least_room = np.minimum(asked.lengths + answer_lengths, 2 * answer_lengths - 1)
         return Examples(
@@ -189,11 +191,11 @@ def locate(answer: str, passage: str, start: Any) -> Span | None:
     return int(start) + leading_spaces, int(start) + len(answer.rstrip())
 
 
-def _covering_tokens(offsets: list[Span], characters: Span) -> Span | None:
+def _covering_tokens(tokens: Stretch, characters: Span) -> Span | None:
     """The first and the last token that hold any of these characters."""
     begin, end = characters
-    covering = [index for index, (left, right) in enumerate(offsets) if left < end and right > begin]
-    return (covering[0], covering[-1]) if covering else None
+    covering = np.flatnonzero((tokens.starts < end) & (tokens.ends > begin))
+    return (int(covering[0]), int(covering[-1])) if len(covering) else None
 
 
 def question_kept(asked: Array, read: Array, room: Array | int) -> Array:

@@ -34,7 +34,7 @@ class Ragged:
         return Ragged(np.asarray(pc.list_flatten(lists)), lengths)
 
     @staticmethod
-    def from_lists(lists: Sequence[Sequence[int]]) -> "Ragged":
+    def from_lists(lists: Sequence[Sequence[int] | Array]) -> "Ragged":
         return Ragged.from_arrow(pa.array(lists, pa.list_(pa.int32())))
 
     @staticmethod
@@ -84,6 +84,19 @@ class Ragged:
         sizes = np.column_stack([starts, counts, self.lengths - starts - counts]).ravel()
         in_window = np.repeat(np.tile([False, True, False], len(self)), sizes)
         return Ragged(self.values[in_window], counts)
+
+    def excerpts(self, rows: Array, starts: Array, counts: Array) -> "Ragged":
+        """Windows on any rows, each as often as it is named, without a copy of the row for each.
+
+        >>> rows = Ragged.from_lists([[1], [2, 3, 4]])
+        >>> rows.excerpts(np.array([1, 1]), starts=np.array([0, 1]), counts=np.array([2, 2])).to_arrow().to_pylist()
+        [[2, 3], [3, 4]]
+        """
+        firsts = self.offsets[rows] + starts
+        parts = [
+            self.values[first : first + count] for first, count in zip(firsts.tolist(), counts.tolist(), strict=True)
+        ]
+        return Ragged(np.concatenate([self.values[:0], *parts]), counts)
 
     def take(self, rows: Array) -> "Ragged":
         return Ragged.from_arrow(self.to_arrow().take(rows))

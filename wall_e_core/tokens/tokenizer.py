@@ -8,7 +8,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from functools import cached_property
-from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -20,14 +19,15 @@ from wall_e_core.storage.tables import Array
 from wall_e_core.tokens import engines
 from wall_e_core.tokens.engines import long_texts
 from wall_e_core.tokens.engines.base import parts
+from wall_e_core.tokens.engines.long_texts import Stretch
 from wall_e_core.tokens.frame import Frame, probe_frame
 from wall_e_core.tokens.limits import Limits, limits_of
 from wall_e_core.tokens.ragged import Ragged
+from wall_e_core.tokens.spans import Span as Span
+from wall_e_core.tokens.spans import in_bytes, overlapping, tokens_within
 from wall_e_core.tokens.traits import Traits, traits_of
 
 EngineChoice = Literal["auto", "reference"]
-# A text's characters from one position up to, but not including, another.
-Span = tuple[int, int]
 
 TRAINED = "trained-on-data"
 # A tokenizer that falls back on bytes spells them <0xE7>.
@@ -155,16 +155,18 @@ class Tokenizer:
             setattr(hf, name, value)
         return hf
 
-    def encode(self, texts: pa.Array, engine: EngineChoice = "auto", *, target: bool = False) -> Ragged:
-        """Ids without special tokens or truncation."""
+    def encode(
+        self, texts: pa.Array, engine: EngineChoice = "auto", *, target: bool = False, used: int | None = None
+    ) -> Ragged:
+        """Ids without special tokens or truncation. With `used`, those after so many of a text are only counted."""
         if self.pipeline is None:
             return self._encode_in_python(texts.to_pylist(), target=target)
         with self._lock:
             if engine not in self._encoders:
                 self._encoders[engine] = engines.choose(self.backend, engine)
-        if (used := _ENGINES_USED.get()) is not None:
-            used.add(self._encoders[engine].engine_for(texts))
-        return Ragged.from_arrow(self._encoders[engine].encode(texts))
+        if (names := _ENGINES_USED.get()) is not None:
+            names.add(self._encoders[engine].engine_for(texts))
+        return Ragged.from_arrow(self._encoders[engine].encode(texts, used))
 
     def _encode_in_python(self, texts: list[str], *, target: bool) -> Ragged:
         if not texts:
@@ -175,9 +177,35 @@ class Tokenizer:
         return Ragged.from_lists(encoded["input_ids"])
 
     def encode_with_offsets(self, texts: list[str]) -> list[tuple[list[int], list[Span]]]:
-        """Ids, and the characters that each covers, from the reference."""
+        """Ids, and the characters that each covers, from the reference. For texts that are not long."""
         encodings = self.backend.encode_batch(texts, add_special_tokens=False)
         return [(encoding.ids, encoding.offsets) for encoding in encodings]
+
+    def located(self, texts: list[str]) -> list[Stretch]:
+        """The same as arrays, for texts of any length."""
+        short = [text for text in texts if not long_texts.is_long(text)]
+        encodings = iter(self.backend.encode_batch(short, add_special_tokens=False))
+        found = []
+        for text in texts:
+            if long_texts.is_long(text):
+                found.append(Stretch.joined(list(long_texts.stretches(self.backend, text))))
+            else:
+                found.append(Stretch.of(next(encodings)))
+        return found
+
+    def covered(self, text: str, first: int, last: int) -> Span:
+        """The characters from the text's token `first` to its token `last`."""
+        if not long_texts.is_long(text):
+            (encoding,) = self.backend.encode_batch([text], add_special_tokens=False)
+            return encoding.token_to_chars(first)[0], encoding.token_to_chars(last)[1]
+        parts, count = [], 0
+        for stretch in long_texts.stretches(self.backend, text):
+            parts.append(stretch)
+            count += len(stretch.ids)
+            if count > last:
+                break
+        tokens = Stretch.joined(parts)
+        return int(tokens.starts[first]), int(tokens.ends[last])
 
     def encode_spans(self, texts: list[str], spans: list[list[Span]], engine: EngineChoice) -> tuple[Ragged, Ragged]:
         """Ids, and for each whether it overlaps one of its text's character spans."""
@@ -186,19 +214,18 @@ class Tokenizer:
         return self._spans_by_offsets(texts, spans)
 
     def _spans_by_offsets(self, texts: list[str], spans: list[list[Span]]) -> tuple[Ragged, Ragged]:
-        rows, inside = [], []
-        for (row, offsets), row_spans in zip(self.encode_with_offsets(texts), spans, strict=True):
-            rows.append(row)
-            inside += [_overlaps(token, row_spans) for token in offsets]
-        ids = Ragged.from_lists(rows)
-        return ids, ids.with_values(np.array(inside, bool))
+        rows = self.located(texts)
+        ids = Ragged.from_lists([tokens.ids for tokens in rows])
+        inside = [overlapping(tokens, row_spans) for tokens, row_spans in zip(rows, spans, strict=True)]
+        return ids, ids.with_values(np.concatenate([np.zeros(0, bool), *inside]))
 
     def _spans_by_sizes(self, texts: list[str], spans: list[list[Span]], engine: EngineChoice) -> tuple[Ragged, Ragged]:
         """Byte-level tokens tile the text, so their sizes give their offsets, and any engine will do."""
         array = pa.array(texts, pa.string())
         ids = self.encode(array, engine)
         # Positions are in bytes, counted through all the texts.
-        token_bounds = np.concatenate([[0], np.cumsum(self._token_bytes[ids.values])])
+        token_bounds = np.zeros(len(ids.values) + 1, np.int32)
+        np.cumsum(self._token_bytes[ids.values], dtype=np.int32, out=token_bounds[1:])
         text_bounds = token_bounds[ids.offsets]
         sizes_add_up = (np.diff(text_bounds) == np.asarray(pc.binary_length(array))).tolist()
 
@@ -206,17 +233,20 @@ class Tokenizer:
         untiled_rows = []
         for row, (text, text_start) in enumerate(zip(texts, text_bounds[:-1].tolist(), strict=True)):
             if sizes_add_up[row] and self._is_normalized(text):
-                span_bounds += [text_start + position for position in _in_bytes(text, spans[row])]
+                span_bounds += [text_start + position for position in in_bytes(text, spans[row])]
             else:
                 untiled_rows.append(row)
-        inside = _tokens_within(token_bounds, starts=span_bounds[0::2], ends=span_bounds[1::2])
+        inside = tokens_within(token_bounds, starts=span_bounds[0::2], ends=span_bounds[1::2])
         for row in untiled_rows:
-            [(_, offsets)] = self.encode_with_offsets([texts[row]])
-            inside[ids.offsets[row] : ids.offsets[row + 1]] = [_overlaps(token, spans[row]) for token in offsets]
+            [tokens] = self.located([texts[row]])
+            inside[ids.offsets[row] : ids.offsets[row + 1]] = overlapping(tokens, spans[row])
         return ids, ids.with_values(inside)
 
     def _is_normalized(self, text: str) -> bool:
-        return self._normalizer is None or self._normalizer.normalize_str(text) == text
+        """False too for a long text, which the normalizer would take much memory over."""
+        if self._normalizer is None:
+            return True
+        return not long_texts.is_long(text) and self._normalizer.normalize_str(text) == text
 
     @cached_property
     def _normalizer(self) -> Any:
@@ -226,7 +256,7 @@ class Tokenizer:
     def _token_bytes(self) -> Array:
         """By id, how many bytes a byte-level token covers. Its entry has one character for each."""
         vocabulary = self.backend.get_vocab()
-        sizes = np.zeros(max(vocabulary.values()) + 1, np.int64)
+        sizes = np.zeros(max(vocabulary.values()) + 1, np.int32)
         sizes[list(vocabulary.values())] = [len(token) for token in vocabulary]
         for id_, token in self.backend.get_added_tokens_decoder().items():
             sizes[id_] = len(token.content.encode())
@@ -300,7 +330,7 @@ class Tokenizer:
         """The pieces of text that end up in unknown tokens, as far as that can be told."""
         if self.unknown_id is None or self.pipeline is None:
             return
-        for stretch in long_texts.stretches(self.backend, text):
+        for stretch in long_texts.stretches(self.backend, text, used=0):
             is_unknown = stretch.ids == self.unknown_id
             for start, end in zip(stretch.starts[is_unknown].tolist(), stretch.ends[is_unknown].tolist(), strict=True):
                 if part := text[start:end].strip():
@@ -314,36 +344,3 @@ def _first_characters(ids: list[int], decode: Callable[[tuple[int, ...]], str]) 
         if REPLACEMENT_CHARACTER not in text:
             return [text] + [""] * (count - 1)
     return None
-
-
-def _overlaps(token: Span, spans: list[Span]) -> bool:
-    token_start, token_end = token
-    if token_end <= token_start:
-        # A whitespace token's offsets may be trimmed to nothing, at its end.
-        return any(start < token_start <= end for start, end in spans)
-    return any(token_start < end and token_end > start for start, end in spans)
-
-
-def _in_bytes(text: str, spans: list[Span]) -> list[int]:
-    """The start and end of each span, in bytes of UTF-8.
-
-    >>> _in_bytes("猫 cat", [(0, 1), (2, 5)])
-    [0, 3, 4, 7]
-    """
-    positions = chain.from_iterable(spans)
-    if text.isascii():
-        return list(positions)
-    return [len(text[:position].encode()) for position in positions]
-
-
-def _tokens_within(token_bounds: Array, *, starts: list[int], ends: list[int]) -> Array:
-    """For each token, whether it overlaps a span. `token_bounds` has each token's start, then the last one's end.
-
-    >>> _tokens_within(np.array([0, 3, 6, 9, 12]), starts=[4], ends=[9]).tolist()
-    [False, True, True, False]
-    """
-    # A running sum counts the open spans: one more at a span's first token, one fewer after its last.
-    changes = np.zeros(len(token_bounds), np.int32)
-    np.add.at(changes, np.searchsorted(token_bounds, starts, side="right") - 1, 1)
-    np.add.at(changes, np.searchsorted(token_bounds, ends, side="left"), -1)
-    return np.cumsum(changes[:-1]) > 0

@@ -1,6 +1,7 @@
 """Moving between Arrow's strings and lists and numpy's flat buffers."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +27,18 @@ def utf8(texts: pa.Array) -> tuple[Array, Array]:
 
 def id_lists(ids: Array | pa.Array, bounds: Array) -> pa.ListArray:
     return pa.ListArray.from_arrays(pa.array(bounds, pa.int32()), pa.array(ids, pa.int32()))
+
+
+def sliced(texts: pa.Array, size: int) -> list[pa.Array]:
+    """Consecutive slices of about `size` bytes, and at least one.
+
+    >>> [part.to_pylist() for part in sliced(pa.array(["oak", "ash", "elm"]), size=6)]
+    [['oak', 'ash'], ['elm']]
+    """
+    _, bounds = utf8(texts)
+    first_rows = np.searchsorted(bounds, np.arange(0, bounds[-1], size))
+    edges = np.unique([0, *first_rows, len(texts)])
+    return [texts[start:stop] for start, stop in pairwise(edges)] or [texts]
 
 
 def routed(

@@ -13,14 +13,25 @@ class Engine(Protocol):
 
     @property
     def name(self) -> str:
-        """The engine that large batches get."""
+        """As the card gives it."""
+
+    @property
+    def longest_text(self) -> int:
+        """In bytes. To save memory, a longer text is given to it in parts, if it can be cut safely."""
 
     def encode(self, texts: pa.Array) -> pa.ListArray:
         """The int32 ids of each text, without special tokens, truncation or padding. No text may be null."""
 
 
-class Encoder(Engine, Protocol):
+class Encoder(Protocol):
     """Picks an engine for each batch."""
+
+    @property
+    def name(self) -> str:
+        """The engine that large batches get."""
+
+    def encode(self, texts: pa.Array, used: int | None = None) -> pa.ListArray:
+        """As an engine does. With `used`, the ids after so many of each text are only counted."""
 
     def engine_for(self, texts: pa.Array) -> str:
         """The name of the engine that `encode` uses for these texts."""

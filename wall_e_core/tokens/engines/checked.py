@@ -3,6 +3,8 @@
 import json
 import threading
 from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -10,8 +12,10 @@ import pyarrow.compute as pc
 
 from wall_e_core.errors import first_line
 from wall_e_core.storage.tables import Array
-from wall_e_core.tokens.engines.arrays import utf8
+from wall_e_core.tokens.engines import long_texts
+from wall_e_core.tokens.engines.arrays import id_lists, routed, utf8
 from wall_e_core.tokens.engines.base import Engine, EngineMismatch, Spec, is_failure
+from wall_e_core.tokens.engines.cuts import Cuts, cuts_for
 from wall_e_core.tokens.engines.reference import Reference
 
 # Gives None for a tokenizer that its engine does not serve.
@@ -29,6 +33,8 @@ EXCERPT_CHARACTERS = SAMPLE_ROW_BYTES // 4
 # Even an empty row costs a call, so it counts as this much.
 MIN_ROW_BYTES = 16
 QUOTED_CHARACTERS = 60
+# Cuts are looked for this often in the longest text that an engine takes, so that most parts are well below it.
+CUTS_PER_TEXT = 4
 
 
 class Checked:
@@ -50,16 +56,38 @@ class Checked:
     def engine_for(self, texts: pa.Array) -> str:
         return self._pick(texts).name
 
-    def encode(self, texts: pa.Array) -> pa.ListArray:
+    def encode(self, texts: pa.Array, used: int | None = None) -> pa.ListArray:
         texts = texts.cast(pa.string())
         engine = self._pick(texts)
+        is_long = np.diff(utf8(texts)[1]) > engine.longest_text
+        return routed(texts, is_long, partial(self._encode_with, engine), partial(self._encode_long, engine, used))
+
+    def _encode_long(self, engine: Engine, used: int | None, texts: pa.Array) -> pa.ListArray:
+        """Each text in parts between safe cuts. A part that has none may still be too long for one go."""
+        tokenizer = self._reference.tokenizer
+        pieces, bounds, count = [], [0], 0
+        for row in range(len(texts)):
+            data, _ = utf8(texts[row : row + 1])
+            cuts = self._cuts.coarse(data, engine.longest_text // CUTS_PER_TEXT) if self._cuts else []
+            for start, end in pairwise([0, *cuts, len(data)]):
+                part = str(data[start:end].data, "utf-8")
+                if used is not None and end - start > engine.longest_text and long_texts.needs_whole_words(tokenizer):
+                    ids = long_texts.ids_of(tokenizer, part, used - (count - bounds[-1]))
+                else:
+                    ids = np.asarray(self._encode_with(engine, pa.array([part], pa.string())).flatten())
+                pieces.append(ids)
+                count += len(ids)
+            bounds.append(count)
+        return id_lists(np.concatenate(pieces), np.array(bounds))
+
+    def _encode_with(self, engine: Engine, texts: pa.Array) -> pa.ListArray:
         if engine is self._reference:
             return engine.encode(texts)
         try:
             ids = engine.encode(texts)
             self._check(engine, texts, ids)
         except BaseException as error:
-            if isinstance(error, EngineMismatch) or not is_failure(error):
+            if isinstance(error, EngineMismatch | long_texts.UnbrokenText) or not is_failure(error):
                 raise
             raise EngineMismatch(f"The {engine.name} engine failed: {first_line(error)}") from error
         return ids
@@ -73,10 +101,20 @@ class Checked:
                 self._engine = self._build()
             return self._engine
 
-    def _build(self) -> Engine:
+    def _spec(self) -> Spec | None:
         try:
-            spec = json.loads(self._reference.tokenizer.to_str())
+            spec: Spec = json.loads(self._reference.tokenizer.to_str())
         except Exception:  # What tokenizers raises for a part written in Python.
+            return None
+        return spec
+
+    @cached_property
+    def _cuts(self) -> Cuts | None:
+        spec = self._spec()
+        return None if spec is None else cuts_for(spec, self._reference.tokenizer)
+
+    def _build(self) -> Engine:
+        if (spec := self._spec()) is None:
             return self._reference
         engines = (build(spec, self._reference) for build in self._builders)
         return next((engine for engine in engines if engine is not None), self._reference)

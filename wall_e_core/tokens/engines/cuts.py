@@ -53,6 +53,17 @@ class Cuts:
         is_cut[rows] = True
         return np.flatnonzero(is_cut)
 
+    def coarse(self, data: Array, size: int) -> list[int]:
+        """Within one text, a cut about every `size` bytes, where there is one. Finding them all would take far more."""
+        found = []
+        for start in range(size, len(data), size):
+            block = data[start : start + size]
+            first = int(self.find(block, np.zeros(1, np.int64))[1])
+            # Of a character at the block's end, too little is seen to judge it.
+            if first < len(block) - 1:
+                found.append(start + first)
+        return found
+
 
 def cuts_for(spec: Spec, tokenizer: Tokenizer) -> Cuts | None:
     """The cuts that are safe for this tokenizer, or None if it is not known to have any."""

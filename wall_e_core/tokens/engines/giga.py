@@ -23,6 +23,8 @@ from wall_e_core.tokens.engines.reference import Reference
 VERSION = "0.10.0"
 # gigatoken remembers every word it has seen. A fresh start after this much text keeps its memory bounded.
 RESTART_BYTES = 192 << 20
+# It takes some 30 bytes for each byte of a word. In a huge text, an excerpt is searched for a break this often.
+BREAK_EVERY, EXCERPT_CHARACTERS = 2_000_000, 2000
 
 # The letters, marks and numbers that Unicode 17 added or moved. gigatoken knows that version and the reference only
 # 16, so they end words in different places.
@@ -67,6 +69,7 @@ def _is_served(spec: Spec) -> bool:
 
 class Gigatoken:
     name = f"gigatoken {VERSION}"
+    longest_text = 16 << 20
 
     def __init__(self, spec: Spec, reference: Reference) -> None:
         self._reference = reference
@@ -101,12 +104,19 @@ class Gigatoken:
         high = np.flatnonzero(data >= _FIRST_LEAD_BYTE)
         rows = np.unique(np.searchsorted(bounds, high[_DISPUTED_LEADS[data[high]]], side="right") - 1)
         unusual[rows] |= np.asarray(pc.match_substring_regex(texts.take(rows), f"[{_DISPUTED}]"))
+        for row in np.flatnonzero(np.diff(bounds) > self.longest_text).tolist():
+            unusual[row] |= self._may_hold_a_huge_word(texts[row].as_py())
         if self._needs_nfc:
             # The two libraries normalize by different Unicode versions. Both leave alone what is NFC already.
             rows = np.flatnonzero(~np.asarray(pc.string_is_ascii(texts)))
             changed = [not unicodedata.is_normalized("NFC", text) for text in texts.take(rows).to_pylist()]
             unusual[rows[changed]] = True
         return unusual
+
+    def _may_hold_a_huge_word(self, text: str) -> bool:
+        words_of = self._reference.tokenizer.pre_tokenizer.pre_tokenize_str
+        starts = range(0, len(text) - EXCERPT_CHARACTERS, BREAK_EVERY)
+        return any(len(words_of(text[start : start + EXCERPT_CHARACTERS])) < 2 for start in starts)
 
     def _encode_usual(self, texts: pa.Array) -> pa.ListArray:
         documents = texts.cast(pa.binary()).to_pylist()

@@ -7,10 +7,12 @@ from tokenizers import Tokenizer
 
 from wall_e_core.storage.tables import Array
 from wall_e_core.tokens.engines import long_texts
-from wall_e_core.tokens.engines.arrays import IDS, id_lists, routed
+from wall_e_core.tokens.engines.arrays import IDS, id_lists, routed, sliced
 
 # How many words share one `Encoding`.
 _GROUP = 128
+# The `Encoding`s of this much text are held at one time.
+BATCH_BYTES = 2 << 20
 
 
 class Reference:
@@ -29,7 +31,11 @@ class Reference:
         self.tokenizer, encode_special_tokens, self.in_windows = state
         self.tokenizer.encode_special_tokens = encode_special_tokens
 
-    def encode(self, texts: pa.Array) -> pa.ListArray:
+    @property
+    def longest_text(self) -> int:
+        return long_texts.LONG_BYTES
+
+    def encode(self, texts: pa.Array, used: int | None = None) -> pa.ListArray:
         return routed(texts, self._is_huge(texts), self._encode_whole, self._encode_in_windows)
 
     def _is_huge(self, texts: pa.Array) -> Array:
@@ -38,13 +44,12 @@ class Reference:
         return np.asarray(pc.binary_length(texts)) > long_texts.LONG_BYTES
 
     def _encode_in_windows(self, texts: pa.Array) -> pa.ListArray:
-        rows = [
-            np.concatenate([stretch.ids for stretch in long_texts.stretches(self.tokenizer, text.as_py())])
-            for text in texts
-        ]
-        return pa.array(rows, IDS)
+        return pa.array([long_texts.ids_of(self.tokenizer, text.as_py()) for text in texts], IDS)
 
     def _encode_whole(self, texts: pa.Array) -> pa.ListArray:
+        return pa.concat_arrays([self._encode_batch(batch) for batch in sliced(texts.cast(pa.string()), BATCH_BYTES)])
+
+    def _encode_batch(self, texts: pa.Array) -> pa.ListArray:
         encodings = self.tokenizer.encode_batch_fast(texts.to_pylist(), add_special_tokens=False)
         return pa.array((encoding.ids for encoding in encodings), IDS, size=len(encodings))
 

@@ -2,13 +2,13 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise, repeat
+from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
 
 from wall_e_core.storage.tables import Array
-from wall_e_core.tokens.engines.arrays import IDS, id_lists, utf8
+from wall_e_core.tokens.engines.arrays import IDS, id_lists, sliced, utf8
 from wall_e_core.tokens.engines.base import Spec
 from wall_e_core.tokens.engines.cuts import Cuts, cuts_for
 from wall_e_core.tokens.engines.reference import Reference
@@ -29,6 +29,7 @@ class WordCache:
     name = "word cache"
 
     def __init__(self, cuts: Cuts, reference: Reference) -> None:
+        self.longest_text = reference.longest_text
         self._cuts = cuts
         self._reference = reference
         self._lock = threading.Lock()
@@ -41,10 +42,7 @@ class WordCache:
         self._bytes: int = 0
 
     def encode(self, texts: pa.Array) -> pa.ListArray:
-        _, bounds = utf8(texts)
-        first_rows = np.searchsorted(bounds, np.arange(0, bounds[-1], SLICE_BYTES))
-        edges = np.unique([0, *first_rows, len(texts)])
-        slices = [texts[start:stop] for start, stop in pairwise(edges)]
+        slices = sliced(texts, SLICE_BYTES)
         if len(slices) <= 1:
             return self._encode_slice(texts)
         with ThreadPoolExecutor(pa.cpu_count()) as pool:

@@ -32,7 +32,7 @@ def _measure(run: Run, second: str) -> dict[str, Measured]:
         raise WallEError("None of the sampled rows can be used for this task.", "Check its columns.")
 
     def measured(tokenizer: Tokenizer) -> Measured:
-        ids = tokenizer.encode(pa.array(texts[:1]), "reference").row(0)[:SHOWN_TOKENS]
+        ids = tokenizer.encode(pa.array(texts[:1]), used=SHOWN_TOKENS).values[:SHOWN_TOKENS].tolist()
         return Measured(length_planner.measure_fit(tokenizer, texts), tokenizer.readable(ids))
 
     other = suggestion.load_tokenizer(second, run.profile, only_local=run.recipe.dataset.only_local)

@@ -1,0 +1,134 @@
+"""With the limits made small: a large row gives the same examples as ever, or is refused by its number."""
+
+import random
+
+import pyarrow as pa
+import pytest
+from helpers import BERT, CHAT, GPT2, T5, run_rows, tokens_of
+
+from wall_e_core.batching import loader
+from wall_e_core.checks.recipes import run_checks
+from wall_e_core.errors import WallEError
+from wall_e_core.explore import tokens as token_view
+from wall_e_core.export.save import export_run
+from wall_e_core.layouts import literals
+from wall_e_core.pipeline import Run, tokenizing
+from wall_e_core.presets import packing, row_sizes
+from wall_e_core.storage.tables import numbered
+from wall_e_core.tokens.chat import masker, planning
+from wall_e_core.tokens.engines import long_texts
+
+TEXT = "Ada " + " ".join(random.Random(0).choices(["the", "harbour", "猫", "rain,", "é", "2026", "\n"], k=1500))
+QUESTION = {"question": "Who?", "context": TEXT, "answers": {"text": ["2026"], "answer_start": [TEXT.rindex("2026")]}}
+# It leaves out earlier reasoning, so each answer needs an example of its own.
+FORGETFUL = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n"
+    "{% if loop.last and m.reasoning_content %}<think>{{ m.reasoning_content }}</think>{% endif %}"
+    "{{ m.content }}<|im_end|>\n{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+
+
+def chat(answer, times=1, **more):
+    return {
+        "messages": [{"role": "user", "content": "Go on"}, {"role": "assistant", "content": answer, **more}] * times
+    }
+
+
+def use_small_windows(monkeypatch):
+    for name, size in {"LONG_BYTES": 1000, "WINDOW": 601, "MARGIN": 60, "MAX_WINDOW_BYTES": 3000}.items():
+        monkeypatch.setattr(long_texts, name, size)
+
+
+@pytest.mark.parametrize(
+    ("row", "preset", "tokenizer", "settings"),
+    [
+        (QUESTION, "question-answering", BERT, {}),
+        ({"text": TEXT, "spans": [{"start": 0, "end": 3, "label": "PER"}]}, "token-classification", GPT2, {}),
+        (chat(TEXT, times=2), "sft", CHAT, {"truncation_side": "left"}),
+        ({"prompt": TEXT, "completion": TEXT}, "sft", T5, {"max_length": 5000}),
+        ({"text": TEXT}, "causal-lm", T5, {"truncation_side": "left"}),
+    ],
+    ids=["windows", "spans", "chat", "completion", "keeping the end"],
+)
+def test_examples_do_not_depend_on_the_windows(tmp_path, monkeypatch, row, preset, tokenizer, settings):
+    run = run_rows(tmp_path, [row], preset, tokenizer, **settings)
+    whole = run.preset.encode(run.rows.table)
+    use_small_windows(monkeypatch)
+    in_windows = run.preset.encode(run.rows.table)
+    assert len(whole.data)
+    assert (in_windows.data, in_windows.lengths, in_windows.account) == (whole.data, whole.lengths, whole.account)
+
+
+def test_blocks_do_not_depend_on_the_steps(tmp_path, monkeypatch):
+    run = run_rows(tmp_path, [{"text": text} for text in ("A", TEXT, "B")], "causal-lm", GPT2, pack=True, max_length=64)
+    whole = pa.concat_tables(packing.packed([run.tokens.unpacked["all"]], run.preset))
+    monkeypatch.setattr(packing, "STEP_TOKENS", 50)
+    assert pa.concat_tables(packing.packed([run.tokens.unpacked["all"]], run.preset)) == whole
+
+
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_text_without_a_break_is_refused_by_its_row(tmp_path, monkeypatch, place):
+    use_small_windows(monkeypatch)
+    rows = [{"text": TEXT}]
+    rows.insert(place, {"text": "x" * 9000})
+    run = run_rows(tmp_path, rows, "masked-lm", BERT)
+    with pytest.raises(WallEError, match=f"Row {place} is too large.* finds no break.* rows: \\[{place}\\]"):
+        _ = run.tokens
+    assert len(tokens_of(Run(run.recipe.replace(steps=[{"kind": "rows", "rows": [place]}])))) == 1
+
+
+def test_a_batch_with_a_huge_row_is_refused_and_the_other_checks_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(loader, "MAX_BATCH_TOKENS", 150)
+    monkeypatch.setattr(loader, "HUGE_ROW_TOKENS", 50)
+    run = run_rows(tmp_path, [{"input_ids": [7] * size} for size in (5, 100, 5)], "pretokenized", GPT2)
+    with pytest.raises(WallEError, match=r"Row 1 is too large.* 100 tokens.* limit of 150"):
+        loader.Loader(run).batch()
+    report = run_checks(run)
+    assert "Row 1 is too large" in report.skipped["ragged-batch"]
+    assert "duplicate-rows" in [finding.code for finding in report.findings]
+
+
+def test_the_categories_of_a_column_do_not_count_against_each_row():
+    table = numbered(pa.table({"text": pa.array(["a", "b" * 500, "c"]).dictionary_encode()}))
+    assert row_sizes.rows_over(table, ["text"], limit=100) == [1]
+
+
+def test_too_many_turns_or_repeats_drop_the_row(tmp_path, monkeypatch):
+    monkeypatch.setattr(masker, "MAX_TURNS", 50)
+    monkeypatch.setattr(planning, "MAX_REPEATED_BYTES", 3000)
+    thinking = {"reasoning_content": "Hm"}
+    rows = [chat("Yes", 26), chat("Yes", 20, **thinking), chat(TEXT, 2, **thinking), chat("Yes", 3, **thinking)]
+    run = run_rows(tmp_path, rows, "sft", CHAT, chat_template=FORGETFUL)
+    reasons = {entry["__row__"]: entry["reason"] for entry in run.tokens.dropped.to_pylist()}
+    assert "over 50 turns" in reasons[0]
+    assert "an example for each answer" in reasons[1]
+    assert reasons[2] == reasons[1]
+    assert run.tokens.table["__row__"].to_pylist() == [3, 3, 3]
+
+
+@pytest.mark.parametrize("kind", ["BaseMapDataset", "BaseIterableDataset"])
+def test_windows_may_not_repeat_a_large_passage(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(tokenizing, "MAX_COPIED_BYTES", 20_000)
+    recipe = run_rows(tmp_path, [QUESTION], "question-answering", BERT).recipe
+    recipe = recipe.edit("dataset", type=kind).edit("export", format="parquet")
+    with pytest.raises(WallEError, match=r"Row 0 is too large.*export.source_columns"):
+        export_run(Run(recipe), tmp_path / "out")
+    assert export_run(Run(recipe.edit("export", source_columns=False)), tmp_path / "out").is_dir()
+
+
+@pytest.mark.parametrize("limit", ["MAX_TOKENS", "MAX_BYTES"])
+def test_the_view_refuses_what_it_cannot_hold(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(token_view, limit, 1000)
+    run = run_rows(tmp_path, [{"text": TEXT}, {"text": "Short"}], "causal-lm", GPT2)
+    with pytest.raises(WallEError, match=r"Row 0 holds over .* to show"):
+        token_view.view_row(run.preset, run.rows.table[:1])
+    assert token_view.view_row(run.preset, run.rows.table[1:]).sequences
+
+
+@pytest.mark.parametrize("cell", ["[" + "'a' " * 11 + "]", "[" + "1 " * 12 + "]", str([1] * 22)])
+def test_a_cell_may_not_spell_an_endless_list(monkeypatch, cell):
+    assert literals.parsed(cell)
+    monkeypatch.setattr(literals, "MAX_PYTHON_ITEMS", 10)
+    monkeypatch.setattr(literals, "MAX_JSON_ITEMS", 20)
+    with pytest.raises(WallEError, match="spells a list of over"):
+        literals.parsed(cell)
