@@ -13,7 +13,7 @@ from wall_e_core.explore import tokens as token_view
 from wall_e_core.export.save import export_run
 from wall_e_core.layouts import literals
 from wall_e_core.pipeline import Run, tokenizing
-from wall_e_core.presets import packing, row_sizes
+from wall_e_core.presets import packing, row_sizes, trl_answers
 from wall_e_core.storage.tables import numbered
 from wall_e_core.tokens.chat import masker, planning
 from wall_e_core.tokens.engines import long_texts
@@ -86,6 +86,14 @@ def test_a_batch_with_a_huge_row_is_refused_and_the_other_checks_run(tmp_path, m
     report = run_checks(run)
     assert "Row 1 is too large" in report.skipped["ragged-batch"]
     assert "duplicate-rows" in [finding.code for finding in report.findings]
+
+
+@pytest.mark.parametrize("tokenizer", [CHAT, GPT2])
+def test_a_pair_with_a_huge_prompt_is_refused_by_its_row(tmp_path, monkeypatch, tokenizer):
+    monkeypatch.setattr(trl_answers, "MAX_SIDE_TOKENS", 1000)
+    rows = [{"prompt": prompt, "chosen": " Yes", "rejected": " No"} for prompt in ("Well?", TEXT)]
+    with pytest.raises(WallEError, match=r"Row 1 is too large.* limit of 1,000"):
+        _ = run_rows(tmp_path, rows, "preference", tokenizer).tokens
 
 
 def test_the_categories_of_a_column_do_not_count_against_each_row():

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from wall_e_core.presets import row_sizes
 from wall_e_core.presets.account import ChatExamples
 from wall_e_core.presets.conversational import (
     VARIABLES,
@@ -27,6 +28,9 @@ from wall_e_core.tokens.frame import BARE, Frame
 from wall_e_core.tokens.messages import BadConversation, Message
 from wall_e_core.tokens.ragged import IGNORE, Ragged, concatenate
 from wall_e_core.tokens.tokenizer import Span
+
+# Each side repeats the prompt, so a pair can take twice the memory of any other row of its size.
+MAX_SIDE_TOKENS = 40_000_000
 
 
 @dataclass(frozen=True)
@@ -88,12 +92,18 @@ class TrlAnswers(Conversational):
             texts = [example.text if example else "" for example in examples]
             spans = [each.spans(index) if each else [] for each in rows]
             ids, inside = self.tokenizer.encode_spans(texts, spans, self.config.engine)
+            self._require_room(shard, ids)
             labels = ids.with_values(np.where(inside.values, ids.values, np.int32(IGNORE)))
             array = pa.array(texts, pa.string())
             sequences.append(Sequences(name, BARE, [ids], [array], self.length.max_length, labels=labels))
             made.append(examples)
         stored = self._stored([each.stored if each else {} for each in rows])
         return ChatExamples(sequences, stored, made=made, present=present)
+
+    def _require_room(self, shard: Shard, ids: Ragged) -> None:
+        if len(self.task.sides) > 1 and ids.lengths.max(initial=0) > MAX_SIDE_TOKENS:
+            problem = f"One side of the pair has more tokens than the limit of {MAX_SIDE_TOKENS:,}."
+            raise row_sizes.refusal(shard.table, int(ids.lengths.argmax()), problem, "Shorten it.")
 
     def _chat_row(
         self, shard: Shard, row: int, cells: dict[str, Any], prompt: list[Message], answers: list[list[Message]]
@@ -148,6 +158,7 @@ class TrlAnswers(Conversational):
             parts = zip(stored["prompt"], stored[name], strict=True)
             wholes.append(pa.array([prompt + answer.removesuffix(eos) + eos for prompt, answer in parts], pa.string()))
         prompt_ids = self.ids(pa.array(stored["prompt"], pa.string()))
+        self._require_room(shard, prompt_ids)
         whole_ids = [self.ids(whole) for whole in wholes]
         # As in TRL, the answers start where their tokens first differ from the prompt's.
         shared = np.minimum.reduce([common_prefix(prompt_ids, ids) for ids in whole_ids])

@@ -49,6 +49,6 @@ def tokens_within(token_bounds: Array, *, starts: list[int], ends: list[int]) ->
     """
     # A running sum counts the open spans: one more at a span's first token, one fewer after its last.
     changes = np.zeros(len(token_bounds), np.int32)
-    np.add.at(changes, np.searchsorted(token_bounds, starts, side="right") - 1, 1)
-    np.add.at(changes, np.searchsorted(token_bounds, ends, side="left"), -1)
-    return np.cumsum(changes[:-1], dtype=np.int32) > 0
+    np.add.at(changes, np.searchsorted(token_bounds, np.array(starts, np.int32), side="right") - 1, 1)
+    np.add.at(changes, np.searchsorted(token_bounds, np.array(ends, np.int32), side="left"), -1)
+    return np.cumsum(changes, dtype=np.int32, out=changes)[:-1] > 0
