@@ -124,6 +124,14 @@ def test_windows_may_not_repeat_a_large_passage(tmp_path, monkeypatch, kind):
     assert export_run(Run(recipe.edit("export", source_columns=False)), tmp_path / "out").is_dir()
 
 
+def test_nor_may_the_windows_of_a_batch(tmp_path, monkeypatch):
+    monkeypatch.setattr(loader, "MAX_FETCHED_BYTES", 20_000)
+    run = run_rows(tmp_path, [QUESTION], "question-answering", BERT)
+    with pytest.raises(loader.BatchTooLarge, match=r"Row 0 is too large.*export.source_columns"):
+        loader.Loader(run).batch()
+    assert loader.Loader(Run(run.recipe.edit("export", source_columns=False))).batch().tensors
+
+
 @pytest.mark.parametrize("limit", ["MAX_TOKENS", "MAX_BYTES"])
 def test_the_view_refuses_what_it_cannot_hold(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(token_view, limit, 1000)

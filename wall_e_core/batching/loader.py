@@ -24,9 +24,10 @@ from wall_e_core.observing.diagnosis import Diagnosis, diagnose, root_cause
 from wall_e_core.observing.fate import Fate, fates, renamings
 from wall_e_core.observing.signature import Forward
 from wall_e_core.pipeline import Run
+from wall_e_core.pipeline.tokenizing import require_room_for_copies
 from wall_e_core.presets import row_sizes
 from wall_e_core.presets.task import OtherTrainer
-from wall_e_core.storage.tables import PACKED_ROWS, ROW, Array, gather
+from wall_e_core.storage.tables import PACKED_ROWS, ROW, ROW_POSITION, Array, gather
 from wall_e_core.storage.text import counted
 from wall_e_core.storage.values import to_rows
 from wall_e_core.tokens.ragged import Ragged
@@ -41,6 +42,8 @@ PACKED_NOTE = (
 )
 # A collator takes some 200 bytes for each token of a padded batch. Only a huge row, not the batch size, is refused.
 MAX_BATCH_TOKENS, HUGE_ROW_TOKENS = 6_000_000, 250_000
+# Of one row's source columns, which are fetched again for each of its examples, as Python objects.
+MAX_FETCHED_BYTES = 128 << 20
 
 
 class BatchTooLarge(WallEError):
@@ -186,7 +189,10 @@ class Loader:
         return np.asarray(gather(self.table.select([ROW]), positions)[ROW])
 
     def examples(self, positions: Array) -> pa.Table:
-        self._require_room(positions)
+        try:
+            self._require_room(positions)
+        except WallEError as error:
+            raise BatchTooLarge(error.problem, error.next_step) from None
         return self.run.examples(self.split, positions, source_columns=self.recipe.export.source_columns)
 
     def _require_room(self, positions: Array) -> None:
@@ -195,7 +201,10 @@ class Loader:
         if longest > HUGE_ROW_TOKENS and longest * len(positions) > MAX_BATCH_TOKENS:
             problem = f"With its {longest:,} tokens, a padded batch passes the limit of {MAX_BATCH_TOKENS:,}."
             position = int(positions[lengths.argmax()])
-            raise row_sizes.refusal(self.table, position, problem, "Shorten it.", kind=BatchTooLarge)
+            raise row_sizes.refusal(self.table, position, problem, "Shorten it.")
+        if self.recipe.export.source_columns and ROW_POSITION in self.table.column_names:
+            examples = gather(self.table.select([ROW_POSITION]), positions)
+            require_room_for_copies(self.preset, examples, self.run.rows.splits[self.split], MAX_FETCHED_BYTES)
 
     def keeps(self, column: str) -> bool:
         return not self.config.remove_unused_columns or self.forward.keeps(column)

@@ -53,17 +53,19 @@ def _encoded(key: str, preset: Preset, rows: Stage, *, progress: Progress, execu
     return dataclasses.replace(stage, notes=(REDONE,))
 
 
-def require_room_for_copies(preset: Preset, tokens: pa.Table, rows: pa.Table) -> None:
+def require_room_for_copies(preset: Preset, tokens: pa.Table, rows: pa.Table, limit: int | None = None) -> None:
     """Each example of a row repeats its source columns, so a long passage's windows take the square of its size."""
     if preset.length.joins_rows or not (preset.length.windows or preset.task.conversational):
         return
-    counts = np.bincount(np.asarray(tokens[ROW_POSITION]))
-    for position in np.flatnonzero(counts > FEW_COPIES).tolist():
+    limit = limit or MAX_COPIED_BYTES
+    positions, counts = np.unique(np.asarray(tokens[ROW_POSITION]), return_counts=True)
+    is_repeated = counts > FEW_COPIES
+    for position, count in zip(positions[is_repeated].tolist(), counts[is_repeated].tolist(), strict=True):
         size = row_sizes.row_bytes(rows.slice(position, 1))
-        if size * counts[position] > MAX_COPIED_BYTES:
+        if size * count > limit:
             problem = (
-                f"Each of its {counts[position]:,} examples would repeat its {byte_size(size)} of source columns, "
-                f"and the limit for them all is {MAX_COPIED_BYTES >> 20} MB."
+                f"{count:,} of its examples would each repeat its {byte_size(size)} of source columns, "
+                f"and the limit for them all is {limit >> 20} MB."
             )
             raise row_sizes.refusal(rows, position, problem, "Switch `export.source_columns` off, or split the row.")
 

@@ -38,11 +38,9 @@ def row_bytes(row: pa.Table) -> int:
     )
 
 
-def refusal(
-    table: pa.Table, position: int, problem: str, next_step: str, kind: type[WallEError] = WallEError
-) -> WallEError:
+def refusal(table: pa.Table, position: int, problem: str, next_step: str) -> WallEError:
     row = table[ROW][position].as_py()
-    return kind(
+    return WallEError(
         f"Row {row} is too large. {problem}",
         f"{next_step} To leave it out, add the step {{kind: rows, rows: [{row}]}}.",
     )
