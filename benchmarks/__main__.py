@@ -17,6 +17,7 @@ NAMES = (
     "splitting",
     "diff",
     "growth",
+    "large_records",
     "browsing",
     "token_view",
     "pages",
