@@ -191,7 +191,7 @@ def test_a_repeated_choice_is_marked():
 @given(some.lists(some.integers(0, 5000), min_size=1), some.integers(1, 6000))
 def test_the_histogram_of_lengths_counts_every_row_and_cuts_none_that_fits(lengths, limit):
     markup = charts.length_histogram({"rows": np.array(lengths)}, limit=limit, height=100)
-    bins = re.findall(r'class="we-bar( cut)?" title="(\d+)[^:]*: (\d+)"', markup)
+    bins = re.findall(r'class="we-bar( cut)?" title="(\d+)[^:]*: (\d+)"', markup.replace(",", ""))
     assert sum(int(size) for _, _, size in bins) == len(lengths)
     assert sum(int(size) for cut, _, size in bins if cut) <= sum(length > limit for length in lengths)
     assert all(bool(cut) == (int(low) > limit) for cut, low, _ in bins)

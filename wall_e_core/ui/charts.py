@@ -76,7 +76,7 @@ def _ticks(edges: Array) -> list[int]:
 def _ranges(edges: Array, *, open_ended: bool) -> list[str]:
     ranges = []
     for low, high in zip(edges[:-1], edges[1:] - 1, strict=True):
-        ranges.append(f"{low:.0f}–{high:.0f} tokens" if high > low else count(int(low), "token"))
+        ranges.append(f"{low:,.0f}–{high:,.0f} tokens" if high > low else count(int(low), "token"))
     if open_ended:
-        ranges[-1] = f"{edges[-2]:.0f} tokens or more"
+        ranges[-1] = f"{edges[-2]:,.0f} tokens or more"
     return ranges
