@@ -87,4 +87,6 @@ def test_cancelled_work_says_so_in_every_tab_that_shares_it(held_up, new_tab):
     expect(other.sidebar).to_contain_text("Cancelling…")
     release()
     other.in_sight("Tokenizing was cancelled")
-    tab.in_sight("Tokenizing was cancelled").settle().click("Resume").shows("renamed from label")
+    tab.in_sight("Tokenizing was cancelled").settle()
+    expect(tab.sidebar).not_to_contain_text("Dismiss")
+    tab.click("Resume").shows("renamed from label")

@@ -17,7 +17,7 @@ from wall_e_core.ui import page, tab, words
 
 MAX_RANGE = 100_000
 FLOAT_STEP = 0.05
-PAGER_NUMBERS, PAGER_BUTTON_WIDTH = 5, 36
+PAGER_NUMBERS, PAGER_BUTTON_WIDTH = 5, 34
 Change = Callable[[str, Any], object]
 
 

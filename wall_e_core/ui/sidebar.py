@@ -87,10 +87,12 @@ def _work_list() -> None:
         if awaited is None or not awaited.running or has_more:
             here.redrawn_by_work = True
             st.rerun()
+    # The page offers to resume these, and would start them again if they were dismissed here.
+    resumable = [error.work for error in here.drawing.explained if isinstance(error, waiting.Cancelled)]
     for each in waiting.followed():
         if each.running:
             _progress(each)
-        else:
+        elif each not in resumable:
             _outcome(each)
 
 

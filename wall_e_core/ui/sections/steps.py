@@ -76,6 +76,8 @@ def _outcome(run: Run, index: int, so_far: Standing) -> object:
     if index > so_far.done:
         return "not run"
     if index == so_far.done:
+        if isinstance(so_far.obstacle, page.Blocked) and isinstance(so_far.obstacle.cause, waiting.Cancelled):
+            return "cancelled"
         return "running…" if isinstance(so_far.obstacle, waiting.StillWorking) else text.badge("error")
     if index < len(run.recipe.steps):
         return f"{text.count(run.after(index).size, 'row')} in → {run.after(index + 1).size:,} out"
