@@ -118,7 +118,20 @@ def test_the_function_reports_its_progress(tmp_path):
     recipe = source.with_step("python", code="def f(row): return row")
     heard = Run(recipe, allow_code=True, progress=lambda label, share: shares.append((label, share)))
     assert heard.rows.size == 4000
-    assert [share for label, share in shares if label == "Run the typed function" and share] == [0.25, 0.5, 0.75, 1]
+    own = [share for label, share in shares if label == "Run the typed function" and share]
+    assert own == sorted(own) and (own[0], own[-1]) == (1 / 4000, 1)
+
+
+def test_a_slow_function_is_cancelled_between_two_rows(tmp_path):
+    def cancel(label, share):
+        if label == "Run the typed function" and share:
+            raise KeyboardInterrupt
+
+    calls = tmp_path / "calls.txt"
+    code = f"def f(row):\n    with open({str(calls)!r}, 'a') as file:\n        file.write('x')"
+    with pytest.raises(KeyboardInterrupt):
+        Run(INTENTS.with_step("python", code=code), allow_code=True, progress=cancel).after(1)
+    assert calls.read_text() == "x"
 
 
 def test_processes_that_never_end_can_be_cancelled():

@@ -56,6 +56,8 @@ class Operation:
     fn_kwargs: dict[str, Any]
     explain: Callable[[BaseException, int | list[int]], Exception] | None = None
     """Given what the function raised and the index or indices of its rows, gives the error to raise instead."""
+    after_call: Callable[[int], None] | None = None
+    """Hears how many rows each call had."""
     changed: set[str] = field(default_factory=set)
     """Columns that got other values, so that class names no longer describe them."""
 
@@ -119,9 +121,13 @@ class Operation:
         return transposed(columns)
 
     def _call_each(self, inputs: list[Row], indices: range, rank: int | None) -> list[Any]:
-        if self.batched:
-            return [self._call(inputs[0], list(indices), rank)]
-        return [self._call(row, index, rank) for row, index in zip(inputs, indices, strict=True)]
+        positions: Iterable[int | list[int]] = [list(indices)] if self.batched else indices
+        results = []
+        for data, index in zip(inputs, positions, strict=True):
+            results.append(self._call(data, index, rank))
+            if self.after_call:
+                self.after_call(len(indices) // len(inputs))
+        return results
 
     def _call(self, data: Row, index: int | list[int], rank: int | None) -> Any:
         if self.fn is None:

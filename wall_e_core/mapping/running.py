@@ -8,8 +8,10 @@ Each rank is a plain process, because every ready-made pool fails an ordinary ca
 """
 
 import tempfile
+import time
 import traceback
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -17,7 +19,7 @@ from typing import Any
 import pyarrow as pa
 
 from wall_e_core.errors import WallEError
-from wall_e_core.mapping.operation import CHUNK_ROWS, Operation
+from wall_e_core.mapping.operation import Operation
 from wall_e_core.sources import parts
 from wall_e_core.storage import cache
 from wall_e_core.storage.tables import shards
@@ -33,7 +35,7 @@ def run(operation: Operation, table: pa.Table, num_proc: int | None, advance: Ad
     """The result, piece by piece and in order."""
     if num_proc and table.num_rows:
         return _in_processes(operation, table, num_proc, advance)
-    return operation.run(_counted(table, advance))
+    return _in_this_process(operation, table, advance)
 
 
 def rank_starts(rows: int, count: int) -> list[int]:
@@ -52,10 +54,19 @@ def without_stale_classes(table: pa.Table, changed: set[str]) -> pa.Table:
     return pa.Table.from_arrays(table.columns, schema=pa.schema(fields))
 
 
-def _counted(table: pa.Table, advance: Advance) -> Iterator[pa.Table]:
-    for shard in shards(table, CHUNK_ROWS):
-        yield shard
-        advance(shard.num_rows)
+def _in_this_process(operation: Operation, table: pa.Table, advance: Advance) -> Iterator[pa.Table]:
+    """A call may take a microsecond or a minute, so progress is told by the clock."""
+    untold, due = 0, 0.0
+
+    def count(rows: int) -> None:
+        nonlocal untold, due
+        untold += rows
+        if time.monotonic() >= due:
+            advance(untold)
+            untold, due = 0, time.monotonic() + POLL_SECONDS
+
+    yield from replace(operation, after_call=count).run(shards(table))
+    advance(untold)
 
 
 def _in_processes(operation: Operation, table: pa.Table, count: int, advance: Advance) -> Iterator[pa.Table]:

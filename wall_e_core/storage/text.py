@@ -72,7 +72,7 @@ def counted(items: Sized | int, noun: str = "row") -> str:
     count = items if isinstance(items, int) else len(items)
     if count == 1:
         return f"1 {noun}"
-    ending = "es" if noun.endswith(("s", "ch")) else "s"
+    ending = "es" if noun.endswith(("s", "x", "ch")) else "s"
     return f"{count:,} {noun}{ending}"
 
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from wall_e_core.explore.summary import bin_edges
 from wall_e_core.storage.tables import Array
-from wall_e_core.ui.text import Html, clip, count, join, key, kinds, muted, tag
+from wall_e_core.storage.text import counted
+from wall_e_core.ui.text import Html, clip, join, key, kinds, muted, tag
 
 BINS = 50
 MOST_TICKS = 6
@@ -76,7 +77,7 @@ def _ticks(edges: Array) -> list[int]:
 def _ranges(edges: Array, *, open_ended: bool) -> list[str]:
     ranges = []
     for low, high in zip(edges[:-1], edges[1:] - 1, strict=True):
-        ranges.append(f"{low:,.0f}–{high:,.0f} tokens" if high > low else count(int(low), "token"))
+        ranges.append(f"{low:,.0f}–{high:,.0f} tokens" if high > low else counted(int(low), "token"))
     if open_ended:
         ranges[-1] = f"{edges[-2]:,.0f} tokens or more"
     return ranges

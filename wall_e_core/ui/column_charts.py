@@ -8,8 +8,9 @@ from collections.abc import Collection
 from wall_e_core.explore.summary import Bar, Summary
 from wall_e_core.steps.filtering import Condition
 from wall_e_core.storage.tables import WHOLE
+from wall_e_core.storage.text import counted
 from wall_e_core.ui.charts import bar_length
-from wall_e_core.ui.text import Html, count, join, key, kinds, link, muted, tag
+from wall_e_core.ui.text import Html, join, key, kinds, link, muted, tag
 
 # The lines that fit over a column. With more classes, the last line says so.
 SMALL_LINES = 4
@@ -42,7 +43,7 @@ def _commonest(summary: Summary, sizes: list[int], chosen: Collection[Condition]
         body = join([filled, tag("span", summary.bars[index].label), tag("span", f"{sizes[index]:,}")])
         lines.append(_bar(summary, index, body, size=sizes[index], chosen=chosen))
     if more := len(order) - len(shown):
-        lines.append(link(f"and {count(more, 'more class', 'more classes')}", f"chart:{summary.column}"))
+        lines.append(link(f"and {counted(more, 'more class')}", f"chart:{summary.column}"))
     elif len(shown) < SMALL_LINES:
         lines.append(link("details", f"chart:{summary.column}", "Open the whole chart"))
     return join(lines)
@@ -67,7 +68,7 @@ def whole(summary: Summary, chosen: Collection[Condition]) -> Html:
 def _bar(summary: Summary, index: int, body: Html, *, size: int, chosen: Collection[Condition]) -> Html:
     bar: Bar = summary.bars[index]
     is_chosen = bar.condition in chosen
-    about = f"{bar.label}: {count(size, 'row')}"
+    about = f"{bar.label}: {counted(size, 'row')}"
     return tag(
         "button",
         body,

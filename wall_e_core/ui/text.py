@@ -95,16 +95,6 @@ def clip(text: str, limit: int) -> str:
     return f"{text[:limit]}… (+{len(text) - limit:,})"
 
 
-def count(number: int, noun: str, plural: str | None = None) -> str:
-    """
-    >>> count(1, "row"), count(1200, "row"), count(2, "class", "classes")
-    ('1 row', '1,200 rows', '2 classes')
-    """
-    if number == 1:
-        return f"1 {noun}"
-    return f"{number:,} {plural or noun + 's'}"
-
-
 def draw(*parts: object, width: Literal["stretch", "content"] = "stretch") -> None:
     st.html(tag("div", *parts), width=width)
 

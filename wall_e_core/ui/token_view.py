@@ -8,9 +8,10 @@ from itertools import chain, groupby, zip_longest
 
 from wall_e_core.explore.tokens import RowView, SequenceView, Token
 from wall_e_core.presets import Preset
+from wall_e_core.storage.text import counted
 from wall_e_core.tokens.ragged import IGNORE
 from wall_e_core.ui.faulty_tokens import Sought, places
-from wall_e_core.ui.text import Html, box, count, escape, join, muted, tag, visible
+from wall_e_core.ui.text import Html, box, escape, join, muted, tag, visible
 
 MAX_TOKENS = 20_000
 MAX_SEQUENCES = 50
@@ -107,7 +108,7 @@ def _legend(sequences: list[SequenceView], *, chips: bool, decoded: bool, has_fa
 
 def _heading(sequence: SequenceView) -> Html:
     tokens = sequence.tokens
-    figures = [count(len(tokens), "token")]
+    figures = [counted(len(tokens), "token")]
     for kind in ("trained", "unknown", "hidden", "cut"):
         if number := sum(kind in _kinds(token) for token in tokens):
             figures.append(f"{number:,} {kind}")

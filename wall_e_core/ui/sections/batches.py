@@ -13,6 +13,7 @@ from wall_e_core.config.collators import COLLATORS
 from wall_e_core.config.recipe import BatchConfig, PresetConfig, Recipe
 from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Run
+from wall_e_core.storage.text import counted
 from wall_e_core.trace.batches import Batches
 from wall_e_core.ui import forms, page, sheets, state, tensor_view, text, waiting, words
 from wall_e_core.ui.memory import remembered
@@ -139,7 +140,7 @@ def marked_row(loader: Batches) -> None:
     links = [text.link(each, str(each)) for each in batches[:LISTED_BATCHES]]
     if len(batches) > LISTED_BATCHES:
         links.append(text.muted(f"and {len(batches) - LISTED_BATCHES:,} more"))
-    lead = f"Row {row} is in {text.count(len(batches), 'batch', 'batches')} of this epoch: "
+    lead = f"Row {row} is in {counted(len(batches), 'batch')} of this epoch: "
     here = " It is framed below." if index in batches else ""
     text.draw_live(text.join([lead, *links, text.muted(here)]), "holding", lambda pick: _show_batch(int(pick)))
 

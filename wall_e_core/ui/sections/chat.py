@@ -6,6 +6,7 @@ from wall_e_core.pipeline import Run
 from wall_e_core.presets.account import NAMES, ChatAccount
 from wall_e_core.presets.conversational import Conversational
 from wall_e_core.presets.sft import Sft
+from wall_e_core.storage.text import counted
 from wall_e_core.tokens.chat.template import NO_TEMPLATE
 from wall_e_core.ui import page, text
 from wall_e_core.ui.sections import preset as preset_section
@@ -41,7 +42,7 @@ def details(run: Run) -> None:
         text.caption("What is not trained is in a turn that is switched off, in a dropped row, or past the cut.")
     if account.split_rows:
         text.note(
-            f"{text.count(account.split_rows, 'row')} became {account.split_examples:,} examples.",
+            f"{counted(account.split_rows, 'row')} became {account.split_examples:,} examples.",
             "The template writes an answer otherwise once more turns follow it, so each is trained as the model "
             f"would write it. That adds {account.repeated_tokens:,} of the {account.tokens:,} tokens.",
         )
@@ -58,7 +59,7 @@ def _template_choice(preset: Sft) -> None:
 
 
 def _differences(account: ChatAccount) -> None:
-    turns = text.count(account.differences.total(), "trained turn")
+    turns = counted(account.differences.total(), "trained turn")
     text.note(
         f"Before {turns}, the text is not the prompt that the template gives at inference.",
         "A template variable such as enable_thinking may bring them together.",

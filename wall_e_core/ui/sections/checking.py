@@ -10,6 +10,7 @@ from wall_e_core import checks
 from wall_e_core.checks import Finding, Report, against
 from wall_e_core.config.recipe import ExportConfig
 from wall_e_core.pipeline import Run
+from wall_e_core.storage.text import counted
 from wall_e_core.ui import needs, page, state, text, waiting, words, work
 
 LISTED_FINDINGS = 4
@@ -60,7 +61,7 @@ def found_so_far(run: Run) -> None:
         lines.append(text.tag("div", _title(dataclasses.replace(finding, accepted=is_accepted))))
         lines.append(text.tag("div", text.muted(text.message(finding.summary))))
     if quiet := sum(not findings for findings in by_code.values()):
-        lines.append(text.tag("div", text.muted(f"{text.count(quiet, 'check')} found nothing.")))
+        lines.append(text.tag("div", text.muted(f"{counted(quiet, 'check')} found nothing.")))
     text.draw(text.tag("div", *lines, kind="we-so-far"))
 
 
@@ -91,7 +92,7 @@ def open_finding(name: str) -> None:
 
 def _title(finding: Finding) -> text.Html:
     badge = text.badge("accepted" if finding.accepted else finding.severity)
-    size = f" · {text.count(finding.count, 'row')}" if finding.count else ""
+    size = f" · {counted(finding.count, 'row')}" if finding.count else ""
     return text.join([badge, " ", words.finding(finding.code), text.tag("small", size)])
 
 

@@ -14,6 +14,7 @@ from wall_e_core.explore.summary import Summary
 from wall_e_core.explore.view import View
 from wall_e_core.pipeline import Run, Stage
 from wall_e_core.storage.tables import ROW, Array, gather
+from wall_e_core.storage.text import counted
 from wall_e_core.ui import column_charts, forms, page, state, tab, text, waiting
 from wall_e_core.ui.sections import cell_editor, filters, row_actions, rows, similar
 
@@ -123,7 +124,7 @@ def _table(run: Run, view: View, listing: Listing, summaries: dict[str, Summary]
     if opened is None:
         text.note("No row matches.")
     with page.toolbar("paging"):
-        listed = f"{len(listing.positions):,} of {text.count(len(listing.table), 'row')}"
+        listed = f"{len(listing.positions):,} of {counted(len(listing.table), 'row')}"
         text.caption(f"{listed}. Charts cover {_charted_rows(run, split)}.")
         forms.pager("page", listing.page, listing.pages, lambda number: state.move(page=number, row=None))
 

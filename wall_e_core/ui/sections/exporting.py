@@ -17,6 +17,7 @@ from wall_e_core.config.recipe import ExportConfig
 from wall_e_core.export import export_run, folder, trainers
 from wall_e_core.pipeline import Run
 from wall_e_core.storage.paths import confined
+from wall_e_core.storage.text import counted
 from wall_e_core.ui import forms, memory, page, state, tab, text, waiting, words, work
 
 # The browser gets the zip from the server's memory.
@@ -147,9 +148,9 @@ def _written(path: Path) -> str:
     if card["size"] is None:
         return "the stream's card and first case"
     rows, tokens = card["provenance"]["rows"], card["provenance"].get("tokens")
-    written = f"{rows['kept']:,} of {text.count(rows['read'], 'source row')}"
+    written = f"{rows['kept']:,} of {counted(rows['read'], 'source row')}"
     if tokens:
-        sequences, total = text.count(tokens["sequences"], "sequence"), text.count(tokens["total"], "input token")
+        sequences, total = counted(tokens["sequences"], "sequence"), counted(tokens["total"], "input token")
         written += f", as {sequences} of {total} in all"
     return written
 

@@ -11,6 +11,7 @@ from wall_e_core.explore import summary
 from wall_e_core.explore.view import View
 from wall_e_core.pipeline import Run, Stage
 from wall_e_core.steps.filtering import Condition
+from wall_e_core.storage.text import counted
 from wall_e_core.ui import forms, page, state, tab, text
 from wall_e_core.ui.sections import rows
 
@@ -64,7 +65,7 @@ def controls(run: Run, view: View) -> None:
         forms.fields(View, dict(view), ["sample", "seed"], change, key="view", per_row=2)
         size = view.sample or SAMPLE_ROWS
         seed = view.seed + 1 if view.sample else view.seed
-        page.button(f"Draw {text.count(size, 'row')}", partial(change_view, run, sample=size, seed=seed))
+        page.button(f"Draw {counted(size, 'row')}", partial(change_view, run, sample=size, seed=seed))
     row_number = partial(st.number_input, value=None, min_value=0, step=1, width=110, label_visibility="collapsed")
     forms.bound(row_number, "Go to row", None, partial(_jump, run), placeholder="Go to row")
 
@@ -98,7 +99,7 @@ def chips(view: View) -> None:
             label = f"or {alternative}" if index else str(alternative)
             without.append((label, view.without(alternative)))
     if view.rows is not None:
-        label = f"{text.count(len(view.rows), 'chosen row')}, in any split"
+        label = f"{counted(len(view.rows), 'chosen row')}, in any split"
         without.append((label, view.replace(rows=None, like=None)))
     if view.sort:
         label = f"sorted by {view.sort}, largest first" if view.descending else f"sorted by {view.sort}"

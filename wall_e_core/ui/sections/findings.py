@@ -8,6 +8,7 @@ from wall_e_core.checks import Finding, Report, fixing
 from wall_e_core.checks.rule import SEVERITIES
 from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Run
+from wall_e_core.storage.text import counted
 from wall_e_core.ui import attempts, forms, page, state, text, waiting, words
 from wall_e_core.ui.sections import checking, finding_rows, review, rows
 
@@ -24,10 +25,10 @@ def opened(report: Report) -> Finding | None:
 
 def finding_list(run: Run, report: Report) -> None:
     severities = [finding.severity for finding in report.findings if not finding.accepted]
-    counts = ", ".join(text.count(severities.count(severity), severity) for severity in SEVERITIES)
+    counts = ", ".join(counted(severities.count(severity), severity) for severity in SEVERITIES)
     covered = report.covers
     if run.rows.size != run.after(0).size:
-        covered = f"the {text.count(run.rows.size, 'row')} that the steps leave of {covered}"
+        covered = f"the {counted(run.rows.size, 'row')} that the steps leave of {covered}"
     text.draw(text.tag("b", counts), text.tag("div", text.muted(f"Over {covered}.")))
     if safe := fixing.safe_findings(report, run.recipe, run.rows.size):
         preview = partial(state.choose, previewing_fixes=True)
@@ -79,7 +80,7 @@ def safe_fixes(run: Run, report: Report) -> None:
         state.choose(previewing_fixes=False, finding=None)
 
     with page.toolbar("safe-fixes"):
-        page.button(f"Apply {text.count(len(safe), 'fix', 'fixes')}", apply, type="primary", key=page.once("safe"))
+        page.button(f"Apply {counted(len(safe), 'fix')}", apply, type="primary", key=page.once("safe"))
         st.button("Not now", on_click=partial(state.choose, previewing_fixes=False))
 
 
@@ -104,7 +105,7 @@ def _actions(run: Run, finding: Finding) -> None:
             page.button("Apply the fix", fix, key=page.once(f"fix-{key}"), type="primary", icon=":material/build:")
             text.draw(finding.fix.title)
     with page.toolbar("finding-actions"):
-        listed = text.count(len(finding.rows), "row")
+        listed = counted(len(finding.rows), "row")
         # A script would train on its rows all the same.
         if len(finding.rows) and not fixing.fix_drops_its_rows(finding) and not finding.dataset_rows:
             drop = partial(_drop, run, finding)

@@ -13,6 +13,7 @@ from wall_e_core.presets import Preset
 from wall_e_core.presets.task import Head
 from wall_e_core.storage import ledger
 from wall_e_core.storage.tables import ROW
+from wall_e_core.storage.text import counted
 from wall_e_core.ui import charts, forms, needs, page, state, text
 from wall_e_core.ui.memory import remembered
 from wall_e_core.ui.sections import preset as preset_section
@@ -128,8 +129,8 @@ def account(run: Run) -> None:
         return
     tokens = run.tokens
     kept = run.rows.size - tokens.dropped.num_rows
-    examples = text.count(tokens.size, "example")
-    read = text.count(run.rows.size, "row")
+    examples = counted(tokens.size, "example")
+    read = counted(run.rows.size, "row")
     text.caption(f"Over {run.coverage}, in every split: {read} in, {kept:,} kept, giving {examples}.")
     for notice in tokens.notes:
         text.note(notice, tone="warning")
@@ -139,7 +140,7 @@ def account(run: Run) -> None:
             listed = np.asarray(entries.filter(pc.equal(entries["reason"], reason))[ROW])
             with page.toolbar(f"reason-{dropped}-{index}"):
                 if dropped:
-                    text.note(f"{reason}: {text.count(count, 'row')} dropped.", tone="warning")
+                    text.note(f"{reason}: {counted(count, 'row')} dropped.", tone="warning")
                 else:
-                    text.note(f"{reason}: {text.count(count, 'row')}, still trained on.")
+                    text.note(f"{reason}: {counted(count, 'row')}, still trained on.")
                 st.button("Show them", key=f"ledger-{dropped}-{index}", on_click=rows.show_rows, args=(listed,))

@@ -16,6 +16,7 @@ from wall_e_core.pipeline import Run, Stage
 from wall_e_core.steps.python import EXAMPLE, Call, Python
 from wall_e_core.steps.python_errors import CodeFailed
 from wall_e_core.steps.python_examples import EXAMPLES
+from wall_e_core.storage.text import counted
 from wall_e_core.storage.values import column_names, to_values
 from wall_e_core.ui import cases, forms, page, state, text
 from wall_e_core.ui.memory import remembered
@@ -131,7 +132,7 @@ def anatomy(step: Python, before: Stage, after: Stage) -> None:
     given, *results = (
         text.box(title, text.tag("span", "\n".join(lines), kind="we-mono")) for title, lines in boxes.items()
     )
-    about = f"The step's first call, on {text.count(call.rows, 'row')}, made once more."
+    about = f"The step's first call, on {counted(call.rows, 'row')}, made once more."
     text.draw(text.tag("div", given, text.tag("div", *results, kind="we-sides"), kind="we-compact"), text.muted(about))
 
 

@@ -12,7 +12,7 @@ from wall_e_core.contents.sensitive import hide_secrets
 from wall_e_core.pipeline import Run, following
 from wall_e_core.steps.relabel import Decision, Relabel
 from wall_e_core.storage import values
-from wall_e_core.storage.text import as_text
+from wall_e_core.storage.text import as_text, counted
 from wall_e_core.ui import cells, forms, page, state, text
 from wall_e_core.ui.sections import checking, row_actions, rows, similar
 
@@ -92,7 +92,7 @@ def _save(run: Run, draft: Relabel) -> None:
         row_actions.add_step(run, step, then=forget)
 
     if draft.positions:
-        label = f"Save {text.count(len(draft.positions), 'decision')} as a step"
+        label = f"Save {counted(len(draft.positions), 'decision')} as a step"
         page.button(label, save, key=page.once("review-save"), type="primary", size="small")
         st.button("Discard", on_click=forget, size="small")
 

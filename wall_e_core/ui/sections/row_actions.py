@@ -9,6 +9,7 @@ from wall_e_core.config.recipe import StepConfig
 from wall_e_core.explore.view import View
 from wall_e_core.pipeline import Run
 from wall_e_core.storage.tables import ROW, Array
+from wall_e_core.storage.text import counted
 from wall_e_core.ui import attempts, page, state, text
 from wall_e_core.ui.sections import rows
 
@@ -35,7 +36,7 @@ def drop_or_keep(run: Run, view: View, ticked: set[int], listed: Callable[[], Ar
 
     what = "these rows" if by_number else "matching rows"
     if ticked:
-        what = text.count(len(ticked), "selected row")
+        what = counted(len(ticked), "selected row")
     with page.toolbar("row-actions"):
         for action, label, icon in (("drop", "Drop", "delete"), ("keep", "Keep only", "check")):
             key = page.once(f"{action}-{run.rows.key}")

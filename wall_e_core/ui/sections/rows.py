@@ -15,7 +15,7 @@ from wall_e_core.pipeline import Run, Stage
 from wall_e_core.steps import renaming
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW, gather
-from wall_e_core.storage.text import show
+from wall_e_core.storage.text import counted, show
 from wall_e_core.storage.values import type_name
 from wall_e_core.ui import cases, cells, page, snapshots, state, text
 from wall_e_core.ui.memory import remembered
@@ -52,7 +52,7 @@ def rows_table(
     for name in names:
         header.append(tag("div", name, tag("small", type_name(fields[name])), (charts or {}).get(name, "")))
     if more := len(charted(rows.schema)) - len(names):
-        header.append(f"… {text.count(more, 'more column')}")
+        header.append(f"… {counted(more, 'more column')}")
     columns = {name: values.to_values(values.column(rows, name)) for name in names}
     draw_cell = _sized_cell if with_sizes else _cell
     lines = []

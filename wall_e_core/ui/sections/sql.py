@@ -6,6 +6,7 @@ import streamlit as st
 from wall_e_core.explore import sqlbox
 from wall_e_core.pipeline import Run, Stage
 from wall_e_core.storage import values
+from wall_e_core.storage.text import counted
 from wall_e_core.ui import cells, page, state, text, waiting
 
 FIRST_QUERY = "SELECT __split__, count(*) FROM data GROUP BY ALL"
@@ -35,4 +36,4 @@ def box(run: Run) -> None:
     for row in zip(*map(values.to_values, result.columns), strict=True):
         lines.append([cells.brief(value, None, cells.PLAIN, CELL_CHARACTERS) for value in row])
     text.draw(text.pane(text.table(result.column_names, lines, kind=""), above=21))
-    text.caption(f"The first {len(result):,} rows." if has_more else text.count(len(result), "row"))
+    text.caption(f"The first {len(result):,} rows." if has_more else counted(len(result), "row"))

@@ -13,7 +13,7 @@ from wall_e_core.steps.python import Python
 from wall_e_core.steps.records import Edit, Pick
 from wall_e_core.steps.rows import Deduplicate
 from wall_e_core.storage.tables import ROW, Array, gather
-from wall_e_core.storage.text import show
+from wall_e_core.storage.text import counted, show
 from wall_e_core.ui import cases, cells, forms, page, state, text, waiting, words
 from wall_e_core.ui.memory import remembered
 from wall_e_core.ui.sections import python_step, rows, similar
@@ -63,14 +63,14 @@ def draw(run: Run, index: int) -> None:
     if after.dropped.num_rows:
         _dropped(step, before, after)
     elif not changed.cells and not columns:
-        text.note(f"No row was dropped, and no cell changed in the first {text.count(changed.rows_compared, 'row')}.")
+        text.note(f"No row was dropped, and no cell changed in the first {counted(changed.rows_compared, 'row')}.")
 
 
 def _before_and_after(changed: StepChanges) -> None:
     lines = []
     for cell in changed.cells:
         lines.append([cell.row, cell.column, *cells.diff(*_excerpts(cell, is_new=cell.column in changed.added))])
-    share = f"{changed.rows_changed:,} of the first {text.count(changed.rows_compared, 'row')} changed"
+    share = f"{changed.rows_changed:,} of the first {counted(changed.rows_compared, 'row')} changed"
     text.draw(text.tag("b", "Before and after: "), share, text.table(["Row", "Column", "Before", "After"], lines))
 
 
@@ -93,7 +93,7 @@ def _dropped(step: Step, before: Stage, after: Stage) -> None:
     assert opened is not None
     with page.toolbar("dropped"):
         reason = text.clip(in_words(step).drop_reason(), REASON_CHARACTERS)
-        text.draw(text.tag("b", f"Dropped {text.count(len(positions), 'row')}: "), reason)
+        text.draw(text.tag("b", f"Dropped {counted(len(positions), 'row')}: "), reason)
         forms.pager("dropped-page", number, pages, lambda page_number: state.choose(dropped_page=page_number))
 
     def picked(pick: str) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from wall_e_core.batching.steps import OptimizerStep
-from wall_e_core.storage.text import first_few
+from wall_e_core.storage.text import counted, first_few
 from wall_e_core.trace.batches import Batches, TracedBatches
 from wall_e_core.ui import forms, page, state, text, waiting
 from wall_e_core.ui.sections import rows
@@ -60,7 +60,7 @@ def _indexed(batches: Batches) -> str:
 
 
 def _step(batches: Batches, step: OptimizerStep) -> None:
-    made = text.count(len(step.batches), "batch", "batches")
+    made = counted(len(step.batches), "batch")
     text.draw(text.tag("b", f"Step {step.number:,} is in epoch {step.epoch}, and takes {made}."))
     lines = []
     for batch in step.batches[:LISTED_BATCHES]:
@@ -69,12 +69,12 @@ def _step(batches: Batches, step: OptimizerStep) -> None:
     if len(step.batches) > LISTED_BATCHES:
         text.caption(f"These are its first {LISTED_BATCHES} batches.")
     if isinstance(batches, TracedBatches) and (unrecorded := len(step.indices) - len(step.source_rows)):
-        beyond = text.count(unrecorded, "row")
+        beyond = counted(unrecorded, "row")
         text.note(f"The trace did not record {beyond} of this step.", "Look them up in the script's dataset.")
     held = list(dict.fromkeys(step.source_rows))
     if held:
         links = [text.link(f"row {row}", f"explore:{row}", "Open its case") for row in held[:SHOWN_ROWS]]
         text.draw_live(text.join(links), "step-rows", rows.follow)
-        label = f"Open {text.count(len(held), 'row')} in Explore"
+        label = f"Open {counted(len(held), 'row')} in Explore"
         st.button(label, on_click=rows.show_rows, args=(held,), icon=page.PAGES["explore"].icon, size="small")
     text.caption("A logged loss is the mean over the steps since the log before, so look at those too.")

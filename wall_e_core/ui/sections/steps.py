@@ -11,6 +11,7 @@ from wall_e_core.errors import WallEError
 from wall_e_core.pipeline import Run, following
 from wall_e_core.steps import renaming
 from wall_e_core.storage.tables import WHOLE
+from wall_e_core.storage.text import counted
 from wall_e_core.ui import forms, needs, page, state, tab, text, waiting, words
 from wall_e_core.ui.sections import python_step, splitting, step_editor, step_effect
 
@@ -80,7 +81,7 @@ def _outcome(run: Run, index: int, so_far: Standing) -> object:
             return "cancelled"
         return "running…" if isinstance(so_far.obstacle, waiting.StillWorking) else text.badge("error")
     if index < len(run.recipe.steps):
-        return f"{text.count(run.after(index).size, 'row')} in → {run.after(index + 1).size:,} out"
+        return f"{counted(run.after(index).size, 'row')} in → {run.after(index + 1).size:,} out"
     if list(run.rows.splits) == [WHOLE]:
         return "none"
     return ", ".join(f"{name}: {size:,}" for name, size in run.rows.sizes.items())

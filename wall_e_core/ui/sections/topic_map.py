@@ -13,6 +13,7 @@ from wall_e_core.explore.corpus import SAMPLE_ROWS, Corpus
 from wall_e_core.explore.view import View
 from wall_e_core.pipeline import Run, Stage
 from wall_e_core.storage.tables import Array
+from wall_e_core.storage.text import counted
 from wall_e_core.ui import forms, map_chart, page, state, text, waiting
 from wall_e_core.ui.sections import explore, map_colours, row_actions, rows, similar
 
@@ -85,7 +86,7 @@ def _picture(run: Run, atlas: Atlas, colour: str, listing: explore.Listing | Non
 
 
 def _about(corpus: Corpus, atlas: Atlas) -> str:
-    covered = f"all {text.count(corpus.stage.size, 'row')}"
+    covered = f"all {counted(corpus.stage.size, 'row')}"
     if corpus.is_sampled:
         covered = f"a seeded sample of {len(corpus.sample):,} of the {corpus.stage.size:,} rows"
     if state.run().recipe.dataset.streaming:
@@ -104,7 +105,7 @@ def _swatch(topic: Topic) -> text.Html:
 
 
 def _size(topic: Topic, atlas: Atlas) -> str:
-    return f"{text.count(len(topic.rows), 'row')}, {len(topic.rows) / atlas.counted:.1%}"
+    return f"{counted(len(topic.rows), 'row')}, {len(topic.rows) / atlas.counted:.1%}"
 
 
 def _shares(topic: Topic) -> str:
@@ -117,7 +118,7 @@ def _topics(corpus: Corpus, atlas: Atlas) -> None:
     def choose(pick: str) -> None:
         rows.set_view(View(rows=tuple(atlas.topics[int(pick)].rows.tolist())))
 
-    text.title(text.count(len(atlas.topics), "topic"))
+    text.title(counted(len(atlas.topics), "topic"))
     text.caption("Click one, or draw around some points, to list the rows.")
     if atlas.counted < corpus.stage.size:
         with page.toolbar("all-topics"):
@@ -146,7 +147,7 @@ def _chosen(run: Run, view: View, atlas: Atlas, listing: explore.Listing) -> Non
     if topic:
         _topic(topic, atlas, picked)
     else:
-        text.title(text.count(len(listing.positions), "row"))
+        text.title(counted(len(listing.positions), "row"))
     reach = atlas.counted if topic else SAMPLE_ROWS
     if view.rows is not None and view.like is None and reach < run.rows.size:
         text.note("A lasso, or a topic that is counted in the sample, takes no row from outside the sample.")
