@@ -26,7 +26,7 @@ from wall_e_core.sources.model import Source
 from wall_e_core.steps.base import Step
 from wall_e_core.steps.records import NOWHERE, Edit, RecordStep
 from wall_e_core.storage import cache, ledger
-from wall_e_core.storage.tables import ROW, Array, gather
+from wall_e_core.storage.tables import ROW, Array, gather, gather_or_slice
 from wall_e_core.storage.text import counted
 
 
@@ -338,7 +338,7 @@ class Run:
     def with_source(self, split: str, tokens: pa.Table, source_columns: bool = True) -> pa.Table:
         """Tokenized rows of `split`, beside the columns that they came from."""
         return tokenizing.with_source_columns(
-            self.preset, tokens, partial(gather, self.rows.splits[split]), source_columns
+            self.preset, tokens, partial(gather_or_slice, self.rows.splits[split]), source_columns
         )
 
     def source_rows(self, rows: Array | list[int]) -> pa.Table:

@@ -99,6 +99,17 @@ def gather(table: pa.Table, positions: Iterable[int] | Array) -> pa.Table:
     return next(gather_shards(table, np.asarray(positions, dtype=np.int64), rows=sys.maxsize))
 
 
+def gather_or_slice(table: pa.Table, positions: Array) -> pa.Table:
+    """As `gather`, but consecutive rows are not copied, so the result may keep the table's files open.
+
+    >>> gather_or_slice(pa.table({"letter": ["a", "b", "c"]}), np.array([1, 2]))["letter"].to_pylist()
+    ['b', 'c']
+    """
+    if len(positions) and (np.diff(positions) == 1).all():
+        return table.slice(int(positions[0]), len(positions))
+    return gather(table, positions)
+
+
 def gather_shards(table: pa.Table, positions: Array, rows: int | None = None) -> Iterator[pa.Table]:
     """The rows at `positions`, a shard at a time."""
     if not len(positions):
