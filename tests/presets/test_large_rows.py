@@ -14,6 +14,7 @@ from wall_e_core.export.save import export_run
 from wall_e_core.layouts import literals
 from wall_e_core.pipeline import Run, tokenizing
 from wall_e_core.presets import packing, row_sizes, trl_answers
+from wall_e_core.profiling import profile
 from wall_e_core.storage.tables import numbered
 from wall_e_core.tokens.chat import masker, planning
 from wall_e_core.tokens.engines import long_texts
@@ -148,3 +149,13 @@ def test_a_cell_may_not_spell_an_endless_list(monkeypatch, cell):
     monkeypatch.setattr(literals, "MAX_JSON_ITEMS", 20)
     with pytest.raises(WallEError, match="spells a list of over"):
         literals.parsed(cell)
+
+
+def test_a_huge_list_is_profiled_by_its_start_and_tokenized_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(profile, "MAX_ITEMS", 4)
+    words, tags = ["Ada", "sails", "to", "the", "old", "Bergen"], ["B-PER", "O", "O", "O", "O", "B-LOC"]
+    rows = [{"tokens": words[start:], "ner_tags": tags[start:]} for start in range(3)]
+    run = run_rows(tmp_path, rows, "token-classification", BERT)
+    assert run.profile.columns["tokens"].values[0] == words[:4]
+    assert len(run.tokens.table["labels"][0]) == len(words) + 2
+    assert "B-LOC" in run.preset.label_names

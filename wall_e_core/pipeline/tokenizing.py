@@ -24,7 +24,7 @@ RESERVED = frozenset(
     {"label", "labels", "label_ids", "input_ids", "attention_mask", "token_type_ids", "position_ids", "length"}
 )
 # The most that the copies of one row may take. A few of any row that can be read are within it.
-MAX_COPIED_BYTES, FEW_COPIES = 512 << 20, 4
+MAX_COPIED_BYTES, FEW_COPIES = 2 << 30, 4
 
 
 def apply(key: str, preset: Preset, rows: Stage, *, progress: Progress, executor: Executor) -> Stage:
@@ -65,7 +65,7 @@ def require_room_for_copies(preset: Preset, tokens: pa.Table, rows: pa.Table, li
         if size * count > limit:
             problem = (
                 f"{count:,} of its examples would each repeat its {byte_size(size)} of source columns, "
-                f"and the limit for them all is {limit >> 20} MB."
+                f"and the limit for them all is {limit >> 20:,} MB."
             )
             raise row_sizes.refusal(rows, position, problem, "Switch `export.source_columns` off, or split the row.")
 

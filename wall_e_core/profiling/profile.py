@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wall_e_core.errors import WallEError
 from wall_e_core.layouts import Form
@@ -18,6 +19,8 @@ from wall_e_core.storage.text import strings_in
 
 MIN_SAMPLE_ROWS, MAX_SAMPLE_ROWS = 20, 1000
 SAMPLE_BYTES = 8 << 20
+# Of one list. Millions would fill the memory as Python objects, and tell no more.
+MAX_ITEMS = 500_000
 MAX_JSON_FIELDS = 20
 MAX_JSON_DEPTH = 3
 TEXT_NAMES = ("text", "sentence", "content", "review", "body", "tweet", "comment_text", "code")
@@ -39,7 +42,7 @@ class Profile:
     def _read(self, name: str) -> ColumnProfile:
         cells = values.column(self.sample, name)
         field = self._fields.get(name, pa.field(name, cells.type))
-        return ColumnProfile(name, field, values.to_values(cells))
+        return ColumnProfile(name, field, _shortened_values(cells))
 
     def _add_json_fields(self, column: ColumnProfile, *, depth: int) -> None:
         if depth > MAX_JSON_DEPTH or not (values.is_json(column.field.type) and column.mostly(dict)):
@@ -124,6 +127,13 @@ class Profile:
                 if not self.column(name).is_english:
                     return False
         return True
+
+
+def _shortened_values(cells: pa.Array | pa.ChunkedArray) -> list[Any]:
+    if not values.is_list(cells.type) or (pc.max(pc.list_value_length(cells)).as_py() or 0) <= MAX_ITEMS:
+        return values.to_values(cells)
+    # `list_slice` does not take lists that hold JSON.
+    return [values.to_values(cell.values[:MAX_ITEMS]) if cell.is_valid else None for cell in cells]
 
 
 def _is_one_value(column: ColumnProfile) -> bool:
