@@ -8,7 +8,7 @@ run: .venv/installed
 	$(BIN)/wall-e $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 test-compat: .venv/installed-dev $(COMPAT)
 	$(BIN)/pytest tests/compat/*.py $(ARGS)

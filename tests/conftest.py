@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import multiprocessing
 import os
 
@@ -8,6 +9,11 @@ from hypothesis import HealthCheck, settings
 os.environ["HF_DATASETS_DISABLE_PROGRESS_BARS"] = "1"
 # `load_dataset` would report each call, even for local files, to a counter on the internet.
 os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
+# Idle threads of torch and numpy would spin on the core that another worker needs.
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+# Every full collection walks the millions of objects that the libraries keep.
+gc.set_threshold(200_000)
 
 # A fork server, the default from Python 3.14 on, keeps the variables of the first test that used it.
 # A later test's workers would miss its own cache and its stand-in Hub.
@@ -46,6 +52,10 @@ def pytest_sessionstart(session):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """With several workers, one takes all the browser tests, which share a server; the rest go file by file."""
+    """With several workers, one takes all the browser tests, which share a server; the rest go file by file.
+
+    The browser tests take longest, so they start first.
+    """
+    items.sort(key=lambda item: item.path.parent.name != "browser")
     for item in items:
         item.add_marker(pytest.mark.xdist_group("browser" if item.path.parent.name == "browser" else item.path.name))
