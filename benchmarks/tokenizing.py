@@ -9,7 +9,7 @@ from typing import Any
 from benchmarks import data
 from benchmarks.measure import COMMAND, call, faster, megabytes, process, timed
 
-ROWS = 280_000
+ROWS = 500_000
 SMALL_ROWS = 3000
 MAX_LENGTH = 512
 

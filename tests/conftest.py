@@ -35,6 +35,12 @@ def own_home(tmp_path_factory, monkeypatch):
     return home
 
 
+@pytest.fixture(autouse=True)
+def fast_engines_on_small_data(monkeypatch):
+    """The tests' data is small, and would otherwise never meet the fast engines."""
+    monkeypatch.setattr("wall_e_core.pipeline.tokenizing.SMALL_DATA_BYTES", 0)
+
+
 def pytest_sessionstart(session):
     """Fetch the tokenizers once, patiently: the product gives a slow Hub only seconds before it uses what is cached."""
     from helpers import BERT, CHAT, GPT2, MBERT, ROBERTA, T5

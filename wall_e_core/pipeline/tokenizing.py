@@ -25,6 +25,8 @@ RESERVED = frozenset(
 )
 # The most that the copies of one row may take. A few of any row that can be read are within it.
 MAX_COPIED_BYTES, FEW_COPIES = 2 << 30, 4
+# The reference is done with this much data before most fast engines have started.
+SMALL_DATA_BYTES = 1 << 20
 
 
 def apply(key: str, preset: Preset, rows: Stage, *, progress: Progress, executor: Executor) -> Stage:
@@ -44,6 +46,9 @@ def pack(preset: Preset, stage: Stage) -> Stage:
 
 
 def _encoded(key: str, preset: Preset, rows: Stage, *, progress: Progress, executor: Executor) -> Stage:
+    # A chat template can make a row many times longer, so the size of conversations says too little.
+    if rows.table.nbytes < SMALL_DATA_BYTES and not preset.task.conversational:
+        preset = preset.on_reference()
     retry_key = cache.fingerprint(key, "reference")
     if not cache.has(retry_key):
         with contextlib.suppress(EngineMismatch):
