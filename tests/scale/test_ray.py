@@ -28,7 +28,13 @@ needs_ray = pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason="
 
 
 @pytest.fixture(scope="module")
-def on_ray():
+def before_ray():
+    """Processes that other tests left running, such as the browser tests' app, which talks to the Hub."""
+    return set(psutil.Process().children(recursive=True))
+
+
+@pytest.fixture(scope="module")
+def on_ray(before_ray):
     with pytest.MonkeyPatch.context() as patch:
         # Otherwise Ray would keep a token in the user's home.
         patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(16))
@@ -169,8 +175,8 @@ def test_errors_on_a_worker_arrive_as_they_would_locally(recipe, on_ray, raised,
 
 
 @needs_ray
-def test_ray_stays_on_loopback_and_runs_no_usage_server(on_ray):
-    processes = psutil.Process().children(recursive=True)
+def test_ray_stays_on_loopback_and_runs_no_usage_server(on_ray, before_ray):
+    processes = set(psutil.Process().children(recursive=True)) - before_ray
     commands, addresses = "", set()
     for process in processes:
         try:
