@@ -1,5 +1,6 @@
 """With the limits made small: a large row gives the same examples as ever, or is refused by its number."""
 
+import json
 import random
 
 import pyarrow as pa
@@ -7,6 +8,7 @@ import pytest
 from helpers import BERT, CHAT, GPT2, T5, run_rows, tokens_of
 
 from wall_e_core.batching import loader
+from wall_e_core.checks import page
 from wall_e_core.checks.recipes import run_checks
 from wall_e_core.errors import WallEError
 from wall_e_core.explore import tokens as token_view
@@ -159,3 +161,11 @@ def test_a_huge_list_is_profiled_by_its_start_and_tokenized_whole(tmp_path, monk
     assert run.profile.columns["tokens"].values[0] == words[:4]
     assert len(run.tokens.table["labels"][0]) == len(words) + 2
     assert "B-LOC" in run.preset.label_names
+
+
+@pytest.mark.parametrize("count", [0, 133, 134, 400, 401, 5000])
+def test_a_report_shows_the_start_of_a_long_list_as_that_of_the_whole(count):
+    items = [number % 10 for number in range(count)]
+    whole = json.dumps(items)
+    expected = whole if len(whole) <= 400 else whole[:400] + "…"
+    assert page.examples(numbered(pa.table({"ids": [[1], items]})), [1]) == {1: {"ids": expected}}

@@ -10,7 +10,7 @@ from wall_e_core.checks.rule import Match, counted
 from wall_e_core.contents.sensitive import hide_secrets
 from wall_e_core.storage.tables import ROW, gather
 from wall_e_core.storage.text import shortened, show
-from wall_e_core.storage.values import to_rows
+from wall_e_core.storage.values import column_names, shortened_values
 
 SHOWN_ROWS = 3
 SHOWN_CHARACTERS = 400
@@ -95,9 +95,11 @@ COLOURS = {"error": "#d33", "warning": "#d90", "note": "#888"}
 def examples(table: pa.Table, positions: list[int]) -> dict[int, dict[str, str]]:
     """Some rows as short text, by their source rows."""
     chosen = gather(table, positions)
+    # An item takes at least a character, so no later one would be shown.
+    columns = {name: shortened_values(chosen[name], SHOWN_CHARACTERS) for name in column_names(chosen)}
     return {
-        source_row: {name: _short(value) for name, value in row.items()}
-        for source_row, row in zip(chosen[ROW].to_pylist(), to_rows(chosen), strict=True)
+        source_row: {name: _short(values[index]) for name, values in columns.items()}
+        for index, source_row in enumerate(chosen[ROW].to_pylist())
     }
 
 

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from wall_e_core.errors import WallEError
 from wall_e_core.layouts import Form
@@ -42,7 +41,7 @@ class Profile:
     def _read(self, name: str) -> ColumnProfile:
         cells = values.column(self.sample, name)
         field = self._fields.get(name, pa.field(name, cells.type))
-        return ColumnProfile(name, field, _shortened_values(cells))
+        return ColumnProfile(name, field, values.shortened_values(cells, MAX_ITEMS))
 
     def _add_json_fields(self, column: ColumnProfile, *, depth: int) -> None:
         if depth > MAX_JSON_DEPTH or not (values.is_json(column.field.type) and column.mostly(dict)):
@@ -127,13 +126,6 @@ class Profile:
                 if not self.column(name).is_english:
                     return False
         return True
-
-
-def _shortened_values(cells: pa.Array | pa.ChunkedArray) -> list[Any]:
-    if not values.is_list(cells.type) or (pc.max(pc.list_value_length(cells)).as_py() or 0) <= MAX_ITEMS:
-        return values.to_values(cells)
-    # `list_slice` does not take lists that hold JSON.
-    return [values.to_values(cell.values[:MAX_ITEMS]) if cell.is_valid else None for cell in cells]
 
 
 def _is_one_value(column: ColumnProfile) -> bool:

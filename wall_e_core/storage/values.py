@@ -123,6 +123,18 @@ def to_values(column: pa.Array | pa.ChunkedArray) -> list[Any]:
     return [decode(value) for value in values] if decode else values
 
 
+def shortened_values(column: pa.Array | pa.ChunkedArray, most_items: int) -> list[Any]:
+    """As `to_values`, with only the start of each list, as millions of items fill the memory.
+
+    >>> shortened_values(pa.array([[1, 2, 3], [4], None]), most_items=2)
+    [[1, 2], [4], None]
+    """
+    if not is_list(column.type) or (pc.max(pc.list_value_length(column)).as_py() or 0) <= most_items:
+        return to_values(column)
+    # `list_slice` does not take lists that hold JSON.
+    return [to_values(cell.values[:most_items]) if cell.is_valid else None for cell in column]
+
+
 def as_written(table: pa.Table, name: str) -> list[Any]:
     """A column's values, without the null fields that Parquet and Arrow files add to make all objects alike."""
     cells = column(table, name)
