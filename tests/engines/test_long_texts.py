@@ -9,6 +9,7 @@ from helpers import BERT, CHAT, GPT2, T5
 
 from wall_e_core.tokens import loading
 from wall_e_core.tokens.engines import checked, choose, giga, long_texts
+from wall_e_core.tokens.engines.arrays import IDS
 from wall_e_core.tokens.engines.reference import Reference
 
 XLM = "FacebookAI/xlm-roberta-base"
@@ -33,11 +34,15 @@ def made_up(seed, *stubborn):
     return "".join(pieces)
 
 
+def at_one_go(backend, texts):
+    return pa.array([backend.encode(text, add_special_tokens=False).ids for text in texts.to_pylist()], IDS)
+
+
 @pytest.mark.parametrize("name", [BERT, GPT2, CHAT, XLM])
 def test_the_ids_are_those_of_the_whole(name):
     backend = loading.load(name).backend
     texts = pa.array(["short", made_up(0), "", made_up(1, *STUBBORN), made_up(2, *STUBBORN)])
-    whole, in_windows = Reference(backend).encode(texts), Reference(backend, in_windows=True)
+    whole, in_windows = at_one_go(backend, texts), Reference(backend)
     assert in_windows.encode(texts).equals(whole)
     assert in_windows.encode_words(texts).equals(whole)
     assert len(list(long_texts.stretches(backend, made_up(0)))) > 5
@@ -48,7 +53,7 @@ def test_a_fast_engine_gets_a_long_text_in_parts(name):
     backend = loading.load(name).backend
     awkward = ["\u4dc0", "\x04", "\u0295", "[SEP]", "<|im_end|>", "</s>", "<mask>"] * 20
     texts = pa.array(["short", *(made_up(seed, *STUBBORN, *awkward) for seed in range(4)), ""])
-    assert choose(backend).encode(texts).equals(Reference(backend).encode(texts))
+    assert choose(backend).encode(texts).equals(at_one_go(backend, texts))
 
 
 @pytest.mark.parametrize(("sentence", "in_windows"), [("今天天气很好。", False), ("今天天气很好", True)])
@@ -59,7 +64,7 @@ def test_a_text_without_spaces_leaves_the_quickest_engine_only_for_a_huge_word(m
     monkeypatch.setattr(long_texts, "ids_of", ids_of)
     monkeypatch.setattr(checked, "SAMPLE_ROW_BYTES", 100)
     monkeypatch.setattr(checked, "EXCERPT_CHARACTERS", 25)
-    assert choose(backend).encode(texts).equals(Reference(backend).encode(texts))
+    assert choose(backend).encode(texts).equals(at_one_go(backend, texts))
     assert ids_of.called == in_windows
 
 
@@ -78,8 +83,20 @@ def test_an_endless_word_of_a_unigram_model_is_refused_unless_only_its_start_is_
     texts = pa.array(["".join(random.Random(0).choices(["今天", "天气很好", "。", "哈哈哈", "猫"], k=3000))])
     with pytest.raises(long_texts.UnbrokenText):
         choose(backend).encode(texts)
-    [ours], [whole] = choose(backend).encode(texts, used=100).to_pylist(), Reference(backend).encode(texts).to_pylist()
+    [ours], [whole] = choose(backend).encode(texts, used=100).to_pylist(), at_one_go(backend, texts).to_pylist()
     assert (ours[:100], len(ours)) == (whole[:100], len(whole))
+
+
+def test_the_reference_engine_takes_only_an_unbroken_text_at_one_go(monkeypatch):
+    monkeypatch.setattr(long_texts, "MAX_WINDOW_BYTES", 4000)
+    backend = loading.load(XLM).backend
+    encoder = choose(backend, "reference")
+    whole = Mock(wraps=encoder._encode_batch)
+    monkeypatch.setattr(encoder, "_encode_batch", whole)
+    for text, is_unbroken in ((made_up(0), False), ("天气很好" * 2000, True)):
+        texts = pa.array([text])
+        assert encoder.encode(texts).equals(at_one_go(backend, texts))
+        assert any(text in call.args[0].to_pylist() for call in whole.call_args_list) == is_unbroken
 
 
 def test_unknown_parts_are_found_in_every_window():

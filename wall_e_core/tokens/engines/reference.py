@@ -1,5 +1,7 @@
 """The Hugging Face tokenizer itself, which defines the right answer."""
 
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,17 +20,17 @@ BATCH_BYTES = 2 << 20
 class Reference:
     name = "reference"
 
-    def __init__(self, backend: Tokenizer, *, in_windows: bool = False) -> None:
-        """`in_windows` saves memory on a huge text."""
+    def __init__(self, backend: Tokenizer, *, takes_unbroken: bool = False) -> None:
+        """With `takes_unbroken`, a huge text that no window fits is encoded at one go, whatever memory that takes."""
         self.tokenizer = _unlimited_copy(backend)
-        self.in_windows = in_windows
+        self.takes_unbroken = takes_unbroken
 
     def __getstate__(self) -> tuple[Tokenizer, bool, bool]:
         # A pickled tokenizer forgets this setting.
-        return self.tokenizer, self.tokenizer.encode_special_tokens, self.in_windows
+        return self.tokenizer, self.tokenizer.encode_special_tokens, self.takes_unbroken
 
     def __setstate__(self, state: tuple[Tokenizer, bool, bool]) -> None:
-        self.tokenizer, encode_special_tokens, self.in_windows = state
+        self.tokenizer, encode_special_tokens, self.takes_unbroken = state
         self.tokenizer.encode_special_tokens = encode_special_tokens
 
     @property
@@ -36,15 +38,15 @@ class Reference:
         return long_texts.LONG_BYTES
 
     def encode(self, texts: pa.Array, used: int | None = None) -> pa.ListArray:
-        return routed(texts, self._is_huge(texts), self._encode_whole, self._encode_in_windows)
+        return routed(texts, _is_huge(texts), self._encode_whole, partial(self._encode_in_windows, used=used))
 
-    def _is_huge(self, texts: pa.Array) -> Array:
-        if not self.in_windows:
-            return np.zeros(len(texts), bool)
-        return np.asarray(pc.binary_length(texts)) > long_texts.LONG_BYTES
-
-    def _encode_in_windows(self, texts: pa.Array) -> pa.ListArray:
-        return pa.array([long_texts.ids_of(self.tokenizer, text.as_py()) for text in texts], IDS)
+    def _encode_in_windows(self, texts: pa.Array, used: int | None = None) -> pa.ListArray:
+        try:
+            return pa.array([long_texts.ids_of(self.tokenizer, text.as_py(), used) for text in texts], IDS)
+        except long_texts.UnbrokenText:
+            if not self.takes_unbroken:
+                raise
+        return self._encode_whole(texts)
 
     def _encode_whole(self, texts: pa.Array) -> pa.ListArray:
         return pa.concat_arrays([self._encode_batch(batch) for batch in sliced(texts.cast(pa.string()), BATCH_BYTES)])
@@ -55,7 +57,7 @@ class Reference:
 
     def encode_words(self, words: pa.Array) -> pa.ListArray:
         """The same as `encode`, and quicker for very short texts, whose time goes on making an `Encoding` each."""
-        return routed(words, self._is_huge(words), self._encode_in_groups, self._encode_in_windows)
+        return routed(words, _is_huge(words), self._encode_in_groups, self._encode_in_windows)
 
     def _encode_in_groups(self, words: pa.Array) -> pa.ListArray:
         texts = words.to_pylist()
@@ -70,6 +72,10 @@ class Reference:
 
     def engine_for(self, texts: pa.Array) -> str:
         return self.name
+
+
+def _is_huge(texts: pa.Array) -> Array:
+    return np.asarray(pc.binary_length(texts)) > long_texts.LONG_BYTES
 
 
 def _unlimited_copy(backend: Tokenizer) -> Tokenizer:
