@@ -17,8 +17,9 @@ from wall_e_core.errors import WallEWarning
 from wall_e_core.export import export_run
 from wall_e_core.pipeline import Run
 from wall_e_core.pipeline.mixing import shares
+from wall_e_core.storage.excerpts import shown_rows
 from wall_e_core.storage.paths import confined
-from wall_e_core.storage.values import column_names, to_rows, type_name
+from wall_e_core.storage.values import column_names, type_name
 from wall_e_core.trace import folder as traces
 from wall_e_core.trace.batches import batches_of
 
@@ -124,7 +125,7 @@ def describe(run: Run) -> dict[str, Any]:
         "notices": run.notices(),
         "rejected": [{"file": line.file, "line": line.line, "reason": line.reason} for line in reading.rejected],
         "rejected_count": reading.rejected_count,
-        "case": hide_secrets(next(iter(to_rows(table.slice(0, 1))), None)),
+        "case": hide_secrets(next(iter(shown_rows(table.slice(0, 1))), None)),
     }
     if run.mixture:
         listed = shares.shares(run, run.mixture, tokenized=run.recipe.preset is not None)

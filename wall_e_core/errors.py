@@ -24,6 +24,10 @@ class HubUnreachable(WallEError):
     """The Hugging Face Hub did not answer."""
 
 
+class NoRoom(WallEError):
+    """The work would fill the memory. A check that meets this is not run, and the others are."""
+
+
 class NoSafePreset(WallEError):
     """No preset accounts for the data. `choices` are the flags that choose each of the nearest."""
 

@@ -10,7 +10,7 @@ from helpers import BERT, CHAT, GPT2, T5, run_rows, tokens_of
 from wall_e_core.batching import loader
 from wall_e_core.checks import page
 from wall_e_core.checks.recipes import run_checks
-from wall_e_core.errors import WallEError
+from wall_e_core.errors import NoRoom, WallEError
 from wall_e_core.explore import tokens as token_view
 from wall_e_core.export.save import export_run
 from wall_e_core.layouts import literals
@@ -130,7 +130,7 @@ def test_windows_may_not_repeat_a_large_passage(tmp_path, monkeypatch, kind):
 def test_nor_may_the_windows_of_a_batch(tmp_path, monkeypatch):
     monkeypatch.setattr(loader, "MAX_FETCHED_BYTES", 20_000)
     run = run_rows(tmp_path, [QUESTION], "question-answering", BERT)
-    with pytest.raises(loader.BatchTooLarge, match=r"Row 0 is too large.*export.source_columns"):
+    with pytest.raises(NoRoom, match=r"Row 0 is too large.*export.source_columns"):
         loader.Loader(run).batch()
     assert loader.Loader(Run(run.recipe.edit("export", source_columns=False))).batch().tensors
 

@@ -32,7 +32,7 @@ class Batch:
     """The sampler's positions in the tokenized split, or in a traced script's own dataset."""
     source_rows: list[int]
     rows: Rows
-    """As fetched, with every column."""
+    """As fetched, with every column. In one that Trainer drops, a note stands for a cell of millions of values."""
     tensors: dict[str, Any]
     """Empty if the collator failed."""
     collator: str

@@ -18,7 +18,7 @@ from wall_e_core.batching.sampler import batch_count, epoch_order, sampling
 from wall_e_core.config.collators import COLLATORS, collator_name
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.config.splits import is_named_for_training
-from wall_e_core.errors import WallEError
+from wall_e_core.errors import NoRoom, WallEError
 from wall_e_core.observing.collation import Collation, Collator, Rows
 from wall_e_core.observing.diagnosis import Diagnosis, diagnose, root_cause
 from wall_e_core.observing.fate import Fate, fates, renamings
@@ -27,9 +27,10 @@ from wall_e_core.pipeline import Run
 from wall_e_core.pipeline.tokenizing import require_room_for_copies
 from wall_e_core.presets import row_sizes
 from wall_e_core.presets.task import OtherTrainer
+from wall_e_core.storage.excerpts import shown_rows
 from wall_e_core.storage.tables import PACKED_ROWS, ROW, ROW_POSITION, Array, gather
 from wall_e_core.storage.text import counted
-from wall_e_core.storage.values import to_rows
+from wall_e_core.storage.values import column_names, to_rows
 from wall_e_core.tokens.ragged import Ragged
 
 # Masks follow from every batch before. Past this many, replaying them would keep the user waiting.
@@ -44,10 +45,6 @@ PACKED_NOTE = (
 MAX_BATCH_TOKENS, HUGE_ROW_TOKENS = 6_000_000, 250_000
 # Of one row's source columns, which are fetched again for each of its examples, as Python objects.
 MAX_FETCHED_BYTES = 128 << 20
-
-
-class BatchTooLarge(WallEError):
-    """Collating it would fill the memory."""
 
 
 class Loader:
@@ -192,7 +189,7 @@ class Loader:
         try:
             self._require_room(positions)
         except WallEError as error:
-            raise BatchTooLarge(error.problem, error.next_step) from None
+            raise NoRoom(error.problem, error.next_step) from None
         return self.run.examples(self.split, positions, source_columns=self.recipe.export.source_columns)
 
     def _require_room(self, positions: Array) -> None:
@@ -221,8 +218,9 @@ class Loader:
 
     def collate(self, positions: Array, collator: Collator | None = None, notes: Sequence[str] = ()) -> Batch:
         """The batch of any rows."""
-        fetched = to_rows(self.examples(positions))
-        rows = self.kept(fetched)
+        examples = self.examples(positions)
+        rows = self._kept_rows(examples)
+        fetched = self._with_dropped_columns(rows, examples)
         result = self.collation.attempt(rows, collator)
         known = fates(self.collation, list(fetched[0]), rows)
         if isinstance(result, dict):
@@ -297,7 +295,17 @@ class Loader:
         return collator, []
 
     def _kept_at(self, index: int, epoch: int) -> Rows:
-        return self.kept(to_rows(self.examples(self.indices(index, epoch))))
+        return self._kept_rows(self.examples(self.indices(index, epoch)))
+
+    def _kept_rows(self, examples: pa.Table) -> Rows:
+        return to_rows(examples.select([name for name in examples.column_names if self.keeps(name)]))
+
+    def _with_dropped_columns(self, rows: Rows, examples: pa.Table) -> Rows:
+        """No collator sees those, so a heavy cell of theirs is left out."""
+        names = column_names(examples)
+        dropped = shown_rows(examples.select([name for name in names if not self.keeps(name)]))
+        joined = (kept | others for kept, others in zip(rows, dropped, strict=True))
+        return [{name: row[name] for name in names} for row in joined]
 
 
 def _snapshot(collator: Any) -> Any:

@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from wall_e_core.checks.rule import Match, counted
 from wall_e_core.contents.sensitive import hide_secrets
+from wall_e_core.storage.excerpts import NOT_SHOWN, shortened_values
 from wall_e_core.storage.tables import ROW, gather
 from wall_e_core.storage.text import shortened, show
-from wall_e_core.storage.values import column_names, shortened_values
+from wall_e_core.storage.values import column_names
 
 SHOWN_ROWS = 3
 SHOWN_CHARACTERS = 400
@@ -96,7 +97,7 @@ def examples(table: pa.Table, positions: list[int]) -> dict[int, dict[str, str]]
     """Some rows as short text, by their source rows."""
     chosen = gather(table, positions)
     # An item takes at least a character, so no later one would be shown.
-    columns = {name: shortened_values(chosen[name], SHOWN_CHARACTERS) for name in column_names(chosen)}
+    columns = {name: shortened_values(chosen[name], SHOWN_CHARACTERS, NOT_SHOWN) for name in column_names(chosen)}
     return {
         source_row: {name: _short(values[index]) for name, values in columns.items()}
         for index, source_row in enumerate(chosen[ROW].to_pylist())

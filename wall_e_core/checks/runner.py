@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from wall_e_core.batching.loader import BatchTooLarge
 from wall_e_core.batching.problems import Fix
 from wall_e_core.checks import page
 from wall_e_core.checks.report import Finding, Report
 from wall_e_core.checks.rule import MAX_LISTED, SEVERITIES, Fault, Rule, Severity, Skip, counted, tallied
 from wall_e_core.checks.subject import Subject
 from wall_e_core.contents.sensitive import hide_secrets
-from wall_e_core.errors import unknown
+from wall_e_core.errors import NoRoom, unknown
 from wall_e_core.storage.tables import ROW, Array
 
 # Gets the code of each rule that ran, and its findings.
@@ -48,7 +47,7 @@ def examine(
             subject.begin(f"Looking for `{rule.code}`, check {number} of {len(rules)}")
         try:
             faults = [fault for fault in rule.test(subject) if len(fault.rows) or fault.without_rows]
-        except (Skip, BatchTooLarge) as skip:
+        except (Skip, NoRoom) as skip:
             faults, why_skipped[rule.code] = [], str(skip)
         faults += _from_ledger(subject, rule, faults)
         new = _findings(subject, rule, faults)

@@ -31,9 +31,10 @@ from wall_e_core.pipeline.split import require_same_classes
 from wall_e_core.presets import Preset
 from wall_e_core.progress import Progress
 from wall_e_core.sources.model import Reading
+from wall_e_core.storage.excerpts import shown_rows
 from wall_e_core.storage.tables import ROW, WHOLE, gather, shards
 from wall_e_core.storage.text import show
-from wall_e_core.storage.values import class_names, to_rows
+from wall_e_core.storage.values import class_names
 from wall_e_core.tokens.loading import save_portably
 
 PATTERNS = {"parquet": "dataset/{}-*.parquet", "jsonl": "dataset/{}.jsonl", "csv": "dataset/{}.csv"}
@@ -151,7 +152,7 @@ class Contents:
     @cached_property
     def _first_row(self) -> dict[str, Any] | None:
         filled = (table for table in self._every_table() if table.num_rows)
-        return next((to_rows(table.slice(0, 1))[0] for table in filled), self.case)
+        return next((shown_rows(table.slice(0, 1))[0] for table in filled), self.case)
 
     def readme(self, card: dict[str, Any], title: str, survey: Survey | None = None) -> str:
         """Without a `survey` from writing the rows, they are read for one."""
@@ -258,7 +259,8 @@ def _write_data(contents: Contents, place: Path, survey: Survey, progress: Progr
         before = done
         for table in contents.tables(split):
             if table.num_rows and done == before:
-                _write_text(place / contents.case_file(split), case_text(to_rows(table.slice(0, 1))[0], table.schema))
+                [case] = shown_rows(table.slice(0, 1))
+                _write_text(place / contents.case_file(split), case_text(case, table.schema))
             content.update(split, table)
             survey.add(contents.names[split], table)
             progress(label, done / total)
@@ -306,7 +308,7 @@ def dropped_entries(ledger: pa.Table, source: pa.Table) -> Iterator[dict[str, An
         return
     first_row = source[ROW][0].as_py()
     for entries in shards(ledger, DROPPED_AT_ONCE):
-        rows = to_rows(gather(source, np.asarray(entries[ROW]) - first_row))
+        rows = shown_rows(gather(source, np.asarray(entries[ROW]) - first_row))
         for entry, row in zip(entries.to_pylist(), rows, strict=True):
             yield {"row": entry[ROW], "code": entry["code"], "reason": entry["reason"], "data": row}
 

@@ -20,8 +20,9 @@ from wall_e_core.pipeline import Run, stepping
 from wall_e_core.pipeline.tokenizing import require_room_for_copies
 from wall_e_core.progress import silent
 from wall_e_core.sources.model import Reading
+from wall_e_core.storage.excerpts import shown_rows
 from wall_e_core.storage.tables import shard_rows, shards
-from wall_e_core.storage.values import column_names, to_rows
+from wall_e_core.storage.values import column_names
 
 ONLY_THE_CARD = (
     "Only the stream's card and first case are saved. To get its rows, export as parquet (--format parquet)."
@@ -54,7 +55,7 @@ def run_contents(run: Run, findings: Findings = None) -> Contents:
     )
     if recipe.dataset.streaming:
         filled = (table for split in stage.splits for table in tables(split) if table.num_rows)
-        return described(sizes=None, case=to_rows(next(filled).slice(0, 1))[0])
+        return described(sizes=None, case=shown_rows(next(filled).slice(0, 1))[0])
     suggested = None if tokenized else run.verdict.suggested
     return described(
         sizes=stage.sizes,

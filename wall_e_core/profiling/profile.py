@@ -12,14 +12,14 @@ from wall_e_core.layouts import Form
 from wall_e_core.profiling import vocabulary
 from wall_e_core.profiling.column import ColumnProfile
 from wall_e_core.profiling.kinds import Kind, kind_of
-from wall_e_core.storage import values
+from wall_e_core.storage import excerpts, values
 from wall_e_core.storage.tables import spread
 from wall_e_core.storage.text import strings_in
 
 MIN_SAMPLE_ROWS, MAX_SAMPLE_ROWS = 20, 1000
 SAMPLE_BYTES = 8 << 20
-# Of one list. Millions would fill the memory as Python objects, and tell no more.
-MAX_ITEMS = 500_000
+# Of one list, and of a row's lists together. More would fill the memory as Python objects, and tell no more.
+MAX_ITEMS, MAX_ROW_ITEMS = 500_000, 1_000_000
 MAX_JSON_FIELDS = 20
 MAX_JSON_DEPTH = 3
 TEXT_NAMES = ("text", "sentence", "content", "review", "body", "tweet", "comment_text", "code")
@@ -32,6 +32,7 @@ class Profile:
         self.columns: dict[str, ColumnProfile] = {}
         """Every column and nested field, by its dotted name."""
         self._fields = values.fields(table.schema)
+        self._most_items = min(MAX_ITEMS, MAX_ROW_ITEMS // excerpts.nested_columns(table))
         for name in self._fields:
             self.columns[name] = self._read(name)
         for column in list(self.columns.values()):
@@ -41,7 +42,7 @@ class Profile:
     def _read(self, name: str) -> ColumnProfile:
         cells = values.column(self.sample, name)
         field = self._fields.get(name, pa.field(name, cells.type))
-        return ColumnProfile(name, field, values.shortened_values(cells, MAX_ITEMS))
+        return ColumnProfile(name, field, excerpts.shortened_values(cells, self._most_items))
 
     def _add_json_fields(self, column: ColumnProfile, *, depth: int) -> None:
         if depth > MAX_JSON_DEPTH or not (values.is_json(column.field.type) and column.mostly(dict)):
@@ -116,7 +117,7 @@ class Profile:
     @cached_property
     def strings(self) -> tuple[str, ...]:
         """The sample's text."""
-        return tuple(text for row in values.to_rows(self.sample) for text in strings_in(row))
+        return tuple(text for row in excerpts.shown_rows(self.sample) for text in strings_in(row))
 
     def is_english(self, names: Iterable[str]) -> bool:
         """Whether an English vocabulary would do for each of these columns."""

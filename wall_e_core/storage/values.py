@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from wall_e_core import layouts
 from wall_e_core.errors import unknown
 from wall_e_core.storage.tables import PACKED_ROWS, ROW, ROW_POSITION
+from wall_e_core.storage.weight import require_room
 
 FEATURE = b"wall_e.feature"
 # Set on a column whose objects all had to have the same fields, so that a null there stands for an absent key.
@@ -118,21 +119,14 @@ def to_values(column: pa.Array | pa.ChunkedArray) -> list[Any]:
     >>> to_values(pa.array(['{"a": 1}', '"b"', None], pa.json_()))
     [{'a': 1}, 'b', None]
     """
+    require_room({"": column})
+    return _converted(column)
+
+
+def _converted(column: pa.Array | pa.ChunkedArray) -> list[Any]:
     decode = _decoder(column.type)
     values: list[Any] = column.to_pylist()
     return [decode(value) for value in values] if decode else values
-
-
-def shortened_values(column: pa.Array | pa.ChunkedArray, most_items: int) -> list[Any]:
-    """As `to_values`, with only the start of each list, as millions of items fill the memory.
-
-    >>> shortened_values(pa.array([[1, 2, 3], [4], None]), most_items=2)
-    [[1, 2], [4], None]
-    """
-    if not is_list(column.type) or (pc.max(pc.list_value_length(column)).as_py() or 0) <= most_items:
-        return to_values(column)
-    # `list_slice` does not take lists that hold JSON.
-    return [to_values(cell.values[:most_items]) if cell.is_valid else None for cell in column]
 
 
 def as_written(table: pa.Table, name: str) -> list[Any]:
@@ -161,7 +155,9 @@ def _without_null_fields(value: Any, kind: pa.DataType) -> Any:
 
 def to_rows(table: pa.Table) -> list[dict[str, Any]]:
     """The user's columns as one dict per row."""
-    columns = {name: to_values(table[name]) for name in column_names(table)}
+    stored = {name: table[name] for name in column_names(table)}
+    require_room(stored, table[ROW] if ROW in table.column_names else None)
+    columns = {name: _converted(cells) for name, cells in stored.items()}
     return [{name: values[i] for name, values in columns.items()} for i in range(table.num_rows)]
 
 

@@ -13,7 +13,7 @@ from wall_e_core.explore.summary import charted
 from wall_e_core.explore.view import View
 from wall_e_core.pipeline import Run, Stage
 from wall_e_core.steps import renaming
-from wall_e_core.storage import values
+from wall_e_core.storage import excerpts, values
 from wall_e_core.storage.tables import ROW, gather
 from wall_e_core.storage.text import counted, show
 from wall_e_core.storage.values import type_name
@@ -53,7 +53,8 @@ def rows_table(
         header.append(tag("div", name, tag("small", type_name(fields[name])), (charts or {}).get(name, "")))
     if more := len(charted(rows.schema)) - len(names):
         header.append(f"… {counted(more, 'more column')}")
-    columns = {name: values.to_values(values.column(rows, name)) for name in names}
+    sharing = excerpts.nested_columns(rows)
+    columns = {name: excerpts.shown_values(values.column(rows, name), sharing) for name in names}
     draw_cell = _sized_cell if with_sizes else _cell
     lines = []
     for index, number in enumerate(rows[ROW].to_pylist()):
@@ -120,7 +121,7 @@ def case(run: Run, row: pa.Table, view: View = cells.PLAIN) -> Html:
 
 
 def raw_json(row: pa.Table) -> Html:
-    written = text.clip(show(hide_secrets(values.to_rows(row)[0]), indent=2), RAW_CHARACTERS)
+    written = text.clip(show(hide_secrets(excerpts.shown_rows(row)[0]), indent=2), RAW_CHARACTERS)
     return tag("details", tag("summary", text.muted("Raw JSON")), tag("div", written, kind="we-mono we-text"))
 
 
