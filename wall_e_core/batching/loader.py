@@ -18,7 +18,7 @@ from wall_e_core.batching.sampler import batch_count, epoch_order, sampling
 from wall_e_core.config.collators import COLLATORS, collator_name
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.config.splits import is_named_for_training
-from wall_e_core.errors import NoRoom, WallEError
+from wall_e_core.errors import WallEError
 from wall_e_core.observing.collation import Collation, Collator, Rows
 from wall_e_core.observing.diagnosis import Diagnosis, diagnose, root_cause
 from wall_e_core.observing.fate import Fate, fates, renamings
@@ -30,7 +30,7 @@ from wall_e_core.presets.task import OtherTrainer
 from wall_e_core.storage.excerpts import shown_rows
 from wall_e_core.storage.tables import PACKED_ROWS, ROW, ROW_POSITION, Array, gather
 from wall_e_core.storage.text import counted
-from wall_e_core.storage.values import column_names, to_rows
+from wall_e_core.storage.values import column_names, naming_heavy_row, to_rows
 from wall_e_core.tokens.ragged import Ragged
 
 # Masks follow from every batch before. Past this many, replaying them would keep the user waiting.
@@ -186,10 +186,7 @@ class Loader:
         return np.asarray(gather(self.table.select([ROW]), positions)[ROW])
 
     def examples(self, positions: Array) -> pa.Table:
-        try:
-            self._require_room(positions)
-        except WallEError as error:
-            raise NoRoom(error.problem, error.next_step) from None
+        self._require_room(positions)
         return self.run.examples(self.split, positions, source_columns=self.recipe.export.source_columns)
 
     def _require_room(self, positions: Array) -> None:
@@ -298,7 +295,8 @@ class Loader:
         return self._kept_rows(self.examples(self.indices(index, epoch)))
 
     def _kept_rows(self, examples: pa.Table) -> Rows:
-        return to_rows(examples.select([name for name in examples.column_names if self.keeps(name)]))
+        with naming_heavy_row(self.table, self.run.rows.splits[self.split]):
+            return to_rows(examples.select([name for name in examples.column_names if self.keeps(name)]))
 
     def _with_dropped_columns(self, rows: Rows, examples: pa.Table) -> Rows:
         """No collator sees those, so a heavy cell of theirs is left out."""

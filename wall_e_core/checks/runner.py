@@ -12,6 +12,7 @@ from wall_e_core.checks.subject import Subject
 from wall_e_core.contents.sensitive import hide_secrets
 from wall_e_core.errors import NoRoom, unknown
 from wall_e_core.storage.tables import ROW, Array
+from wall_e_core.storage.values import naming_heavy_row
 
 # Gets the code of each rule that ran, and its findings.
 SoFar = Callable[[str, list[Finding]], None]
@@ -46,7 +47,8 @@ def examine(
         else:
             subject.begin(f"Looking for `{rule.code}`, check {number} of {len(rules)}")
         try:
-            faults = [fault for fault in rule.test(subject) if len(fault.rows) or fault.without_rows]
+            with naming_heavy_row(subject.table):
+                faults = [fault for fault in rule.test(subject) if len(fault.rows) or fault.without_rows]
         except (Skip, NoRoom) as skip:
             faults, why_skipped[rule.code] = [], str(skip)
         faults += _from_ledger(subject, rule, faults)

@@ -16,6 +16,7 @@ from wall_e_core.config.recipe import ExportConfig
 from wall_e_core.export.portable import StoredForm
 from wall_e_core.storage import exact_types, values
 from wall_e_core.storage import features as stored_features
+from wall_e_core.storage.cell_texts import CellWriter
 from wall_e_core.storage.tables import write_tables
 
 FORMULA = r"^[\s\x{FEFF}]*[=+\-@＝＋－＠]|^[\t\r]"
@@ -95,7 +96,8 @@ def read_parquet(path: Path, *, rows: bool = True) -> Iterator[pa.Table]:
 def _jsonl(path: Path, tables: Iterator[pa.Table]) -> None:
     with path.open("w", encoding="utf-8", newline="\n") as file:
         for table in tables:
-            file.writelines(json_line(row) for row in values.to_rows(table))
+            rows = table.select(values.column_names(table)).to_struct_array()
+            file.writelines(f"{row}\n" for row in CellWriter(_json_cell).texts(rows))
 
 
 def _csv(path: Path, tables: Iterator[pa.Table], config: ExportConfig) -> None:
@@ -125,7 +127,7 @@ def _cells(column: pa.ChunkedArray, config: ExportConfig) -> pa.ChunkedArray | p
         return pa.array([None if span is None else str(span) for span in column.to_pylist()], pa.string())
     if not (pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType)):
         return column
-    return pa.array(map(_json_cell, values.to_values(column)), pa.string())
+    return pa.array(CellWriter(_json_cell).texts(column), pa.string())
 
 
 def _json_cell(value: Any) -> str | None:

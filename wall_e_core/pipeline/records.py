@@ -19,6 +19,7 @@ from wall_e_core.config.splits import TRAIN
 from wall_e_core.pipeline.stage import Stage
 from wall_e_core.progress import Progress
 from wall_e_core.storage import cache, values
+from wall_e_core.storage.cell_texts import CellWriter
 from wall_e_core.storage.tables import WHOLE, Array, shards
 
 # The positions of a stream's rows, of which nobody knows the last.
@@ -127,7 +128,7 @@ def row_hashes(table: pa.Table, split: str) -> Array:
 def _as_text(column: pa.ChunkedArray) -> pa.Array:
     if values.is_text(column.type) or pa.types.is_integer(column.type):
         return column.combine_chunks().cast(pa.string())
-    return pa.array(map(_value_as_text, values.to_values(column)), pa.string())
+    return pa.array(CellWriter(_value_as_text, sort_keys=True).texts(column), pa.string())
 
 
 def _value_as_text(value: object) -> str | None:

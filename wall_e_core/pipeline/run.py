@@ -28,6 +28,7 @@ from wall_e_core.steps.records import NOWHERE, Edit, RecordStep
 from wall_e_core.storage import cache, ledger
 from wall_e_core.storage.tables import ROW, Array, gather, gather_or_slice
 from wall_e_core.storage.text import counted
+from wall_e_core.storage.values import naming_heavy_row
 
 
 class Run:
@@ -146,7 +147,7 @@ class Run:
         config, before = self.recipe.steps[index], self._stages[index]
         if not config.enabled:
             return Stage(before.key, before.splits, repeatable=before.repeatable)
-        with stepping.named(index, config.kind):
+        with stepping.named(index, config.kind), naming_heavy_row(*before.splits.values()):
             step, notes = self.step(index)
             if isinstance(step, Edit) and step.row != NOWHERE and not before.find(step.row):
                 notes += (f"An earlier step drops row {step.row}, so the edit changes nothing.",)
@@ -293,7 +294,8 @@ class Run:
         preset = self.unfitted_preset()
         chosen = [name for names in preset.columns.values() for name in column_names(names)]
         require_same_classes([table.schema for table in self.rows.splits.values()], chosen)
-        preset.fit(self.splits_to_fit())
+        with naming_heavy_row(*self.rows.splits.values()):
+            preset.fit(self.splits_to_fit())
         return preset
 
     @property

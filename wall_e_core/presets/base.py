@@ -21,7 +21,7 @@ from wall_e_core.presets.task import RoleKind, Task
 from wall_e_core.profiling import Profile
 from wall_e_core.storage.shard_result import ShardResult
 from wall_e_core.storage.tables import ROW, ROW_POSITION, Array
-from wall_e_core.storage.values import with_feature
+from wall_e_core.storage.values import naming_heavy_row, with_feature
 from wall_e_core.tokens.engines import long_texts
 from wall_e_core.tokens.ragged import IGNORE, Ragged, concatenate
 from wall_e_core.tokens.tokenizer import Tokenizer, recording_engines
@@ -165,7 +165,8 @@ class Preset(ABC):
         """What `build` gives, or the refusal of a row that would take too much memory."""
         table = shard.table
         try:
-            return self.build(shard)
+            with naming_heavy_row(table):
+                return self.build(shard)
         except long_texts.UnbrokenText as error:
             if not (suspects := self.rows_over(table, long_texts.LONG_BYTES)):
                 raise

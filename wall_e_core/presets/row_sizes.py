@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from wall_e_core.errors import WallEError
+from wall_e_core.errors import NoRoom
 from wall_e_core.storage import values
 from wall_e_core.storage.tables import ROW
+from wall_e_core.storage.weight import too_large
 
 
 def rows_over(table: pa.Table, names: Iterable[str], limit: int) -> list[int]:
@@ -38,9 +39,5 @@ def row_bytes(row: pa.Table) -> int:
     )
 
 
-def refusal(table: pa.Table, position: int, problem: str, next_step: str) -> WallEError:
-    row = table[ROW][position].as_py()
-    return WallEError(
-        f"Row {row} is too large. {problem}",
-        f"{next_step} To leave it out, add the step {{kind: rows, rows: [{row}]}}.",
-    )
+def refusal(table: pa.Table, position: int, problem: str, next_step: str) -> NoRoom:
+    return too_large(table[ROW][position].as_py(), problem, next_step)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wall_e_core.storage.cell_texts import CellWriter
 from wall_e_core.storage.tables import Array
 from wall_e_core.storage.values import class_names, is_binary, is_json, is_list, is_text, to_values
 
@@ -27,6 +28,10 @@ def _show_scalar(value: Any) -> str:
     return f"<{len(value):,} bytes>" if isinstance(value, bytes) else str(value)
 
 
+def _shown_or_null(value: Any) -> str | None:
+    return None if value is None else show(value)
+
+
 def as_text(column: pa.Array | pa.ChunkedArray, field: pa.Field | None = None) -> pa.Array:
     """One string, or null, per row. With `field`, class ids become their names.
 
@@ -42,7 +47,7 @@ def as_text(column: pa.Array | pa.ChunkedArray, field: pa.Field | None = None) -
         named_ids = pc.index_in(array.cast(pa.int64()), pa.array(range(len(names))))
         return pc.coalesce(pa.array(names).take(named_ids), array.cast(pa.string()))
     if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType) or is_binary(kind):
-        return pa.array([None if value is None else show(value) for value in to_values(array)], pa.string())
+        return pa.array(CellWriter(_shown_or_null).texts(array), pa.string())
     return array.cast(pa.string())
 
 

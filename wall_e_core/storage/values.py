@@ -7,7 +7,8 @@ at any depth. What Arrow cannot say about a column (class names, images) is kept
 import functools
 import json
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
@@ -16,7 +17,7 @@ import pyarrow.compute as pc
 from wall_e_core import layouts
 from wall_e_core.errors import unknown
 from wall_e_core.storage.tables import PACKED_ROWS, ROW, ROW_POSITION
-from wall_e_core.storage.weight import require_room
+from wall_e_core.storage.weight import UnnamedHeavyRow, require_room
 
 FEATURE = b"wall_e.feature"
 # Set on a column whose objects all had to have the same fields, so that a null there stands for an absent key.
@@ -155,10 +156,25 @@ def _without_null_fields(value: Any, kind: pa.DataType) -> Any:
 
 def to_rows(table: pa.Table) -> list[dict[str, Any]]:
     """The user's columns as one dict per row."""
-    stored = {name: table[name] for name in column_names(table)}
-    require_room(stored, table[ROW] if ROW in table.column_names else None)
-    columns = {name: _converted(cells) for name, cells in stored.items()}
+    _require_room_for_rows(table)
+    columns = {name: _converted(table[name]) for name in column_names(table)}
     return [{name: values[i] for name, values in columns.items()} for i in range(table.num_rows)]
+
+
+def _require_room_for_rows(table: pa.Table) -> None:
+    numbers = table[ROW] if ROW in table.column_names else None
+    require_room({name: table[name] for name in column_names(table)}, numbers)
+
+
+@contextmanager
+def naming_heavy_row(*tables: pa.Table) -> Iterator[None]:
+    """Say which row it is, if work on these tables meets one of too many values."""
+    try:
+        yield
+    except UnnamedHeavyRow:
+        for table in tables:
+            _require_room_for_rows(table)
+        raise
 
 
 def _decoder(kind: pa.DataType) -> Decoder | None:

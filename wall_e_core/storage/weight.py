@@ -15,12 +15,20 @@ from wall_e_core.errors import NoRoom
 NUMBER_BYTES, TEXT_BYTES, LIST_BYTES, OBJECT_BYTES = 40, 90, 90, 200
 # Of one row. The rest of 2 GB is for a large tokenizer, torch, and the work on the values.
 MAX_ROW_BYTES = 500_000_000
+LIMIT = (
+    f"The limit for this is about {MAX_ROW_BYTES / NUMBER_BYTES / 1e6:.1f} million numbers, "
+    f"or {MAX_ROW_BYTES / TEXT_BYTES / 1e6:.1f} million words."
+)
 # A text, the opening of a list or an object, or any other value. For Arrow's RE2.
 JSON_VALUE = r'"(?:[^"\\]|\\.)*"|[\[{]|[^\s,:\[\]{}"]+'
 # A value and its comma take two characters, and an object's weight is shared with its first key.
 MOST_PER_JSON_CHARACTER = TEXT_BYTES // 2
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
+
+
+class UnnamedHeavyRow(NoRoom):
+    """From code that has a column alone. A caller that has the table can name the row."""
 
 
 def weight(column: Column, *, scan_json: bool = True) -> int:
@@ -40,8 +48,7 @@ def weight(column: Column, *, scan_json: bool = True) -> int:
     if isinstance(kind, pa.BaseExtensionType):
         return weight(column.storage, scan_json=scan_json)
     if pa.types.is_struct(kind):
-        fields = [column.field(index) for index in range(kind.num_fields)]
-        return OBJECT_BYTES * len(column) + sum(weight(field, scan_json=scan_json) for field in fields)
+        return OBJECT_BYTES * len(column) + sum(weight(field, scan_json=scan_json) for field in column.flatten())
     if pa.types.is_map(kind):
         return weight(column.cast(pa.list_(kind.field(0))), scan_json=scan_json)
     if hasattr(column, "flatten"):  # Any kind of list.
@@ -76,12 +83,16 @@ def require_room(columns: dict[str, Column], numbers: Column | None = None) -> N
     heavy = heavy_rows(list(columns.values()), MAX_ROW_BYTES)
     if not heavy:
         return
+    if numbers is None:
+        raise UnnamedHeavyRow(f"A row holds too many values. {LIMIT}", "Split it into smaller rows, or drop it.")
     position = heavy[0]
-    row = "A row" if numbers is None else f"Row {numbers[position].as_py()}"
     name = max(columns, key=lambda name: weight(columns[name][position : position + 1]))
-    where = f" in {name}" if name else ""
-    raise NoRoom(
-        f"{row} holds too many values{where}: the limit for this is about {MAX_ROW_BYTES // NUMBER_BYTES:,} numbers, "
-        f"or {MAX_ROW_BYTES // TEXT_BYTES // 100_000 * 100_000:,} words.",
-        "Split it into smaller rows, or add a step that drops the row or the column.",
+    problem = f"It holds too many values, most of them in {name}. {LIMIT}"
+    raise too_large(numbers[position].as_py(), problem, "Split it into smaller rows.")
+
+
+def too_large(row: int, problem: str, next_step: str) -> NoRoom:
+    return NoRoom(
+        f"Row {row} is too large. {problem}",
+        f"{next_step} To leave it out, add the step {{kind: rows, rows: [{row}]}}.",
     )
