@@ -16,7 +16,7 @@ from wall_e_core.checks.recipes import run_checks
 from wall_e_core.errors import NoRoom, WallEError
 from wall_e_core.pipeline import Run
 from wall_e_core.pipeline.records import row_hashes
-from wall_e_core.storage import cell_texts, excerpts, weight
+from wall_e_core.storage import excerpts, weight
 from wall_e_core.storage.excerpts import NOT_SHOWN
 from wall_e_core.storage.tables import numbered
 from wall_e_core.storage.text import as_text
@@ -35,7 +35,7 @@ DENSE = {
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
     monkeypatch.setattr(excerpts, "SHOWN_BYTES", 10_000)
-    monkeypatch.setattr(cell_texts, "PIECE_BYTES", 3000)
+    monkeypatch.setattr(weight, "PIECE_BYTES", 3000)
     monkeypatch.setattr(weight, "MAX_ROW_BYTES", 30_000)
 
 
@@ -157,7 +157,7 @@ def test_texts_and_row_keys_do_not_depend_on_the_pieces(monkeypatch, seed):
     )[1:]
     results = []
     for limit in (10**9, 3000, 800):
-        monkeypatch.setattr(cell_texts, "PIECE_BYTES", limit)
+        monkeypatch.setattr(weight, "PIECE_BYTES", limit)
         results.append((list(map(as_text, table.columns)), row_hashes(table, "train").tolist()))
     assert results[0] == results[1] == results[2]
 

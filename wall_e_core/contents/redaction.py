@@ -26,9 +26,9 @@ def scan(column: pa.Array, name: str, kinds: Sequence[SensitiveKind] = KINDS) ->
     found = defaultdict(set)
     for leaf, leaf_name, owners in _leaves(column, name, np.arange(len(column))):
         suspects = _suspects(leaf, leaf_name)
-        for owner, value in zip(owners[suspects].tolist(), values.to_values(leaf.filter(suspects)), strict=True):
+        for owner, value in zip(owners[suspects], values.each_value(leaf.filter(suspects)), strict=True):
             for kind in _kinds_in(value, leaf_name, kinds):
-                found[kind].add(owner)
+                found[kind].add(int(owner))
     return dict(found)
 
 
@@ -106,13 +106,14 @@ def redact(array: pa.Array, name: str, kinds: Sequence[SensitiveKind] = KINDS) -
 
 def _redact_leaf(leaf: pa.Array, name: str, kinds: Sequence[SensitiveKind]) -> pa.Array:
     suspects = _suspects(leaf, name)
-    before = values.to_values(leaf.filter(suspects))
-    after = sensitive.redact(before, name, kinds)
-    if pa.types.is_integer(leaf.type):
-        after = [None if isinstance(value, str) else value for value in after]
+
+    def redacted(value: object) -> object:
+        after = sensitive.redact(value, name, kinds)
+        return None if pa.types.is_integer(leaf.type) and isinstance(after, str) else after
+
     if not values.is_json(leaf.type):
-        return pc.replace_with_mask(leaf, pa.array(suspects), pa.array(after, leaf.type))
-    texts = pa.array([_json_text(value) for value in after], leaf.storage.type)
+        return pc.replace_with_mask(leaf, pa.array(suspects), values.mapped(leaf.filter(suspects), redacted, leaf.type))
+    texts = values.mapped(leaf.filter(suspects), lambda value: _json_text(redacted(value)), leaf.storage.type)
     return pa.ExtensionArray.from_storage(leaf.type, pc.replace_with_mask(leaf.storage, pa.array(suspects), texts))
 
 

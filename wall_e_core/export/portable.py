@@ -107,9 +107,11 @@ def _plain_turns(schema: pa.Schema, tables: Iterable[pa.Table]) -> dict[str, tup
     }
     for table in tables:
         for name in list(shapes):
-            shapes[name].update(map(_text_fields, values.to_values(pc.list_flatten(table[name]))))
-            if len(shapes[name]) > 1 or () in shapes[name]:
-                del shapes[name]
+            for shape in map(_text_fields, values.each_value(pc.list_flatten(table[name]))):
+                shapes[name].add(shape)
+                if not shape or len(shapes[name]) > 1:
+                    del shapes[name]
+                    break
         if not shapes:
             break
     return {name: found.pop() for name, found in shapes.items() if found}

@@ -1,6 +1,5 @@
 """Steps that change text."""
 
-import json
 import re
 from abc import abstractmethod
 from collections.abc import Callable
@@ -54,9 +53,7 @@ class TextStep(RowStep):
             ]
             return pa.StructArray.from_arrays(children, fields=list(kind), mask=array.is_null())
         if values.is_json(kind):
-            changed = [self._changed_value(value, path) for value in values.to_values(array)]
-            texts = [None if value is None else json.dumps(value, ensure_ascii=False) for value in changed]
-            return pa.array(texts, kind)
+            return values.mapped(array, lambda value: values.json_or_null(self._changed_value(value, path)), kind)
         return array
 
     def _changed_value(self, value: object, path: str) -> object:
@@ -71,7 +68,7 @@ class TextStep(RowStep):
 
 
 def _each(texts: pa.Array, change: Callable[[str], str]) -> pa.Array:
-    return pa.array([text and change(text) for text in texts.to_pylist()], pa.string())
+    return values.mapped(texts, lambda text: text and change(text), pa.string())
 
 
 class Lowercase(TextStep):

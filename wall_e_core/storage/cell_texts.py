@@ -10,8 +10,6 @@ from wall_e_core.storage import weight
 from wall_e_core.storage.values import is_json, is_list, to_values
 from wall_e_core.storage.weight import Column
 
-PIECE_BYTES = 50_000_000
-
 
 @dataclass(frozen=True)
 class CellWriter:
@@ -23,7 +21,7 @@ class CellWriter:
     def texts(self, column: Column) -> Iterator[str | None]:
         """What `write` gives for each value."""
         start = 0
-        for heavy in weight.heavy_rows([column], PIECE_BYTES):
+        for heavy in weight.heavy_rows([column], weight.PIECE_BYTES):
             yield from map(self.write, to_values(column[start:heavy]))
             yield "".join(self._heavy(column[heavy : heavy + 1]))
             start = heavy + 1
@@ -46,15 +44,13 @@ class CellWriter:
             yield self._without_brackets(to_values(cell))
 
     def _items(self, items: Column) -> Iterator[str]:
-        if weight.weight(items) <= PIECE_BYTES:
-            yield self._without_brackets(to_values(items))
-        elif len(items) == 1:
-            yield from self._heavy(items)
-        else:
-            half = len(items) // 2
-            yield from self._items(items[:half])
-            yield ", "
-            yield from self._items(items[half:])
+        for index, piece in enumerate(weight.pieces(items)):
+            if index:
+                yield ", "
+            if len(piece) == 1 and weight.weight(piece) > weight.PIECE_BYTES:
+                yield from self._heavy(piece)
+            else:
+                yield self._without_brackets(to_values(piece))
 
     def _fields(self, fields: dict[str, Column]) -> Iterator[str]:
         for index, name in enumerate(sorted(fields) if self.sort_keys else fields):

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from wall_e_core.storage.cell_texts import CellWriter
 from wall_e_core.storage.tables import Array
-from wall_e_core.storage.values import class_names, is_binary, is_json, is_list, is_text, to_values
+from wall_e_core.storage.values import class_names, is_binary, is_json, is_list, is_text, mapped
 
 
 def show(value: Any, indent: int | None = None) -> str:
@@ -135,8 +135,8 @@ def text_leaves(
         for child in array.flatten():
             yield from text_leaves(child, owners, all_kinds=all_kinds)
     elif is_json(array.type):
-        strings = [list(strings_in(value, all_kinds=all_kinds)) for value in to_values(array)]
-        yield from text_leaves(pa.array(strings, pa.list_(pa.string())), owners)
+        strings = mapped(array, lambda value: list(strings_in(value, all_kinds=all_kinds)), pa.list_(pa.string()))
+        yield from text_leaves(strings, owners)
     elif all_kinds and pa.types.is_floating(array.type):
         # Arrow writes 2.0 as 2.
         yield pc.replace_substring_regex(array.cast(pa.string()), r"^-?\d+$", r"\0.0"), owners

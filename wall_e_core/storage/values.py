@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from wall_e_core import layouts
 from wall_e_core.errors import unknown
 from wall_e_core.storage.tables import PACKED_ROWS, ROW, ROW_POSITION
-from wall_e_core.storage.weight import UnnamedHeavyRow, require_room
+from wall_e_core.storage.weight import UnnamedHeavyRow, pieces, require_room
 
 FEATURE = b"wall_e.feature"
 # Set on a column whose objects all had to have the same fields, so that a null there stands for an absent key.
@@ -122,6 +122,21 @@ def to_values(column: pa.Array | pa.ChunkedArray) -> list[Any]:
     """
     require_room({"": column})
     return _converted(column)
+
+
+def each_value(column: pa.Array | pa.ChunkedArray) -> Iterator[Any]:
+    """As `to_values`, without holding them all."""
+    for piece in pieces(column):
+        yield from to_values(piece)
+
+
+def mapped(column: pa.Array | pa.ChunkedArray, change: Callable[[Any], Any], kind: pa.DataType) -> pa.Array:
+    """What `change` gives for each value, without holding them all.
+
+    >>> mapped(pa.array(["oak", None]), str, pa.string()).to_pylist()
+    ['oak', 'None']
+    """
+    return pa.concat_arrays([pa.array(map(change, to_values(piece)), kind) for piece in pieces(column)])
 
 
 def _converted(column: pa.Array | pa.ChunkedArray) -> list[Any]:
@@ -272,10 +287,10 @@ def _picked(cells: pa.ChunkedArray, path: str) -> pa.ChunkedArray | None:
         return pc.struct_field(cells, [index])
     key, _, rest = path.partition(".")
     if key.startswith(layouts.MARK) and (layout := layouts.LAYOUTS.get(key.removeprefix(layouts.MARK))):
-        return _picked(_adapted(cells, layout), rest)
+        return _picked(_json_column(cells, layout.read), rest)
     if is_json(cells.type):
         inner = layouts.source_of(path)
-        found = _json_column([pick(value, inner) for value in to_values(cells)])
+        found = _json_column(cells, lambda value: pick(value, inner))
         return _picked(found, path[len(inner) + 1 :])
     if pa.types.is_struct(cells.type) and (index := cells.type.get_field_index(key)) >= 0:
         return _picked(pc.struct_field(cells, [index]), rest)
@@ -297,10 +312,6 @@ def _item_of_each(lists: pa.Array, index: int) -> pa.Array:
     return lists.flatten().take(pc.if_else(pc.greater(sizes, index), pc.add(starts, index), None))
 
 
-def _adapted(cells: pa.ChunkedArray, layout: layouts.Layout) -> pa.ChunkedArray:
-    return _json_column([layout.read(cell) for cell in to_values(cells)])
-
-
 def pick(value: Any, path: str) -> Any:
     """As `column`, within one Python value. None if it is not there.
 
@@ -319,9 +330,12 @@ def pick(value: Any, path: str) -> Any:
     return pick(value[int(key)], rest) if int(key) < len(value) else None
 
 
-def _json_column(cells: list[Any]) -> pa.ChunkedArray:
-    texts = [None if cell is None else json.dumps(cell, ensure_ascii=False, default=str) for cell in cells]
-    return pa.chunked_array([pa.array(texts, pa.json_())])
+def _json_column(cells: pa.ChunkedArray, read: Callable[[Any], Any]) -> pa.ChunkedArray:
+    return pa.chunked_array([mapped(cells, lambda cell: json_or_null(read(cell)), pa.json_())])
+
+
+def json_or_null(value: Any) -> str | None:
+    return None if value is None else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def json_lists(rows: list[list[Any]]) -> pa.Array:

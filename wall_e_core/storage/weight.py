@@ -3,7 +3,7 @@
 A text's own characters are not counted, as the limit on a record bounds them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -19,6 +19,8 @@ LIMIT = (
     f"The limit for this is about {MAX_ROW_BYTES / NUMBER_BYTES / 1e6:.1f} million numbers, "
     f"or {MAX_ROW_BYTES / TEXT_BYTES / 1e6:.1f} million words."
 )
+# What is converted at a time, where the values need not be held together.
+PIECE_BYTES = 50_000_000
 # A text, the opening of a list or an object, or any other value. For Arrow's RE2.
 JSON_VALUE = r'"(?:[^"\\]|\\.)*"|[\[{]|[^\s,:\[\]{}"]+'
 # A value and its comma take two characters, and an object's weight is shared with its first key.
@@ -76,6 +78,16 @@ def heavy_rows(columns: Sequence[Column], limit: int) -> list[int]:
     first = heavy_rows([column[:half] for column in nested], limit)
     second = heavy_rows([column[half:] for column in nested], limit)
     return first + [half + position for position in second]
+
+
+def pieces(column: Column) -> Iterator[Column]:
+    """The column in order, in slices that are light or of one value. The items of one row's list can be millions."""
+    if len(column) <= 1 or weight(column, scan_json=False) <= PIECE_BYTES:
+        yield column
+    else:
+        half = len(column) // 2
+        yield from pieces(column[:half])
+        yield from pieces(column[half:])
 
 
 def require_room(columns: dict[str, Column], numbers: Column | None = None) -> None:

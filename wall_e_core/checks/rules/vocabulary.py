@@ -127,7 +127,8 @@ def _lost(subject: Subject, rows: Array) -> Counter[str]:
         return Counter()
     table = gather(subject.table, subject.positions(rows))
     columns = (values.column(table, name).combine_chunks() for name in subject.text_columns)
-    texts = [text for column in columns for leaf, _ in text_leaves(column) for text in leaf.drop_null().to_pylist()]
+    leaves = (leaf.drop_null() for column in columns for leaf, _ in text_leaves(column))
+    texts = (text for leaf in leaves for text in values.each_value(leaf))
     return Counter(part for text in texts for part in tokenizer.unknown_parts(text))
 
 
