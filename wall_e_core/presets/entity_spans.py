@@ -26,7 +26,7 @@ REVIEWS = frozenset({"accept", "reject", "ignore"})
 MAX_CUT_WORD_SHARE = 0.3
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True, order=True, slots=True)
 class Entity:
     start: int
     end: int
@@ -37,8 +37,11 @@ class Entity:
 
 def entities_in(cell: Any) -> list[Entity] | None:
     """A cell in the normal form of spans. None if it holds something else."""
-    found = spans.objects(cell)
-    return None if found is None else [Entity(**span) for span in found]
+    if not isinstance(cell, list):
+        return None
+    # One at a time, as a second copy of a million spans would take 250 MB.
+    entities = [Entity(**span) for item in cell for span in spans.objects([item]) or ()]
+    return entities if len(entities) == len(cell) else None
 
 
 def guess(profile: Profile) -> Guess | None:

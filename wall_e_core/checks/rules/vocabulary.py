@@ -127,9 +127,13 @@ def _lost(subject: Subject, rows: Array) -> Counter[str]:
         return Counter()
     table = gather(subject.table, subject.positions(rows))
     columns = (values.column(table, name).combine_chunks() for name in subject.text_columns)
-    leaves = (leaf.drop_null() for column in columns for leaf, _ in text_leaves(column))
-    texts = (text for leaf in leaves for text in values.each_value(leaf))
-    return Counter(part for text in texts for part in tokenizer.unknown_parts(text))
+    lost: Counter[str] = Counter()
+    for leaf in (leaf for column in columns for leaf, _ in text_leaves(column)):
+        # A list of words repeats most of them.
+        for found in values.each_value(leaf.drop_null().value_counts()):
+            for part in tokenizer.unknown_parts(found["values"]):
+                lost[part] += found["counts"]
+    return lost
 
 
 @rule(
