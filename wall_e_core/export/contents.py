@@ -227,7 +227,7 @@ def fill(contents: Contents, place: Path, target: Path, progress: Progress) -> N
     """Write the export's files in `place`, which is to become `target`."""
     survey = contents.new_survey()
     if contents.sizes is None:
-        _write_text(place / "dataset_case.txt", case_text(contents.case or {}))
+        _write_case(place / "dataset_case.txt", contents.case or {})
         card = contents.card()
     else:
         card = contents.card(**_write_data(contents, place, survey, progress))
@@ -259,8 +259,7 @@ def _write_data(contents: Contents, place: Path, survey: Survey, progress: Progr
         before = done
         for table in contents.tables(split):
             if table.num_rows and done == before:
-                [case] = shown_rows(table.slice(0, 1))
-                _write_text(place / contents.case_file(split), case_text(case, table.schema))
+                _write_case(place / contents.case_file(split), shown_rows(table.slice(0, 1))[0], table.schema)
             content.update(split, table)
             survey.add(contents.names[split], table)
             progress(label, done / total)
@@ -313,21 +312,14 @@ def dropped_entries(ledger: pa.Table, source: pa.Table) -> Iterator[dict[str, An
             yield {"row": entry[ROW], "code": entry["code"], "reason": entry["reason"], "data": row}
 
 
-def case_text(row: dict[str, Any], schema: pa.Schema | None = None) -> str:
-    """One row, a column to a line. With `schema`, a class's name follows its id.
-
-    >>> print(case_text({"text": "Fine", "ids": [7, 8]}), end="")
-    text: Fine
-    ids: [7, 8]
-    """
-    lines = []
-    for name, value in row.items():
-        line = f"{name}: {show(hide_secrets(value))}"
-        classes = class_names(schema.field(name)) if schema else None
-        if classes and isinstance(value, int) and 0 <= value < len(classes):
-            line += f" ({classes[value]})"
-        lines.append(line)
-    return "\n".join(lines) + "\n"
+def _write_case(path: Path, row: dict[str, Any], schema: pa.Schema | None = None) -> None:
+    """One row, a column to a line. With `schema`, a class's name follows its id."""
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        for name, value in row.items():
+            classes = class_names(schema.field(name)) if schema else None
+            named = f" ({classes[value]})" if classes and isinstance(value, int) and 0 <= value < len(classes) else ""
+            # Joining them would copy a huge text.
+            file.writelines([f"{name}: ", show(hide_secrets(value)), named, "\n"])
 
 
 def _write_text(path: Path, text: str) -> None:

@@ -20,6 +20,8 @@ MIN_SAMPLE_ROWS, MAX_SAMPLE_ROWS = 20, 1000
 SAMPLE_BYTES = 8 << 20
 # Of one list, and of a row's lists together. More would fill the memory as Python objects, and tell no more.
 MAX_ITEMS, MAX_ROW_ITEMS = 500_000, 1_000_000
+# Of one text. With a single emoji in it, Python takes four bytes for each.
+MAX_CHARACTERS = 4_000_000
 MAX_JSON_FIELDS = 20
 MAX_JSON_DEPTH = 3
 TEXT_NAMES = ("text", "sentence", "content", "review", "body", "tweet", "comment_text", "code")
@@ -42,7 +44,8 @@ class Profile:
     def _read(self, name: str) -> ColumnProfile:
         cells = values.column(self.sample, name)
         field = self._fields.get(name, pa.field(name, cells.type))
-        return ColumnProfile(name, field, excerpts.shortened_values(cells, self._most_items))
+        found = excerpts.shortened_values(cells, self._most_items)
+        return ColumnProfile(name, field, _with_texts_cut(found) if cells.nbytes > MAX_CHARACTERS else found)
 
     def _add_json_fields(self, column: ColumnProfile, *, depth: int) -> None:
         if depth > MAX_JSON_DEPTH or not (values.is_json(column.field.type) and column.mostly(dict)):
@@ -117,7 +120,7 @@ class Profile:
     @cached_property
     def strings(self) -> tuple[str, ...]:
         """The sample's text."""
-        return tuple(text for row in excerpts.shown_rows(self.sample) for text in strings_in(row))
+        return tuple(text[:MAX_CHARACTERS] for text in strings_in(excerpts.shown_rows(self.sample)))
 
     def is_english(self, names: Iterable[str]) -> bool:
         """Whether an English vocabulary would do for each of these columns."""
@@ -146,3 +149,14 @@ def _is_row_id(column: ColumnProfile) -> bool:
 def names(**roles: ColumnProfile | None) -> dict[str, Any]:
     """The columns of the roles that were found."""
     return {role: column.name for role, column in roles.items() if column}
+
+
+def _with_texts_cut(value: Any) -> Any:
+    """A text that may be JSON stays whole, as its start alone would not parse."""
+    if isinstance(value, str) and not value.startswith(("[", "{")):
+        return value[:MAX_CHARACTERS]
+    if isinstance(value, list):
+        return [_with_texts_cut(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _with_texts_cut(item) for key, item in value.items()}
+    return value
