@@ -35,6 +35,11 @@ def chinese(size: int) -> str:
     return points.tobytes().decode("utf-32-le")
 
 
+def emoji(size: int) -> str:
+    """English with one emoji, which makes Python take four bytes for each character."""
+    return f"{english(size - 5)} 😀"
+
+
 def _turns(*texts: str) -> list[Row]:
     return [{"role": ("user", "assistant")[turn % 2], "content": text} for turn, text in enumerate(texts)]
 
@@ -59,6 +64,7 @@ def _question(write: Writer, size: int) -> Row:
 SHAPES: dict[str, Callable[[Writer, int], Row]] = {
     "text": lambda write, size: {"text": write(size)},
     "labelled text": lambda write, size: {"text": write(size), "label": size % 2},
+    "unused list": lambda write, size: {"text": write(40), "label": size % 2, "words": write(size // 2).split()},
     "text with classes": lambda write, size: {"text": write(size), "labels": ["a", "b"][size % 2 :]},
     "text with spans": lambda write, size: {"text": write(size), "spans": [{"start": 0, "end": 3, "label": "PER"}]},
     "list of words": _tagged,
@@ -98,10 +104,13 @@ class Case:
 
 CASES = (
     Case("classification", "labelled text", chinese, XLM),
+    Case("classification", "labelled text", emoji, XLM),
+    Case("classification", "unused list", english, XLM),
     Case("masked-lm", "text", chinese, data.BERT),
     Case("causal-lm", "text", chinese, data.GPT2, {"pack": True}),
     Case("seq2seq", "translation", english, T5),
     Case("token-classification", "list of words", english, data.BERT),
+    Case("token-classification", "list of words", english, XLM),
     Case("question-answering", "passage", english, data.BERT),
     Case("sft", "turn", chinese, data.CHAT),
     Case("sft", "many turns", english, data.CHAT),

@@ -14,7 +14,7 @@ import xxhash
 
 from wall_e_core.config.recipe import ExportConfig
 from wall_e_core.export.portable import StoredForm
-from wall_e_core.storage import exact_types, values
+from wall_e_core.storage import exact_types, values, weight
 from wall_e_core.storage import features as stored_features
 from wall_e_core.storage.cell_texts import CellWriter
 from wall_e_core.storage.tables import write_tables
@@ -96,8 +96,15 @@ def read_parquet(path: Path, *, rows: bool = True) -> Iterator[pa.Table]:
 def _jsonl(path: Path, tables: Iterator[pa.Table]) -> None:
     with path.open("w", encoding="utf-8", newline="\n") as file:
         for table in tables:
-            rows = table.select(values.column_names(table)).to_struct_array()
-            file.writelines(f"{row}\n" for row in CellWriter(_json_cell).texts(rows))
+            for row in _json_rows(table.select(values.column_names(table))):
+                print(row, file=file)
+
+
+def _json_rows(table: pa.Table) -> Iterator[str | None]:
+    if weight.heavy_rows(table.columns, weight.PIECE_BYTES):
+        return CellWriter(_json_text).texts(table.to_struct_array())
+    # A quarter quicker.
+    return map(_json_text, values.to_rows(table))
 
 
 def _csv(path: Path, tables: Iterator[pa.Table], config: ExportConfig) -> None:
@@ -131,9 +138,7 @@ def _cells(column: pa.ChunkedArray, config: ExportConfig) -> pa.ChunkedArray | p
 
 
 def _json_cell(value: Any) -> str | None:
-    if value is None:
-        return None
-    return json_line(value).removesuffix("\n")
+    return None if value is None else _json_text(value)
 
 
 def _defused(texts: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -141,13 +146,17 @@ def _defused(texts: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def json_line(value: Any) -> str:
+    return _json_text(value) + "\n"
+
+
+def _json_text(value: Any) -> str:
     r"""Line separators that JSON allows raw are escaped, as `splitlines` would cut at them.
 
-    >>> print(json_line({"text": "很好\u2028"}), end="")
+    >>> print(_json_text({"text": "很好\u2028"}))
     {"text": "很好\u2028"}
     """
     line = json.dumps(value, ensure_ascii=False, default=str)
-    return line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085") + "\n"
+    return line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
 
 
 def write_json(path: Path, value: Any) -> None:
