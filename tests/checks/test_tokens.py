@@ -193,6 +193,11 @@ def test_labels_shifted_by_hand(checked, name):
     assert found(checked(one, "pretokenized", GPT2), "labels-shifted") == {"error": [6]}
 
 
+def test_a_lost_text_counts_each_time_that_it_occurs(checked):
+    rows = planted(translations(), {1: {"source": "say 你好"}, 7: {"source": "say 你好"}})
+    assert "replaces 4 characters" in finding(checked(rows, "seq2seq", T5), "unknown-tokens").summary
+
+
 def test_unknown_tokens_count_the_characters_lost(checked):
     report = checked(planted(translations(), {1: {"source": "say 你好世界"}, 7: {"target": "{a}"}}), "seq2seq", T5)
     assert found(report) == {("unknown-tokens", "warning"): [1, 7]}

@@ -16,6 +16,7 @@ from wall_e_core.checks.recipes import run_checks
 from wall_e_core.errors import NoRoom, WallEError
 from wall_e_core.pipeline import Run
 from wall_e_core.pipeline.records import row_hashes
+from wall_e_core.profiling import profile
 from wall_e_core.storage import excerpts, weight
 from wall_e_core.storage.excerpts import NOT_SHOWN
 from wall_e_core.storage.tables import numbered
@@ -188,3 +189,23 @@ def test_a_check_that_has_no_room_is_skipped(tmp_path):
 def test_a_report_has_a_note_for_a_cell_whose_start_is_heavy():
     table = numbered(pa.table({"rows": [[[1] * 2000], [[1]]]}))
     assert page.examples(table, [0, 1]) == {0: {"rows": NOT_SHOWN}, 1: {"rows": "[[1]]"}}
+
+
+@pytest.mark.parametrize("extra", [DENSE["mixed"], lambda count: [{"a": " X "}, {"b": [" Y "]}] * count])
+@pytest.mark.parametrize("kind", ["strip", "lowercase"])
+def test_a_step_changes_every_item_of_a_dense_list(tmp_path, monkeypatch, extra, kind):
+    run = run_rows(tmp_path, [{"extra": [" A ", *extra(count)]} for count in (500, 1)])
+    step = Run(run.recipe.replace(steps=[{"kind": kind, "column": "extra"}])).step(0)[0]
+    in_pieces = step.apply(run.rows.table)
+    monkeypatch.setattr(weight, "PIECE_BYTES", 10**9)
+    assert in_pieces == step.apply(run.rows.table) != run.rows.table
+
+
+def test_a_profile_keeps_the_start_of_a_huge_text_and_all_of_one_that_spells_json(monkeypatch):
+    monkeypatch.setattr(profile, "MAX_CHARACTERS", 100)
+    text = "A long day. " * 50
+    turns = [{"role": "user", "content": text}]
+    columns = profile.Profile(pa.table({"text": [text], "turns": [turns], "spelt": [json.dumps(turns)]})).columns
+    assert columns["text"].values == [text[:100]]
+    assert columns["turns"].values == [[{"role": "user", "content": text[:100]}]]
+    assert columns["spelt"].values == [json.dumps(turns)]
