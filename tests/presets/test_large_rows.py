@@ -80,6 +80,29 @@ def test_a_text_without_a_break_is_refused_by_its_row(tmp_path, monkeypatch, pla
     assert len(tokens_of(Run(run.recipe.replace(steps=[{"kind": "rows", "rows": [place]}])))) == 1
 
 
+@pytest.mark.parametrize(
+    ("row", "short", "preset"),
+    [
+        (
+            QUESTION,
+            {"question": "Who?", "context": "Ada", "answers": {"text": ["Ada"], "answer_start": [0]}},
+            "question-answering",
+        ),
+        (
+            {"text": TEXT, "spans": [{"start": 0, "end": 3, "label": "PER"}]},
+            {"text": "Ada sails", "spans": []},
+            "token-classification",
+        ),
+    ],
+    ids=["answer", "span"],
+)
+def test_a_text_with_too_many_tokens_to_locate_is_refused_by_its_row(tmp_path, monkeypatch, row, short, preset):
+    use_small_windows(monkeypatch)
+    monkeypatch.setattr(long_texts, "MAX_LOCATED_TOKENS", 200)
+    with pytest.raises(WallEError, match=r"Row 1 is too large.* over 200 tokens.* rows: \[1\]"):
+        _ = run_rows(tmp_path, [short, row], preset, BERT).tokens
+
+
 def test_a_batch_with_a_huge_row_is_refused_and_the_other_checks_run(tmp_path, monkeypatch):
     monkeypatch.setattr(loader, "MAX_BATCH_TOKENS", 150)
     monkeypatch.setattr(loader, "HUGE_ROW_TOKENS", 50)

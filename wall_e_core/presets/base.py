@@ -167,7 +167,7 @@ class Preset(ABC):
         try:
             with naming_heavy_row(table):
                 return self.build(shard)
-        except long_texts.UnbrokenText as error:
+        except long_texts.HugeText as error:
             if not (suspects := self.rows_over(table, long_texts.LONG_BYTES)):
                 raise
             # Each is tried alone, to name the right one.

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from wall_e_core.errors import WallEError
@@ -16,7 +17,7 @@ from wall_e_core.presets.labels import in_class_order
 from wall_e_core.presets.shard import Shard
 from wall_e_core.profiling import ColumnProfile, Kind, Profile, names
 from wall_e_core.storage import values
-from wall_e_core.storage.tables import shards
+from wall_e_core.storage.tables import Array, shards
 from wall_e_core.tokens.ragged import Ragged
 from wall_e_core.tokens.tokenizer import Span, Tokenizer
 
@@ -156,19 +157,26 @@ def _without_overlaps(entities: set[Entity]) -> list[Entity]:
 def aligned(shard: Shard, tokenizer: Tokenizer, tags: list[str]) -> tuple[pa.Array, Ragged, Ragged]:
     """Each row's text, ids and tag ids. Every token has a tag, as a text need not have words."""
     texts, entities = screened(shard)
-    listed = texts.to_pylist()
-    encoded = tokenizer.located(listed)
+    ids, labels = _ids_and_tags(shard, texts.to_pylist(), entities, tokenizer, tags)
+    return texts, Ragged.from_lists(ids), Ragged.from_lists(labels)
+
+
+def _ids_and_tags(
+    shard: Shard, texts: list[str], entities: list[list[Entity]], tokenizer: Tokenizer, tags: list[str]
+) -> tuple[list[Array], list[Array]]:
+    """Apart, so that a huge text and its offsets are freed before the results are copied."""
+    encoded = tokenizer.located(texts)
     tag_ids = {tag: id_ for id_, tag in enumerate(tags)}
     labels = []
-    for row, (text, tokens) in enumerate(zip(listed, encoded, strict=True)):
+    for row, (text, tokens) in enumerate(zip(texts, encoded, strict=True)):
         offsets = zip(tokens.starts.data, tokens.ends.data, strict=True)
         row_tags, exact = token_tags((trimmed(text, span) for span in offsets), entities[row])
         if not exact:
             shard.flag(row, MISALIGNED, "A span splits a token or has none, so the tags do not mark it exactly")
         if not tag_ids.keys() >= set(row_tags):
             shard.drop(row, "label-out-of-range", "A span's label is not one of the classes")
-        labels.append([tag_ids.get(tag, 0) for tag in row_tags])
-    return texts, Ragged.from_lists([tokens.ids for tokens in encoded]), Ragged.from_lists(labels)
+        labels.append(np.fromiter((tag_ids.get(tag, 0) for tag in row_tags), np.int32, len(row_tags)))
+    return [tokens.ids for tokens in encoded], labels
 
 
 def token_tags(offsets: Iterable[Span], entities: list[Entity]) -> tuple[list[str], bool]:
@@ -180,7 +188,7 @@ def token_tags(offsets: Iterable[Span], entities: list[Entity]) -> tuple[list[st
     (['O', 'B-LOC'], False)
     """
     # As Python's own numbers, the offsets of a huge text would take ten times the memory.
-    bounds = array("i", chain.from_iterable(offsets))
+    bounds = memoryview(array("i", chain.from_iterable(offsets)))
     starts, ends = bounds[0::2], bounds[1::2]
     tags, exact = ["O"] * len(starts), True
     for entity in entities:

@@ -188,7 +188,7 @@ class Tokenizer:
         found = []
         for text in texts:
             if long_texts.is_long(text):
-                found.append(Stretch.joined(list(long_texts.stretches(self.backend, text))))
+                found.append(Stretch.joined(long_texts.stretches(self.backend, text)))
             else:
                 found.append(Stretch.of(next(encodings)))
         return found

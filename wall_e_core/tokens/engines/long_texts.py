@@ -1,6 +1,7 @@
 """Encoding a huge text in overlapping windows. At one go, `tokenizers` takes over 100 bytes for each of its bytes."""
 
-from collections.abc import Iterator, Sequence
+from array import array
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
@@ -19,9 +20,15 @@ WINDOW, MARGIN = 100_000, 1000
 LONGEST_TOKEN = 32
 # Encoding this much at one go takes about a gigabyte.
 MAX_WINDOW_BYTES = 8 << 20
+# Of one text whose offsets are kept. With the work on them, each takes about 30 bytes.
+MAX_LOCATED_TOKENS = 20_000_000
 
 
-class UnbrokenText(WallEError):
+class HugeText(WallEError):
+    """It would take too much memory. A caller that has the table can name the row."""
+
+
+class UnbrokenText(HugeText):
     """No window that fits in memory ends where the text can be divided."""
 
 
@@ -39,12 +46,19 @@ class Stretch:
         return Stretch(np.array(encoding.ids, np.int32), offsets[0::2], offsets[1::2])
 
     @staticmethod
-    def joined(parts: Sequence["Stretch"]) -> "Stretch":
-        return Stretch(
-            ids=np.concatenate([part.ids for part in parts]),
-            starts=np.concatenate([part.starts for part in parts]),
-            ends=np.concatenate([part.ends for part in parts]),
-        )
+    def joined(parts: Iterable["Stretch"]) -> "Stretch":
+        # These grow in place, where concatenating would hold everything twice.
+        ids, starts, ends = array("i"), array("i"), array("i")
+        for part in parts:
+            ids.frombytes(part.ids.tobytes())
+            starts.frombytes(part.starts.tobytes())
+            ends.frombytes(part.ends.tobytes())
+            if len(ids) > MAX_LOCATED_TOKENS:
+                raise HugeText(
+                    f"A text has over {MAX_LOCATED_TOKENS:,} tokens, the limit for finding an answer or a span in it.",
+                    "Split the text into several rows.",
+                )
+        return Stretch(np.asarray(ids), np.asarray(starts), np.asarray(ends))
 
     def starting_in(self, first: int, stop: int) -> "Stretch":
         inside = (self.starts >= first) & (self.starts < stop)
