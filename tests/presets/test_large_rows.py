@@ -18,6 +18,7 @@ from wall_e_core.pipeline import Run, tokenizing
 from wall_e_core.presets import packing, row_sizes, trl_answers
 from wall_e_core.profiling import profile
 from wall_e_core.storage.tables import numbered
+from wall_e_core.tokens import spans
 from wall_e_core.tokens.chat import masker, planning
 from wall_e_core.tokens.engines import long_texts
 
@@ -40,6 +41,7 @@ def chat(answer, times=1, **more):
 def use_small_windows(monkeypatch):
     for name, size in {"LONG_BYTES": 1000, "WINDOW": 601, "MARGIN": 60, "MAX_WINDOW_BYTES": 3000}.items():
         monkeypatch.setattr(long_texts, name, size)
+    monkeypatch.setattr(spans, "STEP", 70)
 
 
 @pytest.mark.parametrize(
@@ -138,6 +140,14 @@ def test_too_many_turns_or_repeats_drop_the_row(tmp_path, monkeypatch):
     assert "an example for each answer" in reasons[1]
     assert reasons[2] == reasons[1]
     assert run.tokens.table["__row__"].to_pylist() == [3, 3, 3]
+
+
+def test_a_huge_conversation_is_dropped_only_if_an_emoji_widens_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(masker, "MAX_WIDE_CHARACTERS", 1000)
+    run = run_rows(tmp_path, [chat(TEXT), chat(f"{TEXT} 😀"), chat("Yes 😀")], "sft", CHAT)
+    [dropped] = run.tokens.dropped.to_pylist()
+    assert dropped["__row__"] == 1
+    assert "over 1,000 characters" in dropped["reason"]
 
 
 @pytest.mark.parametrize("kind", ["BaseMapDataset", "BaseIterableDataset"])

@@ -24,7 +24,7 @@ from wall_e_core.tokens.frame import Frame, probe_frame
 from wall_e_core.tokens.limits import Limits, limits_of
 from wall_e_core.tokens.ragged import Ragged
 from wall_e_core.tokens.spans import Span as Span
-from wall_e_core.tokens.spans import in_bytes, overlapping, tokens_within
+from wall_e_core.tokens.spans import bounds_of, in_bytes, overlapping, tokens_within
 from wall_e_core.tokens.traits import Traits, traits_of
 
 EngineChoice = Literal["auto", "reference"]
@@ -224,8 +224,7 @@ class Tokenizer:
         array = pa.array(texts, pa.string())
         ids = self.encode(array, engine)
         # Positions are in bytes, counted through all the texts.
-        token_bounds = np.zeros(len(ids.values) + 1, np.int32)
-        np.cumsum(self._token_bytes[ids.values], dtype=np.int32, out=token_bounds[1:])
+        token_bounds = bounds_of(ids.values, self._token_bytes)
         text_bounds = token_bounds[ids.offsets]
         sizes_add_up = (np.diff(text_bounds) == np.asarray(pc.binary_length(array))).tolist()
 

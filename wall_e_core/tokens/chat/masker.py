@@ -16,6 +16,8 @@ STAND_IN = "x"
 REMEMBERED_SHAPES = 2_000
 # Planning takes a few kilobytes for each turn.
 MAX_TURNS = 100_000
+# One emoji makes Python take four bytes for every character, in each copy that a template makes.
+MAX_WIDE_CHARACTERS = 30_000_000
 
 
 class Masker:
@@ -28,8 +30,7 @@ class Masker:
         self, messages: list[Message], tools: Tools = None, *, loss: Loss = "assistant", one_example: bool = False
     ) -> Masked:
         """The examples that train a conversation's answers. Raises BadConversation if there are no exact ones."""
-        if len(messages) > MAX_TURNS:
-            raise TooLarge(f"The conversation has over {MAX_TURNS:,} turns. Split it into several rows")
+        _require_room(messages)
         adapted = adapting.adapted(messages, tools, self.habits)
         is_plain = not adapted.tools and not any(message.tool_calls or message.extra for message in messages)
         if is_plain and (masked := self._like_its_shape(adapted, loss, one_example)):
@@ -84,7 +85,7 @@ class Masker:
                 own = self.template.render(turns[: blank.layout.turns])
             except BadConversation:
                 return None
-            if example.text not in (own, own + self.habits.header_stop):
+            if example.text != own and example.text != own + self.habits.header_stop:
                 return None
             examples.append(example)
         return Masked(examples, adapted, plan.present, tag_fault=plan.tag_fault)
@@ -108,3 +109,14 @@ class Masker:
             for example in examples:
                 stops |= {example.text[slice(*each.span)] for each in example.written if each.kind is PartKind.STOP}
         return frozenset(stops)
+
+
+def _require_room(messages: list[Message]) -> None:
+    if len(messages) > MAX_TURNS:
+        raise TooLarge(f"The conversation has over {MAX_TURNS:,} turns. Split it into several rows")
+    texts = [text for message in messages for text in (message.content, message.reasoning) if text]
+    if sum(map(len, texts)) > MAX_WIDE_CHARACTERS and max(map(max, texts)) > "\uffff":
+        raise TooLarge(
+            f"The conversation has over {MAX_WIDE_CHARACTERS:,} characters, the limit for one with emoji or other "
+            "characters past U+FFFF. Split it into several rows"
+        )

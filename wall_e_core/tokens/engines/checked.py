@@ -2,6 +2,7 @@
 
 import json
 import threading
+from array import array
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from itertools import pairwise
@@ -65,20 +66,21 @@ class Checked:
     def _encode_long(self, engine: Engine, used: int | None, texts: pa.Array) -> pa.ListArray:
         """Each text in parts between safe cuts. A part that has none may still be too long for one go."""
         tokenizer = self._reference.tokenizer
-        pieces, bounds, count = [], [0], 0
+        # It grows in place, where concatenating would hold every id twice.
+        joined = array("i")
+        bounds = [0]
         for row in range(len(texts)):
             data, _ = utf8(texts[row : row + 1])
             cuts = self._cuts.coarse(data, engine.longest_text // CUTS_PER_TEXT) if self._cuts else []
             for start, end in pairwise([0, *cuts, len(data)]):
                 part = str(data[start:end].data, "utf-8")
                 if used is not None and end - start > engine.longest_text and long_texts.needs_whole_words(tokenizer):
-                    ids = long_texts.ids_of(tokenizer, part, used - (count - bounds[-1]))
+                    ids = long_texts.ids_of(tokenizer, part, used - (len(joined) - bounds[-1]))
                 else:
                     ids = np.asarray(self._encode_with(engine, pa.array([part], pa.string())).flatten())
-                pieces.append(ids)
-                count += len(ids)
-            bounds.append(count)
-        return id_lists(np.concatenate(pieces), np.array(bounds))
+                joined.frombytes(ids.astype(np.int32).tobytes())
+            bounds.append(len(joined))
+        return id_lists(np.asarray(joined), np.array(bounds))
 
     def _encode_with(self, engine: Engine, texts: pa.Array) -> pa.ListArray:
         if engine is self._reference:
