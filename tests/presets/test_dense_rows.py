@@ -22,6 +22,7 @@ from wall_e_core.storage.excerpts import NOT_SHOWN
 from wall_e_core.storage.tables import numbered
 from wall_e_core.storage.text import as_text
 from wall_e_core.storage.values import to_rows, to_values
+from wall_e_core.ui import cases
 
 DENSE = {
     "words": lambda count: ["word"] * count,
@@ -209,3 +210,11 @@ def test_a_profile_keeps_the_start_of_a_huge_text_and_all_of_one_that_spells_jso
     assert columns["text"].values == [text[:100]]
     assert columns["turns"].values == [[{"role": "user", "content": text[:100]}]]
     assert columns["spelt"].values == [json.dumps(turns)]
+
+
+@pytest.mark.parametrize("columns", [{"words": "words", "tags": "tags"}, {}], ids=["drawn", "listed"])
+def test_a_case_has_a_note_for_each_dense_cell(columns):
+    row = numbered(pa.table({"title": ["Harbour"], "words": [["rain"] * 2000], "tags": [["O"] * 2000]}))
+    drawn = str(cases.case(row, "token-classification", columns))
+    assert drawn.count(NOT_SHOWN) == 2
+    assert "Harbour" in drawn

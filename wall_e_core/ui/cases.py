@@ -13,6 +13,7 @@ from wall_e_core.layouts import source_of
 from wall_e_core.presets.base import column_names
 from wall_e_core.presets.question_answering import first_answer
 from wall_e_core.storage import values
+from wall_e_core.storage.excerpts import NOT_SHOWN, shown_values
 from wall_e_core.storage.text import show
 from wall_e_core.tokens.messages import BadConversation, Message, conversation, side, with_system_prompt
 from wall_e_core.ui import task_cases
@@ -65,7 +66,7 @@ def case(
     rest = [name for name in charted(row.schema) if not any(values.is_within(name, each) for each in hidden)]
     plain, framed = {}, []
     for name in [*picked, *rest]:
-        value, field = values.first_value(row, name), fields.get(name)
+        value, field = _shown(row, name), fields.get(name)
         if any(values.is_within(name, each) or values.is_within(source_of(each), name) for each in faulty):
             framed.append(box(f"{name}: at fault", _plain(value, field, marking), kind="fault"))
         else:
@@ -86,7 +87,7 @@ def _compared(row: pa.Table, other: pa.Table, names: tuple[str, ...]) -> Html:
         boxes.append(box(f"{name}: {how}", diff(others, own)[1], kind="fault"))
     fields, shown = values.fields(row.schema), [*names, *map(source_of, names)]
     rest = [name for name in charted(row.schema) if not any(values.is_within(name, each) for each in shown)]
-    return join([*boxes, facts({name: _plain(values.first_value(row, name), fields[name], PLAIN) for name in rest})])
+    return join([*boxes, facts({name: _plain(_shown(row, name), fields[name], PLAIN) for name in rest})])
 
 
 def plain_case(row: pa.Table) -> Html:
@@ -94,7 +95,7 @@ def plain_case(row: pa.Table) -> Html:
 
 
 def _picture(preset: str | None, cells: Cells, names: Cells, view: View) -> Html:
-    if preset not in DRAWERS:
+    if preset not in DRAWERS or NOT_SHOWN in cells.values():
         return Html()
     try:
         return DRAWERS[preset](cells, names, view)
@@ -117,8 +118,12 @@ def _plain(value: Any, field: pa.Field | None, view: View) -> Html:
 def _cell(row: pa.Table, chosen: str | tuple[str, ...]) -> Any:
     """For a role with several columns, the list of their values."""
     if not isinstance(chosen, str):
-        return [values.first_value(row, name) for name in chosen]
-    return _with_class_names(values.first_value(row, chosen), values.fields(row.schema).get(chosen))
+        return [_shown(row, name) for name in chosen]
+    return _with_class_names(_shown(row, chosen), values.fields(row.schema).get(chosen))
+
+
+def _shown(row: pa.Table, name: str) -> Any:
+    return shown_values(values.column(row, name))[0]
 
 
 def _has(row: pa.Table, chosen: str | tuple[str, ...]) -> bool:
