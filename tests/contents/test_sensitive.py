@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from invented import CARD, EMAIL, IBAN, MOBILE, PHONE, RESIDENT, SSN, TOKEN, US_PHONE, filler, grouped
 
 from wall_e_core.contents import redaction
+from wall_e_core.contents.patterns import KINDS
 from wall_e_core.contents.sensitive import find, redact, redact_text
 from wall_e_core.storage.rows import to_array
 from wall_e_core.storage.values import to_values
@@ -88,6 +89,14 @@ def test_columns_of_ids_and_sums_stay_quiet(digits):
     assert redaction.scan(pa.array(numbers), "id") == {}
     assert redaction.scan(pa.array(map(str, numbers)), "user_id") == {}
     assert redaction.scan(pa.array([f"The answer is {number}." for number in numbers]), "text") == {}
+
+
+def test_a_series_of_numbers_is_tried_only_at_its_start():
+    announced = KINDS[-1].pattern
+    series = "Readings: " + "1 2 " * 100
+    assert announced.search(series).start() == len("Readings: ")
+    assert announced.search(series, len("Readings: 1")) is None
+    assert redact_text(f"{series}then call 0{PHONE[4:]}") == f"{series}then call [PHONE]"
 
 
 def test_a_whole_number_counts_under_a_telling_name_and_becomes_null():

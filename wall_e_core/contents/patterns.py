@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Literal
 
@@ -263,7 +263,11 @@ KINDS = (
     _number("PHONE", "phone number", r"\+[1-9](?:[ .()-]{0,2}\d){7,14}", _is_international_phone),
     _number("PHONE", "phone number", r"(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4}", _is_american_phone),
     _number("PHONE", "phone number", r"(?:86[ -]?)?1[3-9]\d[ -]?\d{4}[ -]?\d{4}", _is_chinese_mobile),
-    _number("PHONE", "phone number", r"\(?\d(?:\)?[ .-]?\d){9,11}", _is_announced_phone),
+    replace(
+        _number("PHONE", "phone number", r"\(?\d(?:\)?[ .-]?\d){9,11}", _is_announced_phone),
+        # No word announces what directly follows a number. This spares trying each place in a long series.
+        start=NUMBER_START + r"(?<![0-9] )",
+    ),
 )
 # Every kind's shape holds a match of this, which RE2 finds in one quick pass.
 SUSPECT = "|".join(
