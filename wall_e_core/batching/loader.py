@@ -30,7 +30,7 @@ from wall_e_core.presets.task import OtherTrainer
 from wall_e_core.storage.excerpts import shown_rows
 from wall_e_core.storage.tables import PACKED_ROWS, ROW, ROW_POSITION, Array, gather
 from wall_e_core.storage.text import counted
-from wall_e_core.storage.values import column_names, naming_heavy_row, to_rows
+from wall_e_core.storage.values import column_names, list_lengths, naming_heavy_row, to_rows
 from wall_e_core.tokens.ragged import Ragged
 
 # Masks follow from every batch before. Past this many, replaying them would keep the user waiting.
@@ -92,7 +92,7 @@ class Loader:
         """What the length-grouped sampler sorts by."""
         names = [name for name in self.table.column_names if name.endswith("input_ids")]
         name = names[0] if names else self.preset.columns["input_ids"]
-        return np.asarray(pc.list_value_length(self.table[name]).fill_null(0))
+        return list_lengths(self.table[name])
 
     @property
     def shuffles_once(self) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from wall_e_core.batching.loader import Loader
 from wall_e_core.batching.sampler import batch_count, epoch_order, sampling
 from wall_e_core.config.recipe import Recipe
-from wall_e_core.pipeline.token_counts import sequences_in
+from wall_e_core.pipeline.token_counts import sequence_lengths, sequences_in
 from wall_e_core.presets import Head
 from wall_e_core.presets.best_fit import packed_lengths
 from wall_e_core.presets.packing import block_lengths
@@ -131,7 +131,7 @@ def _measured(loader: Loader, *, with_padding: bool) -> Array:
         if has_mask and not with_padding:
             flat = np.concatenate([_unmasked(sequences_in(shard[mask])) for shard in shards(table)])
         else:
-            flat = np.concatenate([sequences_in(shard[name]).lengths for shard in shards(table)])
+            flat = np.concatenate([sequence_lengths(shard[name]) for shard in shards(table)])
         is_even = len(flat) % len(table) == 0
         columns.append(flat.reshape(len(table), -1) if is_even else loader.lengths[:, None])
     return np.hstack(columns).astype(np.int64)

@@ -89,7 +89,7 @@ def read(subject: Subject) -> Labels | None:
         if not single:
             lists = as_lists(column) if several else word_lists(column)
             column = lists.flatten()
-            positions = np.repeat(positions, pc.list_value_length(lists).fill_null(0))
+            positions = np.repeat(positions, values.list_lengths(lists))
         texts.append(as_text(column).fill_null(""))
         owners.append(positions)
         start += len(shard)

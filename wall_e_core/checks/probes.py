@@ -57,9 +57,9 @@ def odd_lengths(column: pa.ChunkedArray) -> tuple[Array, Array]:
     >>> lengths.tolist(), odd.tolist()
     ([2, 1, 2], [False, True, False])
     """
-    lengths = np.asarray(pc.list_value_length(column).fill_null(0))
+    lengths = values.list_lengths(column)
     if values.is_list(column.type.value_type):
-        inner = np.asarray(pc.list_value_length(pc.list_flatten(column)).fill_null(0))
+        inner = values.list_lengths(pc.list_flatten(column))
         longest = np.zeros(len(lengths), np.int64)
         np.maximum.at(longest, np.repeat(np.arange(len(lengths)), lengths), inner)
         lengths = longest

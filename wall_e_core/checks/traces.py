@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Iterable
 
 import numpy as np
-import pyarrow.compute as pc
 
 from wall_e_core.checks.report import Finding, Report
 from wall_e_core.checks.rule import MAX_LISTED, Rule
@@ -71,7 +70,7 @@ def _packed_rows(run: Run, batches: TracedBatches) -> Array:
     rows = np.asarray(table[ROW])
     if manifest.flattens or not values.is_list(table.field("input_ids").type.value_type):
         return rows
-    return rows[np.asarray(pc.list_value_length(table["input_ids"]).fill_null(0)) > 1]
+    return rows[values.list_lengths(table["input_ids"]) > 1]
 
 
 def _for_the_script(finding: Finding, run: Run) -> Finding:

@@ -52,7 +52,7 @@ def _leaves(array: pa.Array, name: str, owners: Array) -> Iterator[tuple[pa.Arra
         yield from _leaves(_as_pairs(array), name, owners)
     elif values.is_list(kind):
         if _may_hold(kind, name):
-            yield from _leaves(array.flatten(), name, np.repeat(owners, pc.list_value_length(array).fill_null(0)))
+            yield from _leaves(array.flatten(), name, np.repeat(owners, values.list_lengths(array)))
     elif pa.types.is_struct(kind):
         for field, child in zip(kind, array.flatten(), strict=True):
             yield from _leaves(child, field.name, owners)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
 from wall_e_core.checks.sequences import digests
@@ -78,7 +77,7 @@ def integer_lists(column: pa.Array | pa.ChunkedArray) -> Ragged:
     """A null within a list becomes a number that no id has."""
     lists = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     items = lists.flatten().cast(pa.int64(), safe=False).fill_null(np.iinfo(np.int32).min)
-    return Ragged(np.asarray(items), np.asarray(pc.list_value_length(lists).fill_null(0), np.int64))
+    return Ragged(np.asarray(items), values.list_lengths(lists))
 
 
 def _of_integer_lists(column: pa.Array) -> Array:

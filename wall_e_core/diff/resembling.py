@@ -89,7 +89,7 @@ def _units(column: pa.ChunkedArray, as_tokens: bool) -> Ragged:
     if not values.is_list(lists.type.value_type):
         return integer_lists(lists)
     sequences = integer_lists(lists.flatten())
-    counts = np.asarray(pc.list_value_length(lists).fill_null(0))
+    counts = values.list_lengths(lists)
     return Ragged(sequences.values, np.diff(sequences.offsets[np.concatenate([[0], np.cumsum(counts)])]))
 
 

@@ -161,7 +161,7 @@ def _with_plain_labels(table: pa.Table) -> pa.Table:
 
 
 def _unnested(table: pa.Table, *, has_pairs: bool) -> pa.Table:
-    sequences = Ragged.filled(0, np.asarray(pc.list_value_length(table["input_ids"]).fill_null(0), np.int64))
+    sequences = Ragged.filled(0, values.list_lengths(table["input_ids"]))
     result = table.take(sequences.owners())
     for name in PER_TOKEN:
         kind = table.field(name).type if name in table.column_names else pa.null()

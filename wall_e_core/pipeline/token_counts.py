@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from wall_e_core.presets import Preset
 from wall_e_core.storage.tables import Array, shards
-from wall_e_core.storage.values import is_list
+from wall_e_core.storage.values import is_list, list_lengths
 from wall_e_core.tokens.ragged import IGNORE, Ragged
 
 
@@ -65,14 +65,21 @@ class TokenCounts:
 
 def unpadded_lengths(examples: pa.Table, ids: str, preset: Preset) -> Array:
     if not preset.length.fixed_padding:
-        return sequences_in(examples[ids]).lengths
+        return sequence_lengths(examples[ids])
     mask = ids.replace("input_ids", "attention_mask")
     rows = sequences_in(examples[mask if mask in examples.column_names else ids])
     return rows.count(rows.values != 0)
 
 
 def sequences_in(column: pa.ChunkedArray) -> Ragged:
+    return Ragged.from_arrow(_one_for_each_sequence(column))
+
+
+def sequence_lengths(column: pa.ChunkedArray) -> Array:
+    """The lengths of `sequences_in`, without copying the ids."""
+    return list_lengths(_one_for_each_sequence(column))
+
+
+def _one_for_each_sequence(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """A multiple-choice row holds a sequence for each choice."""
-    if is_list(column.type.value_type):
-        column = pc.list_flatten(column)
-    return Ragged.from_arrow(column)
+    return pc.list_flatten(column) if is_list(column.type.value_type) else column

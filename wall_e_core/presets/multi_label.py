@@ -105,7 +105,7 @@ class MultiLabel(TextWithLabel):
         # An absent list means that no class applies, as an empty one does.
         absent = np.asarray(lists.is_null())
         shard.flag(absent, "missing-label", f"{self._label_columns[0]} is absent, so no class is set")
-        counts = np.asarray(pc.list_value_length(lists).fill_null(0))
+        counts = values.list_lengths(lists)
         ids = Ragged(self.classes.ids(lists.flatten()), counts)
         unknown = ids.count(ids.values < 0) > 0
         shard.drop(unknown, "label-out-of-range", "A label is empty or not one of the classes")

@@ -149,7 +149,7 @@ def integers(column: pa.ChunkedArray) -> Ragged:
     [7, 8, -1]
     """
     lists = column.combine_chunks()
-    counts = np.asarray(pc.list_value_length(lists).fill_null(0), np.int64)
+    counts = values.list_lengths(lists)
     items = lists.flatten()
     if values.is_list(items.type):
         inner = integers(pa.chunked_array([items]))

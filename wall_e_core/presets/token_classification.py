@@ -74,7 +74,7 @@ class TokenClassification(Preset):
         if "spans" in self.columns:
             entity_spans.screened(shard)
         else:
-            self._word_tags(shard, _sizes(word_lists(shard.column("words"))))
+            self._word_tags(shard, values.list_lengths(word_lists(shard.column("words"))))
 
     def fit(self, tables: Iterable[tuple[str, pa.Table]]) -> None:
         if "spans" in self.columns:
@@ -101,7 +101,7 @@ class TokenClassification(Preset):
 
     def _from_words(self, shard: Shard) -> Examples:
         lists = word_lists(shard.column("words"))
-        counts = _sizes(lists)
+        counts = values.list_lengths(lists)
         word_tags = self._word_tags(shard, counts)
         words = self._spaced(as_text(lists.flatten()).fill_null(""))
         pieces = self.ids(words)
@@ -116,7 +116,7 @@ class TokenClassification(Preset):
     def _word_tags(self, shard: Shard, word_counts: Array) -> Array:
         """The tag id of every word of the shard, having dropped the rows at fault."""
         lists = word_lists(shard.column("tags"))
-        tags = Ragged(self.classes.ids(lists.flatten()), _sizes(lists))
+        tags = Ragged(self.classes.ids(lists.flatten()), values.list_lengths(lists))
         shard.drop(word_counts == 0, "empty-text", f"{self.columns['words']} is empty")
         shard.drop(tags.lengths == 0, "missing-label", f"{self.columns['tags']} is empty")
         shard.drop(word_counts != tags.lengths, "tag-count-mismatch", "The words and the tags differ in number")
@@ -155,10 +155,6 @@ def _continued(tag: str) -> str:
     ('I-LOC', 'O')
     """
     return "I" + tag[1:] if tag.startswith(("B-", "B_")) else tag
-
-
-def _sizes(lists: pa.Array) -> Array:
-    return np.asarray(pc.list_value_length(lists).fill_null(0), np.int64)
 
 
 def word_lists(column: pa.Array) -> pa.Array:

@@ -123,7 +123,7 @@ class Condition(Settings):
         if not values.is_list(column.type):
             return self._equal_as_text(column, field)
         hits = self._equal_as_text(column.flatten(), field)
-        owners = np.repeat(np.arange(len(column)), pc.list_value_length(column).fill_null(0))
+        owners = np.repeat(np.arange(len(column)), values.list_lengths(column))
         return np.bincount(owners[hits], minlength=len(column)) > 0
 
     def _equal_as_text(self, items: pa.Array, field: pa.Field | None) -> Array:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from wall_e_core.storage.cell_texts import CellWriter
 from wall_e_core.storage.tables import Array
-from wall_e_core.storage.values import class_names, is_binary, is_json, is_list, is_text, mapped
+from wall_e_core.storage.values import class_names, is_binary, is_json, is_list, is_text, list_lengths, mapped
 
 
 def show(value: Any, indent: int | None = None) -> str:
@@ -129,7 +129,7 @@ def text_leaves(
     elif pa.types.is_dictionary(array.type):
         yield from text_leaves(array.dictionary_decode(), owners, all_kinds=all_kinds)
     elif is_list(array.type):
-        owners = np.repeat(owners, pc.list_value_length(array).fill_null(0))
+        owners = np.repeat(owners, list_lengths(array))
         yield from text_leaves(array.flatten(), owners, all_kinds=all_kinds)
     elif pa.types.is_struct(array.type):
         for child in array.flatten():

@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core import layouts
 from wall_e_core.errors import unknown
-from wall_e_core.storage.tables import PACKED_ROWS, ROW, ROW_POSITION
+from wall_e_core.storage.tables import PACKED_ROWS, ROW, ROW_POSITION, Array
 from wall_e_core.storage.weight import UnnamedHeavyRow, pieces, require_room
 
 FEATURE = b"wall_e.feature"
@@ -305,11 +306,19 @@ def _picked(cells: pa.ChunkedArray, path: str) -> pa.ChunkedArray | None:
     return _picked(pa.chunked_array([with_items(lists, items.combine_chunks())]), rest)
 
 
+def list_lengths(lists: pa.Array | pa.ChunkedArray) -> Array:
+    """
+    >>> list_lengths(pa.array([[1, 2], None, []])).tolist()
+    [2, 0, 0]
+    """
+    return np.asarray(pc.list_value_length(lists).fill_null(0), np.int64)
+
+
 def _item_of_each(lists: pa.Array, index: int) -> pa.Array:
     """Null where a list is too short."""
-    sizes = pc.list_value_length(lists).fill_null(0).cast(pa.int64())
-    starts = pc.subtract(pc.cumulative_sum(sizes), sizes)
-    return lists.flatten().take(pc.if_else(pc.greater(sizes, index), pc.add(starts, index), None))
+    sizes = list_lengths(lists)
+    starts = np.cumsum(sizes) - sizes
+    return lists.flatten().take(pa.array(starts + index, mask=sizes <= index))
 
 
 def pick(value: Any, path: str) -> Any:

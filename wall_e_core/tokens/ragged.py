@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wall_e_core.storage.tables import Array
+from wall_e_core.storage.values import list_lengths
 
 # The label that the loss skips.
 IGNORE = -100
@@ -30,8 +31,7 @@ class Ragged:
     @staticmethod
     def from_arrow(lists: pa.Array | pa.ChunkedArray) -> "Ragged":
         """A null list is an empty row."""
-        lengths = np.asarray(pc.list_value_length(lists).fill_null(0), np.int64)
-        return Ragged(np.asarray(pc.list_flatten(lists)), lengths)
+        return Ragged(np.asarray(pc.list_flatten(lists)), list_lengths(lists))
 
     @staticmethod
     def from_lists(lists: Sequence[Sequence[int] | Array]) -> "Ragged":

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from wall_e_core.checks import conversations, sequences
 from wall_e_core.checks.rule import Fault, Skip, counted, rule
@@ -138,7 +137,7 @@ def answer_span_mismatch(subject: Subject) -> Iterator[Fault]:
 
 
 def _sizes(column: pa.Array) -> Array:
-    return np.asarray(pc.list_value_length(word_lists(column)).fill_null(0))
+    return values.list_lengths(word_lists(column))
 
 
 @rule(

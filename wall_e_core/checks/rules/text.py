@@ -45,7 +45,7 @@ def matching(column: pa.Array, pattern: str) -> Array:
 
 def _empty(column: pa.Array) -> Array:
     if values.is_list(column.type) and not values.is_text(column.type.value_type):
-        return np.asarray(pc.list_value_length(column).fill_null(0)) == 0  # type: ignore[no-any-return]
+        return values.list_lengths(column) == 0  # type: ignore[no-any-return]
     return is_blank(role_text(column))
 
 
