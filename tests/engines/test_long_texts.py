@@ -77,26 +77,16 @@ def test_tokens_are_placed_as_in_the_whole(name):
     assert tokenizer.covered(texts[1], 700, 1500) == (offsets[700][0], offsets[1500][1])
 
 
-def test_an_endless_word_of_a_unigram_model_is_refused_unless_only_its_start_is_used(monkeypatch):
+@pytest.mark.parametrize("engine", ["auto", "reference"])
+def test_an_endless_word_of_a_unigram_model_is_refused_unless_only_its_start_is_used(monkeypatch, engine):
     monkeypatch.setattr(long_texts, "MAX_WINDOW_BYTES", 4000)
     backend = loading.load(XLM).backend
+    encoder = choose(backend, engine)
     texts = pa.array(["".join(random.Random(0).choices(["今天", "天气很好", "。", "哈哈哈", "猫"], k=3000))])
     with pytest.raises(long_texts.UnbrokenText):
-        choose(backend).encode(texts)
-    [ours], [whole] = choose(backend).encode(texts, used=100).to_pylist(), at_one_go(backend, texts).to_pylist()
+        encoder.encode(texts)
+    [ours], [whole] = encoder.encode(texts, used=100).to_pylist(), at_one_go(backend, texts).to_pylist()
     assert (ours[:100], len(ours)) == (whole[:100], len(whole))
-
-
-def test_the_reference_engine_takes_only_an_unbroken_text_at_one_go(monkeypatch):
-    monkeypatch.setattr(long_texts, "MAX_WINDOW_BYTES", 4000)
-    backend = loading.load(XLM).backend
-    encoder = choose(backend, "reference")
-    whole = Mock(wraps=encoder._encode_batch)
-    monkeypatch.setattr(encoder, "_encode_batch", whole)
-    for text, is_unbroken in ((made_up(0), False), ("天气很好" * 2000, True)):
-        texts = pa.array([text])
-        assert encoder.encode(texts).equals(at_one_go(backend, texts))
-        assert any(text in call.args[0].to_pylist() for call in whole.call_args_list) == is_unbroken
 
 
 def test_unknown_parts_are_found_in_every_window():

@@ -18,5 +18,5 @@ _BUILDERS = (giga.build, words.build)
 def choose(backend: Tokenizer, engine: Literal["auto", "reference"] = "auto") -> Encoder:
     """The quickest encoder known to give this tokenizer's ids."""
     if engine == "reference":
-        return Reference(backend, takes_unbroken=True)
+        return Reference(backend)
     return Checked(Reference(backend), _BUILDERS)

@@ -20,17 +20,15 @@ BATCH_BYTES = 2 << 20
 class Reference:
     name = "reference"
 
-    def __init__(self, backend: Tokenizer, *, takes_unbroken: bool = False) -> None:
-        """With `takes_unbroken`, a huge text that no window fits is encoded at one go, whatever memory that takes."""
+    def __init__(self, backend: Tokenizer) -> None:
         self.tokenizer = _unlimited_copy(backend)
-        self.takes_unbroken = takes_unbroken
 
-    def __getstate__(self) -> tuple[Tokenizer, bool, bool]:
+    def __getstate__(self) -> tuple[Tokenizer, bool]:
         # A pickled tokenizer forgets this setting.
-        return self.tokenizer, self.tokenizer.encode_special_tokens, self.takes_unbroken
+        return self.tokenizer, self.tokenizer.encode_special_tokens
 
-    def __setstate__(self, state: tuple[Tokenizer, bool, bool]) -> None:
-        self.tokenizer, encode_special_tokens, self.takes_unbroken = state
+    def __setstate__(self, state: tuple[Tokenizer, bool]) -> None:
+        self.tokenizer, encode_special_tokens = state
         self.tokenizer.encode_special_tokens = encode_special_tokens
 
     @property
@@ -41,12 +39,7 @@ class Reference:
         return routed(texts, _is_huge(texts), self._encode_whole, partial(self._encode_in_windows, used=used))
 
     def _encode_in_windows(self, texts: pa.Array, used: int | None = None) -> pa.ListArray:
-        try:
-            return pa.array([long_texts.ids_of(self.tokenizer, text.as_py(), used) for text in texts], IDS)
-        except long_texts.UnbrokenText:
-            if not self.takes_unbroken:
-                raise
-        return self._encode_whole(texts)
+        return pa.array([long_texts.ids_of(self.tokenizer, text.as_py(), used) for text in texts], IDS)
 
     def _encode_whole(self, texts: pa.Array) -> pa.ListArray:
         return pa.concat_arrays([self._encode_batch(batch) for batch in sliced(texts.cast(pa.string()), BATCH_BYTES)])
