@@ -70,7 +70,31 @@ def test_an_edit_is_seen_even_by_a_tokenizer_that_was_read_before_it(folder):
         before.configured()
 
 
+def imports_of_an_export(tokenizer, out):
+    command = [sys.executable, "-c", EXPORT_AND_LIST_IMPORTS, tokenizer, out]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
 def test_an_export_then_imports_neither_transformers_nor_datasets(tmp_path):
     load_anew(BERT)
-    command = [sys.executable, "-c", EXPORT_AND_LIST_IMPORTS, BERT, tmp_path / "out"]
-    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip() == "[]"
+    assert imports_of_an_export(BERT, tmp_path / "out") == "[]"
+
+
+def test_nor_does_one_that_carries_its_tokenizer(folder, tmp_path):
+    loading.save_portably(load_anew(folder), tmp_path / "first")
+    assert imports_of_an_export(folder, tmp_path / "out") == "[]"
+    uncached = Tokenizer(load_anew(folder).hf, "any")
+    loading.save_portably(uncached, tmp_path / "expected")
+    assert contents(tmp_path / "out/tokenizer") == contents(tmp_path / "expected")
+
+
+def test_the_carried_copy_follows_an_edit_that_changes_no_id(folder, tmp_path):
+    loading.save_portably(load_anew(folder), tmp_path / "before")
+    config = folder / "tokenizer_config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"model_max_length": 77}))
+    loading.save_portably(load_anew(folder), tmp_path / "after")
+    assert load_anew(tmp_path / "after").max_length == 77

@@ -19,6 +19,7 @@ from wall_e_core.tokens.traits import Traits, traits_of
 # What transformers builds from the same files depends on these.
 LIBRARIES = ("transformers", "tokenizers", "sentencepiece")
 FILE = "tokenizer.json"
+SAVED = "saved"
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,12 @@ def keep(files: object, tokenizer: Tokenizer) -> None:
         (folder / FILE).write_bytes(TypeAdapter(Answers).dump_json(answers))
 
     cache.entry(_key(files), write)
+
+
+def saved_copy(files: object, save: Callable[[Path], None]) -> Path:
+    """The folder that `save` filled for these files, now or earlier."""
+    entry = cache.entry(_key((files, SAVED)), lambda folder: save(folder / SAVED))
+    return entry / SAVED
 
 
 def _key(files: object) -> str:

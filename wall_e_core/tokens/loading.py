@@ -2,6 +2,7 @@
 
 import functools
 import json
+import shutil
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -55,11 +56,14 @@ def _from_folder(path: Path, stamps: object) -> Tokenizer:
         raise WallEError(f"{path.name} is not a tokenizer.", "Give the folder that holds tokenizer.json.")
     folder = str(path if path.is_dir() else path.parent)
     files = folder, stamps
+    open_hf = partial(_open, folder, local_files_only=True)
+    tokenizer: Tokenizer
     if answers := kept.recall(files):
-        open_hf = partial(_open, folder, local_files_only=True)
-        return kept.KeptTokenizer(answers, open_hf, folder, None, only_local=True)
-    tokenizer = Tokenizer(_open(folder, local_files_only=True), folder, only_local=True)
-    kept.keep(files, tokenizer)
+        tokenizer = kept.KeptTokenizer(answers, open_hf, folder, None, only_local=True)
+    else:
+        tokenizer = Tokenizer(open_hf(), folder, only_local=True)
+        kept.keep(files, tokenizer)
+    tokenizer.local_files = files
     return tokenizer
 
 
@@ -189,6 +193,14 @@ def train(texts: Sequence[str]) -> Tokenizer:
 
 def save_portably(tokenizer: Tokenizer, folder: Path) -> None:
     """Save a tokenizer so that transformers 4.57 loads it too."""
+    if tokenizer.local_files is None:
+        _save(tokenizer, folder)
+    else:
+        saved = kept.saved_copy(tokenizer.local_files, partial(_save, tokenizer))
+        shutil.copytree(saved, folder, dirs_exist_ok=True)
+
+
+def _save(tokenizer: Tokenizer, folder: Path) -> None:
     tokenizer.hf.save_pretrained(folder)
     file = folder / "tokenizer_config.json"
     config = json.loads(file.read_bytes())

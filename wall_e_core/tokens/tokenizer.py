@@ -70,6 +70,8 @@ class Tokenizer:
         self.name = name
         self.revision = revision
         self.only_local = only_local
+        self.local_files: object = None
+        """For one from a local folder: the state of its files when it was read."""
         self._encoders: dict[str, engines.Encoder] = {}
         self._frames: dict[tuple[int, bool], Frame | None] = {}
         self._lock = threading.Lock()
