@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from exporting import FORMATS, Interrupted, card_of, export, files_of, hash_of, reviews, rows_of
@@ -235,6 +236,18 @@ def test_the_cache_sheds_what_was_unused_for_longest_but_nothing_in_use(monkeypa
     monkeypatch.setenv("WALL_E_CACHE_GB", "lots")
     with pytest.raises(WallEError, match="number of gigabytes"):
         cache.limit()
+
+
+def test_small_entries_set_off_one_look_at_the_whole_cache_in_ten_minutes(monkeypatch):
+    looks = Mock(wraps=cache.entries)
+    monkeypatch.setattr(cache, "entries", looks)
+    for key in "abc":
+        fill(key, 0)
+    assert looks.call_count == 1
+    os.utime(cache.folder() / cache.TRIMMED, (time.time() - 601,) * 2)
+    for key in "def":
+        fill(key, 0)
+    assert looks.call_count == 2
 
 
 def test_clearing_spares_an_entry_that_is_being_written():

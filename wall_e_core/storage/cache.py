@@ -37,6 +37,10 @@ CACHED_LAYERS = (
 )
 # An entry used this recently may be feeding a run in another process.
 IN_USE_SECONDS = 600
+# Trimming looks at every file in the cache, so an entry below this share of the limit seldom sets it off.
+SMALL_SHARE = 0.001
+# An empty file, whose time is that of the last trimming.
+TRIMMED = f"{LOCKS}/trimmed"
 
 
 class Entry(NamedTuple):
@@ -97,7 +101,8 @@ def entry(key: str, build: Callable[[Path], None], *, resume: bool = False) -> P
                 # Another process may have built it while this one waited for the lock.
                 if not has(key):
                     _build(target, build, resume=resume)
-        trim()
+        if _is_time_to_trim(target):
+            trim()
     # The folder's time says when it was last used. A read-only cache still serves.
     with contextlib.suppress(OSError):
         os.utime(target)
@@ -148,13 +153,26 @@ def entries() -> list[Entry]:
             continue
         # Another process may be removing it.
         with contextlib.suppress(OSError):
-            size = sum(file_size for file_size, _ in _listing(path).values())
-            listed.append(Entry(path.stat().st_mtime, size, path))
+            listed.append(Entry(path.stat().st_mtime, _size(path), path))
     return sorted(listed)
+
+
+def _size(path: Path) -> int:
+    return sum(file_size for file_size, _ in _listing(path).values())
+
+
+def _is_time_to_trim(new_entry: Path) -> bool:
+    try:
+        is_overdue = time.time() - (folder() / TRIMMED).stat().st_mtime > IN_USE_SECONDS
+        return is_overdue or _size(new_entry) > SMALL_SHARE * limit()
+    except FileNotFoundError:
+        return True
 
 
 def trim() -> None:
     """Remove the entries unused for longest until the cache fits its limit."""
+    with contextlib.suppress(OSError):
+        (folder() / TRIMMED).touch()
     oldest_first = entries()
     excess = sum(each.size for each in oldest_first) - limit()
     for each in oldest_first:
