@@ -1,5 +1,7 @@
 import contextlib
+import functools
 import gc
+import importlib.metadata
 import multiprocessing
 import os
 
@@ -14,6 +16,8 @@ os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 # Every full collection walks the millions of objects that the libraries keep.
 gc.set_threshold(200_000)
+# Each answer parses a library's whole description, and every export and check asks for several.
+importlib.metadata.version = functools.cache(importlib.metadata.version)
 
 # A fork server, the default from Python 3.14 on, keeps the variables of the first test that used it.
 # A later test's workers would miss its own cache and its stand-in Hub.
@@ -24,6 +28,13 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def quick_collections():
+    """Trainer collects garbage at each start. Spare it the objects of the libraries that are imported by now."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

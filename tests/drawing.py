@@ -8,6 +8,7 @@ import sys
 import pytest
 import streamlit as st
 from helpers import REPOSITORY
+from streamlit.components.v2.component_manager import BidiComponentManager
 from streamlit.testing.v1 import AppTest
 
 from wall_e_core.ui import snapshots, waiting, words
@@ -36,6 +37,8 @@ def patient(monkeypatch, tmp_path):
     # A menu that does not report to the server draws its controls, as an open one does.
     popover = st.popover
     monkeypatch.setattr(st, "popover", lambda label, **options: popover(label, **options | {"on_change": "ignore"}))
+    # Each app would search all the installed packages for components, and ours are inline.
+    monkeypatch.setattr(BidiComponentManager, "discover_and_register_components", lambda *_, **__: None)
 
 
 class App:

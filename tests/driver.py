@@ -18,7 +18,8 @@ expect.set_options(timeout=PATIENCE)
 
 
 def chromium_path():
-    found = (shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome"))
+    """The headless shell comes first: it draws the same pages for a quarter less processor time."""
+    found = map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"))
     return os.environ.get("WALL_E_CHROMIUM") or next(filter(None, found), None)
 
 

@@ -16,7 +16,7 @@ def browser():
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=chromium_path(), args=QUIET)
         # One profile for all tests, so that the app's scripts are fetched once.
-        yield chromium.new_context(viewport={"width": 1280, "height": 800})
+        yield chromium.new_context(viewport={"width": 1280, "height": 800}, reduced_motion="reduce")
 
 
 @pytest.fixture(scope="package")
