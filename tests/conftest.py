@@ -52,6 +52,15 @@ def fast_engines_on_small_data(monkeypatch):
     monkeypatch.setattr("wall_e_core.pipeline.tokenizing.SMALL_DATA_BYTES", 0)
 
 
+@pytest.fixture
+def no_tokenizer_in_memory(monkeypatch):
+    """As in a new process. Later tests get back those that were loaded, as each takes up to seconds."""
+    from wall_e_core.tokens import loading
+
+    for name in ("_from_hub", "_from_folder"):
+        monkeypatch.setattr(loading, name, functools.cache(getattr(loading, name).__wrapped__))
+
+
 def pytest_sessionstart(session):
     """Fetch the tokenizers once, patiently: the product gives a slow Hub only seconds before it uses what is cached."""
     from helpers import BERT, CHAT, GPT2, MBERT, ROBERTA, T5

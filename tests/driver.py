@@ -8,8 +8,9 @@ import socket
 import subprocess
 import time
 
+import pytest
 from helpers import COMMAND
-from playwright.sync_api import expect
+from playwright.sync_api import expect, sync_playwright
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 QUIET += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
@@ -21,6 +22,17 @@ def chromium_path():
     """The headless shell comes first: it draws the same pages for a quarter less processor time."""
     found = map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"))
     return os.environ.get("WALL_E_CHROMIUM") or next(filter(None, found), None)
+
+
+@contextlib.contextmanager
+def browsing():
+    """A profile of Chromium, whose pages have a small laptop's size."""
+    if not chromium_path():
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("No Chromium on PATH. Install it, or set WALL_E_CHROMIUM to a Chrome or Chromium program.")
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=chromium_path(), args=QUIET)
+        yield chromium.new_context(viewport={"width": 1280, "height": 800}, reduced_motion="reduce")
 
 
 def free_port():

@@ -1,22 +1,16 @@
 import json
-import os
 import secrets
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from driver import QUIET, Tab, chromium_path, serving
-from playwright.sync_api import sync_playwright
+from driver import Tab, browsing, serving
 
 
 @pytest.fixture(scope="package")
 def browser():
-    if not chromium_path():
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("No Chromium on PATH. Install it, or set WALL_E_CHROMIUM to a Chrome or Chromium program.")
-    with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=chromium_path(), args=QUIET)
-        # One profile for all tests, so that the app's scripts are fetched once.
-        yield chromium.new_context(viewport={"width": 1280, "height": 800}, reduced_motion="reduce")
+    """One profile for all tests, so that the app's scripts are fetched once."""
+    with browsing() as profile:
+        yield profile
 
 
 @pytest.fixture(scope="package")

@@ -9,7 +9,6 @@ import pyarrow.parquet as pq
 from helpers import BERT
 
 from wall_e_core import Recipe, export_dataset
-from wall_e_core.tokens import loading
 
 EXPORT_AND_LIST_IMPORTS = """
 import sys
@@ -33,13 +32,12 @@ def exported_rows(folder):
     return [json.loads(line) for line in file.read_text().splitlines()]
 
 
-def test_a_text_file_needs_none_of_the_slow_imports(tmp_path):
+def test_a_text_file_needs_none_of_the_slow_imports(tmp_path, no_tokenizer_in_memory):
     source = tmp_path / "reviews.csv"
     source.write_text("text,label\nA fine lamp,good\nIt broke,bad\nBright and light,good\n")
     preset = {"name": "classification", "tokenizer": BERT}
     recipe = Recipe.parse({"dataset": {"path": str(source)}, "preset": preset, "export": {"format": "jsonl"}})
-    # Opened anew, so that it is kept in this test's cache.
-    loading._from_hub.cache_clear()
+    # This opens the tokenizer anew, and so keeps it in this test's cache.
     export_dataset(recipe, tmp_path / "python")
     options = ["--preset", "classification", "--tokenizer", BERT, "--format", "jsonl"]
     assert imported_by_export(source, tmp_path / "command", *options) == []

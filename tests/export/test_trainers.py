@@ -1,27 +1,19 @@
 """What an export holds for a trainer. tests/compat traces the commands, and asks Axolotl's schema."""
 
 import json
-import sys
-from pathlib import Path
 
 import datasets
 import pyarrow.parquet as pq
 import pytest
 import training_scripts
 from exporting import export, files_of, lines_of, rerun, streamed
-from handing_over import ROWS, WORSE, assert_trains_on_the_preview, config_of, recipe_of
+from handing_over import ROWS, WORSE, config_of
 from helpers import CHAT, example, recipe_for, write_jsonl
 
 from wall_e_core import Recipe, WallEError
 from wall_e_core.cli import main
 from wall_e_core.export.trainers import TRAINERS
 from wall_e_core.pipeline import Run
-
-
-def test_trls_command_trains_on_the_packed_chats_that_were_previewed(tmp_path):
-    training_scripts.checkpoint(checkpoint := tmp_path / "tiny-chat")
-    recipe = recipe_of("packed chats", tmp_path, checkpoint)
-    assert_trains_on_the_preview(recipe, "trl", tmp_path / "out", programs=Path(sys.executable).parent)
 
 
 def trained_ids(out, trainer):

@@ -16,12 +16,7 @@ from wall_e_core.tokens import loading
 NAME = "acme/small"
 TEXTS = [f"the {animal} sleeps {n} hours" for animal in ("cat", "dog", "heron") for n in range(30)]
 
-
-@pytest.fixture(autouse=True)
-def nothing_remembered():
-    loading._from_hub.cache_clear()
-    yield
-    loading._from_hub.cache_clear()
+pytestmark = pytest.mark.usefixtures("no_tokenizer_in_memory")
 
 
 @pytest.fixture(scope="module")

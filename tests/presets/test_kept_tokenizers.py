@@ -21,6 +21,8 @@ export_dataset(recipe, sys.argv[2])
 print(sorted({"torch", "transformers", "datasets"} & set(sys.modules)))
 """
 
+pytestmark = pytest.mark.usefixtures("no_tokenizer_in_memory")
+
 
 def load_anew(name):
     loading._from_hub.cache_clear()
@@ -38,7 +40,6 @@ def folder(tmp_path):
 def test_every_preset_builds_the_same_rows_from_it(preset):
     run = Run(example(preset))
     name = run.preset.tokenizer.name
-    load_anew(name)
     kept = load_anew(name)
     assert isinstance(kept, KeptTokenizer)
     built = []

@@ -41,7 +41,8 @@ ROWS = list(reviews(600))
 def recipe(tmp_path):
     recipe = recipe_for(write_jsonl(tmp_path / "in.jsonl", ROWS), "classification", BERT, max_length=8)
     recipe = recipe.edit("preset", columns={"text": "text", "label": "label"}).edit("dataset", preview_rows=30)
-    return recipe.with_step("where", expression="id NOT BETWEEN 100 AND 349").edit("export", dropped_rows=True)
+    recipe = recipe.with_step("filter", action="drop", test="between", column="id", minimum=100, maximum=349)
+    return recipe.edit("export", dropped_rows=True)
 
 
 def assert_same_export(stream, whole):

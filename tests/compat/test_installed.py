@@ -8,7 +8,7 @@ import venv
 from pathlib import Path
 
 import datasets
-from driver import serving
+from driver import Tab, browsing, serving
 from helpers import REPOSITORY
 
 LOOP = """
@@ -19,7 +19,7 @@ for batch in DataLoader(range(6), batch_size=2):
 """
 
 
-def test_the_wheel_runs_the_app_the_main_job_and_a_trace(tmp_path, new_tab, monkeypatch):
+def test_the_wheel_runs_the_app_the_main_job_and_a_trace(tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
 
     def run(*command, folder=tmp_path):
@@ -61,9 +61,10 @@ def test_the_wheel_runs_the_app_the_main_job_and_a_trace(tmp_path, new_tab, monk
     (elsewhere / "loop.py").write_text(LOOP)
     assert "all 3 batches" in run(command, "trace", "--", python, "loop.py", folder=elsewhere)
 
-    with serving(elsewhere, "sample:translation", command=command) as url:
-        tab = new_tab(url).open("tokenize").shows("bakery")
+    with serving(elsewhere, "sample:translation", command=command) as url, browsing() as browser:
+        tab = Tab(browser.new_page(), url).open("tokenize").shows("bakery")
         tab.go("Export").downloaded()
         colour = tab.main.get_by_test_id("stBaseButton-primary").evaluate("e => getComputedStyle(e).backgroundColor")
         assert int(colour.strip("rgb()").split(",")[0]) < 60, "the theme is missing"
+    assert not tab.foreign_requests
     assert "labels" in datasets.load_from_disk(elsewhere / "exports/translation/dataset").column_names
