@@ -1,3 +1,4 @@
+import asyncio
 import gzip
 import io
 import json
@@ -79,15 +80,23 @@ def test_class_names_come_from_the_card(server):
     assert class_names(load(config()).splits["train"].field("y")) == ["a", "b"]
 
 
-def test_an_image_folder_arrives_undecoded(server):
+@pytest.mark.parametrize("kind", ["png", "jpeg"])
+def test_an_image_folder_arrives_undecoded(server, kind):
     from PIL import Image
 
+    def streamed():
+        return next(stream(config()).tables())
+
+    async def streamed_in_a_notebook():
+        return streamed()
+
     picture = io.BytesIO()
-    Image.new("RGB", (2, 2), "red").save(picture, "PNG")
-    server.add(REPO, {"train/cat/1.png": picture.getvalue(), "train/dog/2.png": picture.getvalue()})
-    for table in (next(stream(config()).tables()), load(config()).splits["train"]):
+    Image.radial_gradient("L").save(picture, kind, quality=95, compress_level=1)
+    server.add(REPO, {f"train/cat/1.{kind}": picture.getvalue(), f"train/dog/2.{kind}": picture.getvalue()})
+    for read in (streamed, lambda: asyncio.run(streamed_in_a_notebook()), lambda: load(config()).splits["train"]):
+        table = read()
         assert [row["image"]["bytes"] for row in to_rows(table)] == [picture.getvalue()] * 2
-        assert feature_of(table.field("image"))["_type"] == "Image"
+        assert feature_of(table.field("image")) == {"_type": "Image"}
         assert class_names(table.field("label")) == ["cat", "dog"]
 
 

@@ -36,7 +36,7 @@ def tables(catalog: Catalog, split: str, *, streaming: bool) -> Iterator[pa.Tabl
         raise
     except Exception as error:  # Each builder has errors of its own, such as a missing decoder.
         unreadable = WallEError(
-            f"`datasets` could not read {catalog.id}: {first_line(error.__cause__ or error)}",
+            f"`datasets` could not read {catalog.id}: {first_line(error.__cause__ or error).rstrip('.')}.",
             "Correct that, or download the files and open them as a folder.",
         )
         raise hub_errors.explanation(error, catalog.id) or unreadable from None
@@ -44,11 +44,15 @@ def tables(catalog: Catalog, split: str, *, streaming: bool) -> Iterator[pa.Tabl
 
 def rows_of(dataset: Any) -> Iterator[pa.Table]:
     """Undecoded, and with each image or sound in the row: a path would mean nothing in an export."""
-    from datasets import Features
+    from datasets import Features, IterableDataset
     from datasets.table import embed_table_storage
 
+    declared = dataset.features
+    if declared and isinstance(dataset, IterableDataset):
+        # Even for Arrow, a stream would decode each picture and compress it again, which changes its bytes.
+        dataset = dataset.decode(False)
     for table in dataset.with_format("arrow").iter(BATCH_ROWS):
-        features = dataset.features or Features.from_arrow_schema(table.schema)
+        features = declared or Features.from_arrow_schema(table.schema)
         yield from_datasets(embed_table_storage(table), features)
 
 
