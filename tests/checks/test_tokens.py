@@ -83,6 +83,12 @@ def test_truncated_says_how_much_and_raises_the_length(checked):
     assert assert_fix_works(report, "truncated").findings == []
 
 
+def test_no_length_is_offered_that_a_recipe_would_refuse(checked, monkeypatch):
+    monkeypatch.setattr("wall_e_core.checks.rules.lengths.NO_LIMIT", 40)
+    report = checked(planted(labelled(), {6: {"text": LONG}}), "classification", "trained-on-data", max_length=32)
+    assert finding(report, "truncated").fix is None
+
+
 def test_truncated_says_which_side(checked):
     report = checked(planted(translations(), {2: {"target": LONG}}), "seq2seq", T5, max_target_length=32)
     assert found(report) == {("truncated", "warning"): [2]}

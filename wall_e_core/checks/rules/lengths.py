@@ -10,6 +10,7 @@ from wall_e_core.checks import sequences
 from wall_e_core.checks.rule import Fault, Severity, Skip, counted, rule, share
 from wall_e_core.checks.sequences import Part
 from wall_e_core.checks.subject import Subject
+from wall_e_core.config.recipe import NO_LIMIT
 from wall_e_core.explore.length_planner import Planner
 from wall_e_core.presets import Head
 from wall_e_core.storage.tables import PACKED_ROWS, Array
@@ -30,7 +31,7 @@ def fix_by_raising_the_length(subject: Subject) -> Fix | None:
     longest = pc.max(lengths["length"]).as_py()
     if longest <= preset.length.max_length and not preset.length.max_target_length:
         return None
-    if longest > (preset.tokenizer.limits.positions or preset.tokenizer.max_length or longest):
+    if longest > (preset.tokenizer.limits.positions or preset.tokenizer.max_length or NO_LIMIT):
         return None
     longest = max(longest, preset.length.max_length)
     return Fix.setting(
