@@ -220,7 +220,7 @@ class Preset(ABC):
             "input_ids": ids,
             "token_type_ids": sequences.type_ids(self.length.side),
             "attention_mask": Ragged.filled(1, ids.lengths, np.int8),
-            "labels": sequences.label_ids(side),
+            "labels": ids if sequences.labels_are_ids else sequences.label_ids(side),
         }
         columns = {}
         for name, rows in lists.items():

@@ -32,6 +32,10 @@ class Sequences:
     def lengths(self) -> Array:
         return self.frame.size + np.sum([body.lengths for body in self.bodies], axis=0)  # type: ignore[no-any-return]
 
+    @property
+    def labels_are_ids(self) -> bool:
+        return self.labels is self.bodies[0] and self.trains_head and self.trains_tail
+
     def kept(self, side: str) -> list[tuple[Array, Array]]:
         """For each body, where the part that fits starts and how long it is."""
         room = self.limit - self.frame.size

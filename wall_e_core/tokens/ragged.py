@@ -109,13 +109,13 @@ class Ragged:
         >>> starts.to_arrow().to_pylist(), ends.to_arrow().to_pylist()
         ([[1], [0, 2]], [[3], [1, 3]])
         """
+        # Between two boundaries, the values are of one row and all flagged alike.
         is_boundary = np.zeros(len(hits) + 1, bool)
+        np.not_equal(hits[:-1], hits[1:], out=is_boundary[1:-1])
         is_boundary[self.offsets] = True
-        first_in_row, last_in_row = is_boundary[:-1], is_boundary[1:]
-        padded = np.concatenate([[False], hits, [False]])
-        previous_hits, next_hits = padded[:-2], padded[2:]
-        starts = np.flatnonzero(hits & (first_in_row | ~previous_hits))
-        ends = np.flatnonzero(hits & (last_in_row | ~next_hits)) + 1
+        boundaries = np.flatnonzero(is_boundary)
+        is_run = hits[boundaries[:-1]]
+        starts, ends = boundaries[:-1][is_run], boundaries[1:][is_run]
         counts = np.diff(np.searchsorted(starts, self.offsets))
         row_starts = np.repeat(self.offsets[:-1], counts)
         return (
