@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from wall_e_core.presets import chat_guess
@@ -16,11 +15,11 @@ from wall_e_core.presets.examples import Examples, Shortest
 from wall_e_core.presets.guess import Guess
 from wall_e_core.presets.shard import Shard
 from wall_e_core.presets.task import Head, OtherTrainer, Role, RoleKind, Task
-from wall_e_core.presets.trl_answers import TrlAnswers, common_prefix
+from wall_e_core.presets.trl_answers import TrlAnswers
 from wall_e_core.profiling import Profile
 from wall_e_core.tokens.chat.habits import shared_start
 from wall_e_core.tokens.messages import BadConversation, Message, conversation, side, with_system_prompt
-from wall_e_core.tokens.ragged import Ragged
+from wall_e_core.tokens.ragged import common_prefix, common_suffix
 
 SIDES = ("chosen", "rejected")
 DPO = OtherTrainer(
@@ -65,7 +64,7 @@ class Preference(TrlAnswers):
         same = (chosen.lengths == rejected.lengths) & (alike == chosen.lengths)
         shard.drop(same, "identical-pair", "Chosen and rejected are the same")
         if self.length.side == "left":
-            alike = common_prefix(_reversed(chosen), _reversed(rejected))
+            alike = common_suffix(chosen, rejected)
         lengths = examples.sequences[0].frame.size + alike + 1
         examples.shortest = Shortest(lengths, "identical-pair", "Chosen and rejected are the same once cut")
         return examples
@@ -122,8 +121,3 @@ class Preference(TrlAnswers):
             "# TRL's DPOTrainer tokenizes prompt, chosen and rejected itself. Give its DPOConfig these:",
             f"dpo_settings = dict(max_length={self.length.max_length}, truncation_mode={mode!r})",
         ]
-
-
-def _reversed(rows: Ragged) -> Ragged:
-    ends = rows.offsets[:-1] + rows.offsets[1:] - 1
-    return rows.with_values(rows.values[np.repeat(ends, rows.lengths) - np.arange(len(rows.values))])

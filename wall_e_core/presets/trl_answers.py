@@ -20,13 +20,12 @@ from wall_e_core.presets.conversational import (
 from wall_e_core.presets.examples import Examples
 from wall_e_core.presets.sequence import Sequences
 from wall_e_core.presets.shard import Shard
-from wall_e_core.storage.tables import Array
 from wall_e_core.storage.values import json_lists
 from wall_e_core.tokens.chat import Masked, PartKind
 from wall_e_core.tokens.chat.marks import kinds_written
 from wall_e_core.tokens.frame import BARE, Frame
 from wall_e_core.tokens.messages import BadConversation, Message
-from wall_e_core.tokens.ragged import IGNORE, Ragged, concatenate
+from wall_e_core.tokens.ragged import IGNORE, Ragged, common_prefix, concatenate
 from wall_e_core.tokens.tokenizer import Span
 
 # Each side repeats the prompt, so a pair can take twice the memory of any other row of its size.
@@ -172,13 +171,3 @@ class TrlAnswers(Conversational):
 
 def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
-
-
-def common_prefix(first: Ragged, second: Ragged) -> Array:
-    """How many leading values each pair of rows shares."""
-    shared = np.minimum(first.lengths, second.lengths)
-    starts = np.zeros_like(shared)
-    a, b = first.window(starts, shared), second.window(starts, shared)
-    differences = np.append(np.flatnonzero(a.values != b.values), len(a.values))
-    agreeing = differences[np.searchsorted(differences, a.offsets[:-1])] - a.offsets[:-1]
-    return np.asarray(np.minimum(agreeing, shared))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,10 @@ class Ragged:
     def row(self, index: int) -> list[Any]:
         values: list[Any] = self.values[self.offsets[index] : self.offsets[index + 1]].tolist()
         return values
+
+    def views(self) -> list[Array]:
+        """Each row, not copied."""
+        return [self.values[start:end] for start, end in pairwise(self.offsets.tolist())]
 
     def to_arrow(self) -> pa.Array:
         return pa.ListArray.from_arrays(pa.array(self.offsets, pa.int32()), pa.array(self.values))
@@ -143,3 +148,20 @@ def concatenate(parts: Sequence[Ragged]) -> Ragged:
     for number, part in enumerate(filled):
         values[part_of_value == number] = part.values
     return Ragged(values, sizes.sum(axis=1))
+
+
+def common_prefix(first: Ragged, second: Ragged) -> Array:
+    """How many leading values each pair of rows shares."""
+    pairs = zip(first.views(), second.views(), strict=True)
+    return np.array([_agreeing(a, b) for a, b in pairs], np.int64)
+
+
+def common_suffix(first: Ragged, second: Ragged) -> Array:
+    pairs = zip(first.views(), second.views(), strict=True)
+    return np.array([_agreeing(a[::-1], b[::-1]) for a, b in pairs], np.int64)
+
+
+def _agreeing(first: Array, second: Array) -> int:
+    shorter = min(len(first), len(second))
+    differs = first[:shorter] != second[:shorter]
+    return int(differs.argmax()) if differs.any() else shorter

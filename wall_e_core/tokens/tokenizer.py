@@ -200,14 +200,15 @@ class Tokenizer:
         if not long_texts.is_long(text):
             (encoding,) = self.backend.encode_batch([text], add_special_tokens=False)
             return encoding.token_to_chars(first)[0], encoding.token_to_chars(last)[1]
-        parts, count = [], 0
+        start = passed = 0
         for stretch in long_texts.stretches(self.backend, text):
-            parts.append(stretch)
-            count += len(stretch.ids)
-            if count > last:
-                break
-        tokens = Stretch.joined(parts)
-        return int(tokens.starts[first]), int(tokens.ends[last])
+            held = range(passed, passed + len(stretch.ids))
+            if first in held:
+                start = int(stretch.starts[first - passed])
+            if last in held:
+                return start, int(stretch.ends[last - passed])
+            passed = held.stop
+        raise IndexError(f"The text has {passed} tokens, and so no token {last}.")
 
     def encode_spans(self, texts: list[str], spans: list[list[Span]], engine: EngineChoice) -> tuple[Ragged, Ragged]:
         """Ids, and for each whether it overlaps one of its text's character spans."""

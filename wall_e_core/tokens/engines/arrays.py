@@ -52,6 +52,12 @@ def routed(
         return usual_way(texts)
     if unusual.all():
         return other_way(texts)
-    both = pa.concat_arrays([usual_way(texts.filter(~unusual)), other_way(texts.filter(unusual))])
-    original_rows = np.argsort(unusual, kind="stable")
-    return both.take(np.argsort(original_rows))
+    remaining = {False: usual_way(texts.filter(~unusual)), True: other_way(texts.filter(unusual))}
+    # Joining slices copies the ids once, where joining the two and then ordering them would do so twice.
+    changes = np.flatnonzero(unusual[1:] != unusual[:-1]) + 1
+    slices = []
+    for start, end in pairwise([0, *changes.tolist(), len(texts)]):
+        way, count = bool(unusual[start]), end - start
+        slices.append(remaining[way].slice(0, count))
+        remaining[way] = remaining[way].slice(count)
+    return pa.concat_arrays(slices)

@@ -78,7 +78,7 @@ class Checked:
                     ids = long_texts.ids_of(tokenizer, part, used - (len(joined) - bounds[-1]))
                 else:
                     ids = np.asarray(self._encode_with(engine, pa.array([part], pa.string())).flatten())
-                joined.frombytes(ids.astype(np.int32).tobytes())
+                joined.frombytes(np.ascontiguousarray(ids, np.int32).view(np.uint8).data)
             bounds.append(len(joined))
         return id_lists(np.asarray(joined), np.array(bounds))
 

@@ -121,10 +121,12 @@ class Gigatoken:
     def _encode_usual(self, texts: pa.Array) -> pa.ListArray:
         documents = texts.cast(pa.binary()).to_pylist()
         with self._lock:
-            if self._bytes_seen > RESTART_BYTES:
-                self._start()
-            self._bytes_seen += texts.nbytes
             ragged = self._tokenizer.encode_batch(documents).layout
+            self._bytes_seen += texts.nbytes
+            # A huge text comes alone, and the rest of its way needs the memory that its words take here.
+            is_huge = len(texts) == 1 and texts.nbytes > self.longest_text
+            if is_huge or self._bytes_seen > RESTART_BYTES:
+                self._start()
         flat = np.asarray(ragged.content.data).view(np.int32)
         bounds = np.asarray(ragged.offsets.data)
         ids = id_lists(flat, bounds)
