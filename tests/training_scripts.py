@@ -142,3 +142,7 @@ if __name__ == "__main__":
             type(trainer).get_batch_samples = write_down_batches(type(trainer), batches_file[0])
         trainer.train()
         Path("trained").touch()
+        if trainer.args.world_size > 1:
+            trainer.accelerator.wait_for_everyone()
+            # Gloo's threads now and then abort a process while Python shuts down.
+            os._exit(0)
