@@ -7,26 +7,20 @@ import subprocess
 
 import psutil
 import pytest
-from exporting import card_of, export, lines_of, reviews, rows_of, streamed
+from exporting import card_of, export, lines_of, rows_of, streamed
 from helpers import CHAT, COMMAND, GPT2, recipe_for, write_jsonl
 from lookalikes import rows_like
+from sharding import cleaning_reviews, small_shards  # noqa: F401
 
 from wall_e_core.config.load_config import to_yaml
 from wall_e_core.config.recipe import Recipe
 from wall_e_core.errors import WallEError
-from wall_e_core.export import shards
 from wall_e_core.pipeline import Run, cluster
-from wall_e_core.storage import cache, tables
+from wall_e_core.storage import cache
 from wall_e_core.storage.shard_result import ShardResult
 from wall_e_core.tokens.engines import EngineMismatch
 
 pytest.importorskip("ray", reason="needs the ray extra")
-
-
-@pytest.fixture(autouse=True)
-def small_shards(monkeypatch):
-    monkeypatch.setattr(tables, "SHARD_ROWS", 50)
-    monkeypatch.setattr(shards, "PART_BYTES", 5000)
 
 
 @pytest.fixture(scope="module")
@@ -46,8 +40,7 @@ def on_ray(before_ray):
 
 @pytest.fixture
 def recipe(tmp_path):
-    recipe = recipe_for(write_jsonl(tmp_path / "in.jsonl", reviews(300))).edit("export", dropped_rows=True)
-    return recipe.with_step("lowercase", column="text").with_step("where", expression="id % 7 > 0")
+    return cleaning_reviews(tmp_path)
 
 
 def assert_as_local(recipe, out):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from exporting import files_of
 from helpers import BERT, CHAT, EXAMPLES, GPT2, example
 
 from wall_e_core.errors import WallEError
@@ -76,10 +77,6 @@ def imports_of_an_export(tokenizer, out):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
 
 
-def contents(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir()}
-
-
 def test_an_export_then_imports_neither_transformers_nor_datasets(tmp_path):
     load_anew(BERT)
     assert imports_of_an_export(BERT, tmp_path / "out") == "[]"
@@ -90,7 +87,7 @@ def test_nor_does_one_that_carries_its_tokenizer(folder, tmp_path):
     assert imports_of_an_export(folder, tmp_path / "out") == "[]"
     uncached = Tokenizer(load_anew(folder).hf, "any")
     loading.save_portably(uncached, tmp_path / "expected")
-    assert contents(tmp_path / "out/tokenizer") == contents(tmp_path / "expected")
+    assert files_of(tmp_path / "out/tokenizer") == files_of(tmp_path / "expected")
 
 
 def test_the_carried_copy_follows_an_edit_that_changes_no_id(folder, tmp_path):

@@ -5,8 +5,9 @@ import logging
 import socket
 
 import pytest
-from exporting import card_of, export, reviews
-from helpers import EXAMPLES, example, recipe_for, write_jsonl
+from exporting import card_of, export
+from helpers import EXAMPLES, example, recipe_for
+from sharding import cleaning_reviews
 
 from wall_e_core import export as exports
 from wall_e_core.cli import main
@@ -19,8 +20,7 @@ needs_ray = pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason="
 
 @pytest.fixture
 def recipe(tmp_path):
-    recipe = recipe_for(write_jsonl(tmp_path / "in.jsonl", reviews(300))).edit("export", dropped_rows=True)
-    return recipe.with_step("lowercase", column="text").with_step("where", expression="id % 7 > 0")
+    return cleaning_reviews(tmp_path)
 
 
 @pytest.mark.parametrize("preset", EXAMPLES)
